@@ -1,0 +1,3 @@
+// The function that caller.cl lacks.
+
+u32 scale(u32 value) { return value * 7; }
