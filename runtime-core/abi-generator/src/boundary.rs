@@ -1,0 +1,104 @@
+//! The generated half of `urox-core`: C entry points and typed info queries.
+
+use heck::ToUpperCamelCase;
+
+use crate::rust_types::{parameter_list, rust_type};
+use crate::table::{Member, Table};
+
+/// One `extern "C"` function for each slot, and the table that holds them.
+///
+/// Each checks what the ABI table knows about its parameters, converts them, and calls the function of the same name
+/// in `crate::api`. An array and its count arrive there as one argument, as do the four parameters of an info query.
+/// A function that `implemented` does not know answers `UNSUPPORTED_FEATURE`.
+pub fn entry_points(implemented: impl Fn(&str) -> bool) -> String {
+    let table = Table::merged();
+    let tables = &table.release().tables;
+    let mut out = String::new();
+    let slots = tables.values().flatten().map(String::as_str).filter(|slot| !slot.is_empty());
+    for name in slots.chain(["urKernelLaunch"]) {
+        let parameters = &table.functions[name];
+        emit!(out, "pub unsafe extern \"C\" fn {name}<B: Backend>({}) -> ur_result_t {{", parameter_list(parameters));
+        emit!(out, "let result = guard({name:?}, || unsafe {{");
+        for parameter in parameters {
+            check(&table, parameter, &mut out);
+        }
+        if implemented(name) {
+            emit!(out, "api::{name}::<B>({})", arguments(&table, parameters).join(", "));
+        } else {
+            emit!(out, "Err::<(), _>(Error::unsupported(\"Urox does not provide {name}\"))");
+        }
+        emit!(out, "}});\nif result != UR_RESULT_SUCCESS {{");
+        for output in parameters.iter().filter(|p| p.out && p.count.is_none() && p.c_type != "void *") {
+            emit!(out, "unsafe {{ clear({}) }};", output.name);
+        }
+        emit!(out, "}}\nresult\n}}");
+    }
+    emit!(out, "pub const fn dispatch_table<B: Backend>() -> ur_dditable_t {{ ur_dditable_t {{");
+    for (name, slots) in tables {
+        let entry = |(index, slot): (usize, &String)| match slot.as_str() {
+            "" => format!("reserved{index}: 0,"),
+            _ => format!("{slot}: Some({slot}::<B>),"),
+        };
+        emit!(out, "{name}: {name}Table {{ {} }},", slots.iter().enumerate().map(entry).collect::<String>());
+    }
+    emit!(out, "}} }}");
+    out
+}
+
+fn check(table: &Table, Member { c_type, name, optional, .. }: &Member, out: &mut String) {
+    if table.enums.contains_key(c_type) || table.flags.contains_key(c_type) {
+        emit!(out, "if !{name}.is_known() {{ return Err(Error::unknown_value({name:?}, {name}.0)); }}");
+    } else if *optional {
+    } else if table.handles.contains(c_type) {
+        emit!(out, "if {name}.is_null() {{ return Err(Error::null_handle({name:?})); }}");
+    } else if c_type.ends_with('*') {
+        emit!(out, "if {name}.is_null() {{ return Err(Error::null_pointer({name:?})); }}");
+    } else if table.callbacks.contains_key(c_type) {
+        emit!(out, "let Some({name}) = {name} else {{ return Err(Error::null_pointer({name:?})) }};");
+    }
+}
+
+fn arguments(table: &Table, parameters: &[Member]) -> Vec<String> {
+    let (ordinary, query) = match parameters {
+        [ordinary @ .., id, size, value, size_out] if table.queries.contains_key(&id.c_type) && size_out.out => {
+            let sink = format!("Sink::new({}, {}, {})", size.name, value.name, size_out.name);
+            (ordinary, Some(format!("{}::new({}, {sink})?", query_type(&id.c_type), id.name)))
+        }
+        all => (all, None),
+    };
+    let is_count = |member: &Member| parameters.iter().any(|array| array.count.as_ref() == Some(&member.name));
+    let convert = |Member { name, count, .. }: &Member| match count {
+        Some(count) => format!("FromC::from_c(({count}, {name}), {name:?})?"),
+        None => format!("FromC::from_c({name}, {name:?})?"),
+    };
+    ordinary.iter().filter(|member| !is_count(member)).map(convert).chain(query).collect()
+}
+
+/// An enum for each kind of info query, whose variants hold a `Reply` of the answer's type.
+pub fn info_queries() -> String {
+    let mut out = String::new();
+    for (id_type, queries) in &Table::merged().queries {
+        let variant = |(id, (_, answer)): (&String, &(u32, String))| {
+            let (_, name) = id.split_once("_INFO_").expect("query names contain _INFO_");
+            let digit_guard = if name.starts_with(char::is_numeric) { "Has" } else { "" };
+            format!("{id} => {digit_guard}{}({}),\n", name.to_upper_camel_case(), answer_type(answer))
+        };
+        let variants: String = queries.iter().map(variant).collect();
+        emit!(out, "queries! {{ {}, {id_type}: {variants} }}", query_type(id_type));
+    }
+    out
+}
+
+/// `ur_kernel_group_info_t` gives `KernelGroupQuery`.
+fn query_type(id_type: &str) -> String {
+    id_type.trim_start_matches("ur_").replace("info_t", "query").to_upper_camel_case()
+}
+
+fn answer_type(c_type: &str) -> String {
+    match (c_type, c_type.strip_suffix("[]")) {
+        ("char[]", _) => "str".to_owned(),
+        ("ur_bool_t", _) => "bool".to_owned(),
+        (_, Some(element)) => format!("[{}]", rust_type(element)),
+        _ => rust_type(c_type),
+    }
+}
