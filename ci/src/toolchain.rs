@@ -1,0 +1,144 @@
+//! Installs the compilers, runtimes and linters that tests need, under `target/toolchain`.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::cmd;
+
+use crate::workspace;
+
+/// Holds every environment but the SYCL one, which is the toolchain folder itself.
+const NESTED: &str = "envs";
+/// Written last, with the list of packages: a prefix without it was interrupted, and is made again.
+const STAMP: &str = ".urox-installed";
+
+/// A set of packages with a prefix of its own, since they need different versions of LLVM and of the C++ library.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Environment {
+    Python,
+    Sycl,
+    Pocl,
+    LevelZero,
+    Hip,
+}
+
+impl Environment {
+    pub const ALL: [Self; 5] = [Self::Python, Self::Sycl, Self::Pocl, Self::LevelZero, Self::Hip];
+
+    pub fn prefix(self) -> PathBuf {
+        let toolchain = workspace::output("toolchain");
+        let name = match self {
+            Self::Sycl => return toolchain,
+            Self::Python => "python",
+            Self::Pocl => "pocl",
+            Self::LevelZero => "level-zero",
+            Self::Hip => "hip",
+        };
+        toolchain.join(NESTED).join(name)
+    }
+
+    fn packages(self) -> &'static [&'static str] {
+        match self {
+            Self::Python => &["py-rattler==0.30.0", "ruff==0.17.8", "mypy==2.5.0"],
+            // CUDA 13's fatbinary rejects the flags that this compiler passes.
+            Self::Sycl => &[
+                "dpcpp_linux-64=2025.3.2",
+                "cuda-version=12.9",
+                "cuda-nvcc-tools",
+                "cuda-nvvm-tools",
+                "cuda-nvvm-impl",
+                "cuda-cudart-dev",
+                "cuda-driver-dev",
+            ],
+            Self::Pocl => &["pocl-cpu=7.1"],
+            Self::LevelZero => &["level-zero=1.33.1"],
+            Self::Hip => &["hip-runtime-amd=6.3.3"],
+        }
+    }
+
+    fn is_installed(self) -> bool {
+        fs::read_to_string(self.prefix().join(STAMP)).is_ok_and(|stamp| stamp == self.stamp())
+    }
+
+    /// Prefixes hold their own absolute path, so one that has been moved is installed again.
+    fn stamp(self) -> String {
+        format!("{}\n{}\n", self.prefix().display(), self.packages().join("\n"))
+    }
+
+    /// Installs this environment unless it is there already, and returns its prefix.
+    pub fn install(self) -> Result<PathBuf> {
+        let prefix = self.prefix();
+        if self.is_installed() {
+            return Ok(prefix);
+        }
+        ensure!(
+            cfg!(all(target_os = "linux", target_arch = "x86_64")),
+            "Intel's SYCL toolchain is published for Linux on x86-64 only"
+        );
+        let installer = if self == Self::Python { None } else { Some(Self::Python.install()?.join("bin/python")) };
+        let _lock = workspace::lock("toolchain")?;
+        if self.is_installed() {
+            return Ok(prefix);
+        }
+
+        let (shell, packages) = (workspace::shell()?, self.packages());
+        eprintln!("Installing {} into {}", packages.join(" "), prefix.display());
+        shell.create_dir(&prefix)?;
+        shell.remove_path(prefix.join(STAMP))?;
+        for entry in workspace::entries(&prefix)?.iter().filter(|entry| !entry.ends_with(NESTED)) {
+            if entry.is_symlink() { fs::remove_file(entry)? } else { shell.remove_path(entry)? }
+        }
+        if let Some(python) = installer {
+            cmd!(shell, "{python} ci/toolchain/install.py {prefix} {packages...}").quiet().run().context(
+                "cannot install from conda-forge: check the network and the free disk space, then run again",
+            )?;
+        } else {
+            cmd!(shell, "python3 -m venv {prefix}")
+                .quiet()
+                .run()
+                .context("Python 3.10 or later is needed, with its venv module (python3-venv on Debian)")?;
+            cmd!(shell, "{prefix}/bin/python -m pip install --quiet {packages...}").quiet().run()?;
+        }
+        match self {
+            Self::Sycl => expose_cuda(&prefix)?,
+            Self::LevelZero => add_level_zero_headers(&prefix)
+                .unwrap_or_else(|error| eprintln!("No Level Zero headers, so their test will be skipped: {error:#}")),
+            _ => {}
+        }
+        fs::write(prefix.join(STAMP), self.stamp())?;
+        Ok(prefix)
+    }
+}
+
+/// Gives the prefix the shape of a CUDA installation, which `--cuda-path` expects.
+fn expose_cuda(prefix: &Path) -> Result<()> {
+    let cuda = Path::new("targets/x86_64-linux");
+    symlink(cuda.join("lib"), prefix.join("lib64"))?;
+    for entry in fs::read_dir(prefix.join(cuda).join("include"))? {
+        let name = entry?.file_name();
+        let link = prefix.join("include").join(&name);
+        if !link.exists() {
+            symlink(Path::new("..").join(cuda).join("include").join(&name), link)?;
+        }
+    }
+    Ok(())
+}
+
+/// conda-forge's package has no headers, so they come from Debian's, where there is apt. This needs no root.
+fn add_level_zero_headers(prefix: &Path) -> Result<()> {
+    let scratch = tempfile::tempdir_in(prefix)?;
+    let (shell, folder) = (workspace::shell()?, scratch.path());
+    shell.change_dir(folder);
+    shell.create_dir("lists/partial")?;
+    let private =
+        [format!("-oDir::State::Lists={}/lists", folder.display()), format!("-oDir::Cache={}", folder.display())];
+    let private = &private;
+    cmd!(shell, "apt-get {private...} update").quiet().output()?;
+    cmd!(shell, "apt-get {private...} download libze-dev").quiet().output()?;
+    let package = shell.read_dir(".")?.into_iter().find(|file| file.extension().is_some_and(|kind| kind == "deb"));
+    let package = package.context("apt-get downloaded nothing")?;
+    cmd!(shell, "dpkg --extract {package} .").quiet().run()?;
+    Ok(fs::rename(folder.join("usr/include"), prefix.join("include"))?)
+}

@@ -1,0 +1,27 @@
+"""Install conda-forge packages into a prefix, on a machine that has no conda."""
+
+import argparse
+import asyncio
+from pathlib import Path
+
+from rattler import VirtualPackage, install, solve
+
+
+async def create(prefix: Path, specs: list[str]) -> None:
+    """Solve `specs` for this machine, then download and link the packages."""
+    records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
+    megabytes = sum(record.size or 0 for record in records) // 1_000_000
+    print(f"{len(records)} packages, at most {megabytes} MB to download", flush=True)
+    await install(records, target_prefix=prefix)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefix", type=Path)
+    parser.add_argument("specs", nargs="+")
+    arguments = parser.parse_args()
+    asyncio.run(create(arguments.prefix, arguments.specs))
+
+
+if __name__ == "__main__":
+    main()
