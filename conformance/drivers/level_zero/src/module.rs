@@ -1,0 +1,213 @@
+//! Modules and their build logs.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::sync::Arc;
+
+use level_zero_sys::*;
+use parking_lot::Mutex;
+
+use crate::device::{Context, Device, offers};
+use crate::entry::*;
+use crate::memory::{self, Global};
+use crate::objects::{self, Object, Users};
+use crate::opencl::Program;
+use crate::spirv::{self, Signatures};
+
+/// Without this option Intel's compiler may address a buffer with 32-bit offsets.
+pub const LARGE_BUFFER_OPTION: &str = "-ze-opt-greater-than-4GB-buffer-required";
+
+/// A native binary is this, a line for `large_buffers` and one for each signature, a NUL, and the OpenCL binary.
+const NATIVE_MAGIC: &[u8] = b"\x7fELF urox test driver";
+
+pub struct Module {
+    pub context: Arc<Context>,
+    pub device: Device,
+    pub built: Built,
+    pub kernels: Users,
+    kernel_names: Vec<CString>,
+    globals: Mutex<BTreeMap<usize, Global>>,
+}
+
+impl Object for Module {
+    type Opaque = _ze_module_handle_t;
+    const KIND: &str = "module";
+
+    fn in_use(&self) -> Option<&'static str> {
+        self.kernels.any().then_some("the module still has kernels")
+    }
+}
+
+pub struct BuildLog(CString);
+
+impl Object for BuildLog {
+    type Opaque = _ze_module_build_log_handle_t;
+    const KIND: &str = "build log";
+}
+
+struct Input<'a> {
+    bytes: &'a [u8],
+    options: *const c_char,
+    constants: *const ze_module_constants_t,
+}
+
+pub struct Built {
+    pub program: Program,
+    pub large_buffers: bool,
+    pub signatures: Signatures,
+}
+
+/// A result and a build log.
+type Refusal = (ze_result_t, String);
+
+unsafe fn inputs(desc: &ze_module_desc_t) -> Vec<Input<'_>> {
+    let stype = ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC;
+    match chained::<ze_module_program_exp_desc_t>(desc.pNext, stype).filter(|_| offers(ZE_MODULE_PROGRAM_EXP_NAME)) {
+        None => {
+            let bytes = slice(desc.pInputModule, desc.inputSize);
+            vec![Input { bytes, options: desc.pBuildFlags, constants: desc.pConstants }]
+        }
+        Some(all) => (0..all.count as usize)
+            .map(|index| Input {
+                bytes: slice(*all.pInputModules.add(index), *all.inputSizes.add(index)),
+                options: slice(all.pBuildFlags, all.count).get(index).copied().unwrap_or(desc.pBuildFlags),
+                constants: slice(all.pConstants, all.count).get(index).copied().unwrap_or_default(),
+            })
+            .collect(),
+    }
+}
+
+unsafe fn specialized(input: &Input, signatures: &mut Signatures) -> Result<Program, String> {
+    if !input.bytes.starts_with(&spirv::MAGIC) {
+        return Err("the module is not SPIR-V".into());
+    }
+    let program = Program::from_spirv(input.bytes).map_err(|status| format!("invalid SPIR-V (OpenCL: {status})"))?;
+    let facts = spirv::read(input.bytes);
+    signatures.extend(facts.signatures);
+    let Some(constants) = input.constants.as_ref() else { return Ok(program) };
+
+    let values = slice(constants.pConstantValues, constants.numConstants);
+    for (id, value) in slice(constants.pConstantIds, constants.numConstants).iter().zip(values) {
+        let size = facts
+            .specialization_sizes
+            .get(id)
+            .ok_or_else(|| format!("the module has no specialization constant {id}"))?;
+        let refused = |status| format!("specialization constant {id} was refused (OpenCL: {status})");
+        program.specialize(*id, slice(value.cast(), *size)).map_err(refused)?;
+    }
+    Ok(program)
+}
+
+unsafe fn build_spirv(inputs: &[Input]) -> Result<Built, Refusal> {
+    let failed = |log| (ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, log);
+    let large_buffers = inputs.iter().all(|input| {
+        !input.options.is_null() && CStr::from_ptr(input.options).to_string_lossy().contains(LARGE_BUFFER_OPTION)
+    });
+    let mut signatures = Signatures::new();
+    let parts = inputs.iter().map(|input| specialized(input, &mut signatures));
+    let program = match <[Program; 1]>::try_from(parts.collect::<Result<Vec<_>, _>>().map_err(failed)?) {
+        Ok([only]) => only.build().map_err(|_| failed(only.log())).map(|()| only)?,
+        Err(parts) => {
+            parts.iter().try_for_each(|part| part.compile().map_err(|_| failed(part.log())))?;
+            Program::link(&parts).map_err(|log| (ZE_RESULT_ERROR_MODULE_LINK_FAILURE, log))?
+        }
+    };
+    Ok(Built { program, large_buffers, signatures })
+}
+
+impl Built {
+    fn to_native(&self) -> Option<Vec<u8>> {
+        let signatures: String = self.signatures.iter().map(|(name, letters)| format!("\n{letters} {name}")).collect();
+        let header = format!("{}{signatures}\0", self.large_buffers);
+        Some([NATIVE_MAGIC, header.as_bytes(), &self.program.binary().ok()?].concat())
+    }
+
+    fn from_native(bytes: &[u8]) -> Option<Self> {
+        let rest = bytes.strip_prefix(NATIVE_MAGIC)?;
+        let header = CStr::from_bytes_until_nul(rest).ok()?.to_str().ok()?;
+        let mut lines = header.lines();
+        let large_buffers = lines.next()?.parse().ok()?;
+        let signature = |line: &str| line.split_once(' ').map(|(letters, name)| (name.into(), letters.into()));
+        let signatures = lines.map(signature).collect::<Option<_>>()?;
+        let program = Program::from_binary(&rest[header.len() + 1..]).ok()?;
+        program.build().ok().map(|()| Self { program, large_buffers, signatures })
+    }
+}
+
+pub unsafe fn zeModuleCreate(
+    context: ze_context_handle_t,
+    device: ze_device_handle_t,
+    desc: *const ze_module_desc_t,
+    out: *mut ze_module_handle_t,
+    log: *mut ze_module_build_log_handle_t,
+) -> Outcome {
+    let (context, device) = (objects::get::<Context>(context)?, Device::get(device)?);
+    let built = match ((*desc).format, &inputs(&*desc)[..]) {
+        (ZE_MODULE_FORMAT_IL_SPIRV, inputs) => build_spirv(inputs),
+        (_, [only]) => Built::from_native(only.bytes)
+            .ok_or_else(|| (ZE_RESULT_ERROR_INVALID_NATIVE_BINARY, "the binary is not for this device".into())),
+        _ => return Err(violation(ZE_RESULT_ERROR_INVALID_ARGUMENT, "only SPIR-V modules can be linked")),
+    };
+    if !log.is_null() {
+        let text = built.as_ref().err().map_or("", |(_, text)| text);
+        log.write(objects::create(BuildLog(CString::new(text).unwrap_or_default()), None));
+    }
+    let built = built.map_err(|(result, _)| result)?;
+    let kernel_names = built.signatures.keys().filter_map(|name| CString::new(name.as_str()).ok()).collect();
+
+    let (kernels, globals) = <_>::default();
+    let module = Module { context, device, built, kernels, kernel_names, globals };
+    out.write(objects::create(module, None));
+    Ok(())
+}
+
+pub unsafe fn zeModuleDestroy(handle: ze_module_handle_t) -> Outcome {
+    let module = objects::get::<Module>(handle)?;
+    let copying = module.globals.lock().keys().filter_map(|start| memory::find(*start)).any(|one| one.commands.any());
+    require(!copying, ZE_RESULT_ERROR_HANDLE_OBJECT_IN_USE, "an unfinished command uses one of its variables")?;
+    objects::destroy::<Module>(handle)
+}
+
+pub unsafe fn zeModuleGetNativeBinary(module: ze_module_handle_t, size: *mut usize, out: *mut u8) -> Outcome {
+    answer_bytes(size, out, &objects::get::<Module>(module)?.built.to_native().ok_or(ZE_RESULT_ERROR_UNKNOWN)?)
+}
+
+pub unsafe fn zeModuleGetGlobalPointer(
+    module: ze_module_handle_t,
+    name: *const c_char,
+    size_out: *mut usize,
+    out: *mut *mut c_void,
+) -> Outcome {
+    let module = objects::get::<Module>(module)?;
+    let (start, size) = module.built.program.global(CStr::from_ptr(name)).ok_or(ZE_RESULT_ERROR_INVALID_GLOBAL_NAME)?;
+    let register = || memory::register_global(&module.context, module.device, start, size);
+    module.globals.lock().entry(start).or_insert_with(register);
+    if !size_out.is_null() {
+        size_out.write(size);
+    }
+    if !out.is_null() {
+        out.write(start as *mut c_void);
+    }
+    Ok(())
+}
+
+pub unsafe fn zeModuleGetKernelNames(module: ze_module_handle_t, count: *mut u32, out: *mut *const c_char) -> Outcome {
+    answer_each(count, out, &objects::get::<Module>(module)?.kernel_names, |slot, name| slot.write(name.as_ptr()))
+}
+
+pub unsafe fn zeModuleGetProperties(module: ze_module_handle_t, out: *mut ze_module_properties_t) -> Outcome {
+    // The OpenCL compiler refuses unresolved imports, so no module has any.
+    objects::get::<Module>(module).map(|_| (*out).flags = 0)
+}
+
+pub unsafe fn zeModuleBuildLogGetString(
+    log: ze_module_build_log_handle_t,
+    size: *mut usize,
+    out: *mut c_char,
+) -> Outcome {
+    answer_bytes(size, out.cast(), objects::get::<BuildLog>(log)?.0.as_bytes_with_nul())
+}
+
+pub unsafe fn zeModuleBuildLogDestroy(log: ze_module_build_log_handle_t) -> Outcome {
+    objects::destroy::<BuildLog>(log)
+}
