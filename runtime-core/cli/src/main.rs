@@ -1,7 +1,13 @@
 //! The `urox` command.
 
+mod allowlist;
 mod check;
+mod devices;
+mod doctor;
 mod output;
+mod present;
+mod run;
+mod sycl_runtime;
 
 use std::io;
 use std::process::ExitCode;
@@ -12,6 +18,12 @@ use output::Tone;
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
+    /// Run a program on Urox
+    Run(run::Args),
+    /// List the devices, what code they take and how to build for them
+    Devices(devices::Args),
+    /// Say why each backend's devices are or are not there, and what to do
+    Doctor(doctor::Args),
     /// Say whether a program's device code can run on each device, and how to rebuild it if not
     Check(check::Args),
 }
@@ -21,6 +33,9 @@ const BAD_CALL: u8 = 2;
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Run(args) => Ok(run::run(args)),
+        Command::Devices(args) => devices::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Check(args) => check::run(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -15,6 +15,10 @@ pub fn word(name: &str) -> String {
     bare(&env::var_os(name).unwrap_or_default().to_string_lossy()).to_ascii_lowercase()
 }
 
+pub fn is_on(name: &str) -> bool {
+    ["1", "on", "true", "yes", "y", "t"].contains(&word(name).as_str())
+}
+
 pub fn is_off(name: &str) -> bool {
     ["0", "off", "false", "no", "n", "f"].contains(&word(name).as_str())
 }

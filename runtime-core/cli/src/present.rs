@@ -1,0 +1,64 @@
+//! The devices of this machine, found as a program under `urox run` would find them.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use urox_image::Target;
+use urox_loader::discovery::{Discovery, Folders};
+use urox_loader::inventory::{self, Listed};
+use urox_loader::selector::Selector;
+
+use crate::sycl_runtime::SyclRuntime;
+
+pub struct Device {
+    /// The term of `ONEAPI_DEVICE_SELECTOR` that names it, such as `cuda:0`.
+    pub selector: String,
+    pub name: String,
+    pub target: Target,
+}
+
+impl Device {
+    pub fn of(listed: &Listed) -> Option<Self> {
+        let target = urox_loader::target::of(&listed.device)?;
+        Some(Self { selector: listed.selector_name(), name: listed.device.name(), target })
+    }
+}
+
+/// The devices that `ONEAPI_DEVICE_SELECTOR` leaves visible.
+pub fn devices() -> Result<Vec<Device>> {
+    Ok(map_selected(Device::of)?.into_iter().flatten().collect())
+}
+
+pub fn map_selected<T>(describe: impl Fn(&Listed) -> T) -> Result<Vec<T>> {
+    let selector = Selector::from_environment()?;
+    let machine = Machine::scan(SyclRuntime::likely_for(None).as_ref(), Some(&selector))?;
+    Ok(machine.root_devices().flat_map(|root| root.select(&selector)).map(|listed| describe(&listed)).collect())
+}
+
+/// The `lib` folder beside the `bin` folder that holds this program.
+pub fn library_folder() -> Result<PathBuf> {
+    let program = env::current_exe().context("cannot tell where urox is installed")?;
+    Ok(program.ancestors().nth(2).context("urox must be in the bin folder of its installation")?.join("lib"))
+}
+
+pub struct Machine {
+    pub discovery: Discovery,
+}
+
+impl Machine {
+    /// Call this before any thread starts, since it may set an environment variable.
+    #[allow(unsafe_code)]
+    pub fn scan(runtime: Option<&SyclRuntime>, prefilter: Option<&Selector>) -> Result<Self> {
+        if let Some((name, value)) = runtime.and_then(SyclRuntime::opencl_drivers) {
+            // SAFETY: no other thread runs yet.
+            unsafe { env::set_var(name, value) };
+        }
+        let runtime = runtime.map(|runtime| runtime.folder().to_owned());
+        Ok(Self { discovery: Discovery::run(&Folders { urox: Some(library_folder()?), runtime }, prefilter) })
+    }
+
+    pub fn root_devices(&self) -> impl Iterator<Item = Listed> {
+        self.discovery.adapters.iter().flat_map(|found| inventory::root_devices(&found.adapter))
+    }
+}

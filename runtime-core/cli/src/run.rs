@@ -1,0 +1,135 @@
+//! `urox run`: starts a program with Urox's loader in the place of the one that its libsycl came with.
+
+mod supervise;
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, io};
+
+use anyhow::{Context, Result, bail, ensure};
+use urox_loader::selector::{self, Selector};
+use urox_loader::{SONAME, run_report, settings};
+
+use crate::output::{Tone, print_error};
+use crate::present::Machine;
+use crate::sycl_runtime::SyclRuntime;
+use crate::{allowlist, check, present};
+
+// The statuses of `env` and `timeout`, which programs leave free.
+const UROX_FAILED: u8 = 125;
+const CANNOT_EXECUTE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+/// A second name for the loader, which no SYCL runtime's folder has.
+const LOADER_ALIAS: &str = "liburox.so";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program, then its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    let name = &args.command[0];
+    let program = find_program(name).unwrap_or_else(|| name.into());
+    let linked = SyclRuntime::linked_by(&program);
+    let mut command = Command::new(name);
+    command.args(&args.command[1..]);
+    if let Err(error) = prepare(&mut command, &program, linked.as_ref()) {
+        print_error(Tone::Bad, format_args!("{error:#}"));
+        return ExitCode::from(UROX_FAILED);
+    }
+    // Staying as the parent serves only to explain a failure from the program's own device code.
+    let error = match linked.filter(|_| !settings::is_off("UROX_LOG")) {
+        None => command.exec(),
+        Some(runtime) => match supervise::run(command, |report| explain_failure(&program, &runtime, report)) {
+            Ok(status) => return status,
+            Err(error) => error,
+        },
+    };
+    print_error(Tone::Bad, format_args!("cannot run {}: {error}", name.display()));
+    ExitCode::from(if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE })
+}
+
+/// Where a shell would find the program.
+pub fn find_program(name: &OsStr) -> Option<PathBuf> {
+    if name.as_bytes().contains(&b'/') {
+        return std::path::absolute(name).ok();
+    }
+    let is_program = |file: &PathBuf| file.metadata().is_ok_and(|m| m.is_file() && m.permissions().mode() & 0o111 != 0);
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
+}
+
+fn prepare(command: &mut Command, program: &Path, linked: Option<&SyclRuntime>) -> Result<()> {
+    preload_loader(command)?;
+
+    // libsycl parses the selector too, and throws at spaces, quotes and an empty value.
+    let selector = Selector::from_environment()?;
+    if selector == Selector::default() {
+        command.env_remove(selector::VARIABLE);
+    } else {
+        command.env(selector::VARIABLE, selector.to_string());
+    }
+
+    let likely = linked.is_none().then(|| SyclRuntime::likely_for(Some(program))).flatten();
+    if let Some(runtime) = linked.or(likely.as_ref()) {
+        match runtime.why_unsupported() {
+            Some(problem) if linked.is_some() => bail!(problem),
+            // The program may never load it.
+            Some(problem) if !settings::is_off("UROX_LOG") => print_error(Tone::Warning, problem),
+            _ => {}
+        }
+        command.envs(runtime.opencl_drivers());
+    }
+    command.envs(allowlist::lifting_setting(linked));
+    Ok(())
+}
+
+/// Preloading wins over RPATH, RUNPATH and `LD_LIBRARY_PATH` alike, since the loader then already has its SONAME.
+fn preload_loader(command: &mut Command) -> Result<()> {
+    let folder = present::library_folder()?;
+    let has_any = |characters: &[u8]| folder.as_os_str().as_bytes().iter().any(|byte| characters.contains(byte));
+    // LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not.
+    let by_name = has_any(b" ");
+    ensure!(
+        !has_any(if by_name { b":;" } else { b":" }),
+        "the dynamic linker cannot load from {}, since it splits paths at `:` and `;`; move Urox to another folder",
+        folder.display()
+    );
+    let file = folder.join(if by_name { LOADER_ALIAS } else { SONAME });
+    file.metadata().with_context(|| format!("{} is missing; copy all of Urox's folder", file.display()))?;
+    if by_name {
+        append(command, "LD_LIBRARY_PATH", folder.as_os_str());
+    }
+    append(command, "LD_PRELOAD", if by_name { LOADER_ALIAS.as_ref() } else { file.as_os_str() });
+    Ok(())
+}
+
+fn append(command: &mut Command, variable: &str, entry: &OsStr) {
+    let mut list = env::var_os(variable).unwrap_or_default();
+    if !list.is_empty() {
+        list.push(":");
+    }
+    list.push(entry);
+    command.env(variable, list);
+}
+
+/// libsycl gives up without asking the adapter when a program has no code of a device's kind, so nobody else can say.
+fn explain_failure(program: &Path, runtime: &SyclRuntime, report: &str) -> Option<String> {
+    let used: Vec<_> = report.lines().collect();
+    let backends: BTreeSet<_> =
+        used.iter().filter_map(|line| Some(format!("{}:*;", line.split_once(' ')?.0))).collect();
+    if backends.is_empty() {
+        return None;
+    }
+    let backends: Selector = String::from_iter(backends).parse().ok()?;
+    let machine = Machine::scan(Some(runtime), Some(&backends)).ok()?;
+    let roots = machine.root_devices().filter(|root| used.contains(&run_report::line_for(&root.device).as_str()));
+    check::explain(program, &roots.filter_map(|root| present::Device::of(&root)).collect::<Vec<_>>())
+}

@@ -1,0 +1,114 @@
+//! Waits for the program while passing signals to it, and then ends the way that it ended.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Child, Command, ExitCode, ExitStatus};
+use std::{io, ptr};
+
+use libc::{SIGABRT, SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, c_int, sigset_t};
+use urox_loader::run_report;
+
+use crate::output::{Tone, print_error};
+
+/// Prints what `explain` makes of the loader's report if the program gave up: by its exit status, or by an uncaught exception.
+pub fn run(mut command: Command, explain: impl FnOnce(&str) -> Option<String>) -> io::Result<ExitCode> {
+    // SAFETY: the name is a C string, and a descriptor that is returned is ours alone.
+    let report = unsafe {
+        let descriptor = libc::memfd_create(run_report::MEMORY_FILE.as_ptr(), libc::MFD_CLOEXEC);
+        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
+    };
+    if let Some(file) = &report {
+        command.env(run_report::VARIABLE, format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()));
+    }
+
+    let inherited_mask = set_mask(&every_signal());
+    // SAFETY: between fork and exec the closure only makes system calls.
+    unsafe {
+        // While SIGCHLD is ignored the kernel discards the exit status.
+        let inherited_action = libc::signal(SIGCHLD, libc::SIG_DFL);
+        command.pre_exec(move || {
+            // SIGKILL cannot be passed on, so the kernel is asked to.
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::signal(SIGCHLD, inherited_action);
+            set_mask(&inherited_mask);
+            Ok(())
+        });
+    }
+    let status = wait_passing_signals(command.spawn()?)?;
+    set_mask(&inherited_mask);
+
+    if status.code().is_some_and(|code| code != 0) || status.signal() == Some(SIGABRT) {
+        let report = report.and_then(|file| io::read_to_string(file).ok());
+        if let Some(explanation) = report.and_then(|report| explain(&report)) {
+            print_error(Tone::Bad, explanation);
+        }
+    }
+    if let Some(signal) = status.signal() {
+        // The only core file worth having is the program's.
+        // SAFETY: these calls take plain numbers.
+        unsafe {
+            libc::prctl(libc::PR_SET_DUMPABLE, 0);
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        deliver_to_self(signal);
+    }
+    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+}
+
+fn wait_passing_signals(mut child: Child) -> io::Result<ExitStatus> {
+    let pid = child.id() as libc::pid_t;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        let mut details = MaybeUninit::zeroed();
+        // SAFETY: the set is initialised, and zero is a valid `siginfo_t` should the wait be interrupted.
+        let (signal, origin, sender) = unsafe {
+            let signal = libc::sigwaitinfo(&every_signal(), details.as_mut_ptr());
+            let details: libc::siginfo_t = details.assume_init();
+            (signal, details.si_code, details.si_pid())
+        };
+        // A terminal signals the whole process group, as does a program that signals its own.
+        let is_from_terminal =
+            origin == libc::SI_KERNEL && [SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH].contains(&signal);
+        if signal > 0 && !is_from_terminal && sender != pid {
+            // SAFETY: the child has not been reaped, so the number is still its own.
+            unsafe { libc::kill(pid, signal) };
+        }
+        if [SIGTSTP, SIGTTIN, SIGTTOU].contains(&signal) {
+            // The shell waits for this process to stop.
+            deliver_to_self(signal);
+        }
+    }
+}
+
+fn every_signal() -> sigset_t {
+    let mut set = MaybeUninit::zeroed();
+    // SAFETY: `sigfillset` initialises the set.
+    unsafe {
+        libc::sigfillset(set.as_mut_ptr());
+        set.assume_init()
+    }
+}
+
+/// Returns the mask that was in force.
+fn set_mask(mask: &sigset_t) -> sigset_t {
+    let mut previous = *mask;
+    // SAFETY: both sets are initialised.
+    unsafe { libc::sigprocmask(libc::SIG_SETMASK, mask, &mut previous) };
+    previous
+}
+
+fn deliver_to_self(signal: c_int) {
+    let mut others = every_signal();
+    // SAFETY: the set is initialised, and the rest are plain numbers.
+    unsafe {
+        libc::sigdelset(&mut others, signal);
+        let previous = set_mask(&others);
+        libc::raise(signal);
+        libc::sigprocmask(libc::SIG_SETMASK, &previous, ptr::null_mut());
+    }
+}

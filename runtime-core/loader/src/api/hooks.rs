@@ -1,0 +1,70 @@
+//! The few forwarded functions where the loader also does something.
+
+use urox_abi::*;
+
+use super::guard;
+use crate::objects::{Device, is_urox};
+use crate::{dispatch, log, run_report};
+
+/// libsycl throws out of `get_platforms` when a count fails, which would hide every other adapter's devices.
+/// Urox's adapters fail a count only for bad arguments, so their codes stand.
+unsafe fn count_failure_as_none<H>(what: &str, parent: *mut H, total: *mut u32, result: ur_result_t) -> ur_result_t {
+    // SAFETY: the API requires a null or live handle.
+    let is_foreign = !parent.is_null() && !unsafe { is_urox(parent) };
+    if result == UR_RESULT_SUCCESS || !is_foreign || total.is_null() {
+        return result;
+    }
+    guard(|| {
+        log::verbose(format_args!("an adapter failed to count its {what} ({result:?}), so it offers none"));
+        // SAFETY: the API requires a writable output.
+        unsafe { dispatch::write_output(total, 0) };
+        Ok(())
+    })
+}
+
+pub unsafe fn urPlatformGet(
+    adapter: ur_adapter_handle_t,
+    capacity: u32,
+    platforms: *mut ur_platform_handle_t,
+    total: *mut u32,
+) -> ur_result_t {
+    // SAFETY: the arguments are the caller's, under the same contract.
+    unsafe {
+        let result = dispatch::urPlatformGet(adapter, capacity, platforms, total);
+        let is_count = capacity == 0 && platforms.is_null();
+        if is_count { count_failure_as_none("platforms", adapter, total, result) } else { result }
+    }
+}
+
+pub unsafe fn urDeviceGet(
+    platform: ur_platform_handle_t,
+    device_type: ur_device_type_t,
+    capacity: u32,
+    devices: *mut ur_device_handle_t,
+    total: *mut u32,
+) -> ur_result_t {
+    // SAFETY: the arguments are the caller's, under the same contract.
+    unsafe {
+        let result = dispatch::urDeviceGet(platform, device_type, capacity, devices, total);
+        let is_count = capacity == 0 && devices.is_null() && device_type.is_known();
+        if is_count { count_failure_as_none("devices", platform, total, result) } else { result }
+    }
+}
+
+pub unsafe fn urQueueCreate(
+    context: ur_context_handle_t,
+    device: ur_device_handle_t,
+    properties: *const ur_queue_properties_t,
+    queue: *mut ur_queue_handle_t,
+) -> ur_result_t {
+    // SAFETY: the arguments are the caller's, under the same contract.
+    let result = unsafe { dispatch::urQueueCreate(context, device, properties, queue) };
+    if result == UR_RESULT_SUCCESS {
+        guard(|| {
+            // SAFETY: the adapter has just accepted the handle.
+            run_report::note_queue(&*unsafe { Device::borrow(device) }?);
+            Ok(())
+        });
+    }
+    result
+}

@@ -1,0 +1,105 @@
+//! `urLoaderInit`, `urLoaderTearDown`, and the two functions that answer from what was loaded.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use urox_abi::*;
+
+use super::{OutputList, config, guard, require, trace};
+use crate::discovery::{Discovery, Folders};
+use crate::objects::{Device, Platform};
+use crate::selector::{Selector, SelectorError};
+use crate::{inventory, log};
+
+struct Loaded {
+    /// Kept so that every call returns the same sub-device handles. Released before the adapters.
+    selections: Mutex<Vec<(Platform, Vec<Device>)>>,
+    selector: Result<Selector, SelectorError>,
+    discovery: Discovery,
+}
+
+/// What is loaded, and how many `urLoaderInit` calls have not been matched by a `urLoaderTearDown`.
+static STATE: Mutex<Option<(Arc<Loaded>, usize)>> = Mutex::new(None);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn loaded() -> Result<Arc<Loaded>, ur_result_t> {
+    lock(&STATE).as_ref().map(|(loaded, _)| Arc::clone(loaded)).ok_or(UR_RESULT_ERROR_UNINITIALIZED)
+}
+
+fn load() -> Loaded {
+    let selector = Selector::from_environment().inspect_err(|error| log::warn(error));
+    let discovery = Discovery::run(&Folders::of_this_process(), selector.as_ref().ok());
+    discovery.log();
+    Loaded { selections: Mutex::default(), selector, discovery }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn urLoaderInit(flags: ur_device_init_flags_t, config: ur_loader_config_handle_t) -> ur_result_t {
+    guard(|| {
+        require(flags.is_known(), UR_RESULT_ERROR_INVALID_ENUMERATION)?;
+        // SAFETY: the API requires a null or live handle.
+        unsafe { config::enable_layers(config) };
+        lock(&STATE).get_or_insert_with(|| (Arc::new(load()), 0)).1 += 1;
+        Ok(())
+    })
+}
+
+/// Adapters stay mapped, since static objects and driver threads may still run their code.
+#[unsafe(no_mangle)]
+extern "C" fn urLoaderTearDown() -> ur_result_t {
+    guard(|| {
+        let mut state = lock(&STATE);
+        let (_, users) = state.as_mut().ok_or(UR_RESULT_ERROR_UNINITIALIZED)?;
+        *users -= 1;
+        if *users == 0 {
+            *state = None;
+            trace::set(false);
+        }
+        Ok(())
+    })
+}
+
+pub unsafe fn urAdapterGet(capacity: u32, adapters: *mut ur_adapter_handle_t, total: *mut u32) -> ur_result_t {
+    guard(|| {
+        // SAFETY: the API requires outputs that are null or writable.
+        let output = unsafe { OutputList::new(capacity, adapters, total) }?;
+        output.send(&loaded()?.discovery.adapters, |found| found.adapter.hand_out());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn urDeviceGetSelected(
+    platform: ur_platform_handle_t,
+    device_type: ur_device_type_t,
+    capacity: u32,
+    devices: *mut ur_device_handle_t,
+    total: *mut u32,
+) -> ur_result_t {
+    guard(|| {
+        // SAFETY: the API requires outputs that are null or writable.
+        let output = unsafe { OutputList::new(capacity, devices, total) };
+        // SAFETY: the API requires a null or live handle.
+        let platform = unsafe { Platform::from_handle(platform) }?;
+        let output = output?;
+        require(device_type.is_known(), UR_RESULT_ERROR_INVALID_ENUMERATION)?;
+        let loaded = loaded()?;
+        let selector = loaded.selector.as_ref().map_err(|_| UR_RESULT_ERROR_INVALID_VALUE)?;
+
+        let mut selections = lock(&loaded.selections);
+        let position = selections.iter().position(|(known, _)| *known == platform).unwrap_or(selections.len());
+        if position == selections.len() {
+            let mut adapters = loaded.discovery.adapters.iter().map(|found| &found.adapter);
+            let owner = adapters.find(|adapter| adapter.platforms().is_ok_and(|all| all.contains(&platform)));
+            let owner = owner.ok_or(UR_RESULT_ERROR_INVALID_PLATFORM)?;
+            selections.push((platform, inventory::selected_devices(owner, platform, selector)));
+        }
+        let any_type = [UR_DEVICE_TYPE_ALL, UR_DEVICE_TYPE_DEFAULT].contains(&device_type);
+        let wanted = |device: &&Device| any_type || device.info(UR_DEVICE_INFO_TYPE) == Ok(device_type);
+        let chosen: Vec<_> = selections[position].1.iter().filter(wanted).collect();
+        output.send(&chosen, |device| device.hand_out());
+        Ok(())
+    })
+}

@@ -1,0 +1,53 @@
+//! The tracing layer, which `SYCL_UR_TRACE=2` turns on: a line as each call starts, and one as it returns.
+
+use std::fmt::Debug;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use urox_abi::ur_result_t;
+
+use super::guard;
+use crate::log;
+
+pub const LAYER: &str = "UR_LAYER_TRACING";
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    IS_ON.load(Ordering::Relaxed)
+}
+
+pub fn set(on: bool) {
+    IS_ON.store(on, Ordering::Relaxed);
+}
+
+pub fn call(name: &str, arguments: &[(&str, &dyn Debug)], body: &dyn Fn() -> ur_result_t) -> ur_result_t {
+    guard(|| {
+        let arguments: Vec<_> = arguments.iter().map(|(name, value)| format!("{name} = {value:?}")).collect();
+        log::print(format_args!("---> {name}({})", arguments.join(", ")));
+        let result = body();
+        log::print(format_args!("<--- {name}: {result:?}"));
+        Err(result)
+    })
+}
+
+pub struct Argument<T>(pub T);
+
+pub trait Printable {
+    fn shown(&self) -> &dyn Debug;
+}
+
+impl<T: Debug> Printable for Argument<T> {
+    fn shown(&self) -> &dyn Debug {
+        &self.0
+    }
+}
+
+/// Records passed by value. Method lookup falls back to this where `Printable` does not apply.
+pub trait Opaque {
+    fn shown(&self) -> &'static dyn Debug {
+        &..
+    }
+}
+
+impl<T> Opaque for &Argument<T> {}

@@ -1,0 +1,231 @@
+//! Which adapter files are loaded, and from where.
+
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use urox_abi::*;
+
+use crate::library::{self, Refusal};
+use crate::objects::Adapter;
+use crate::selector::{self, Selector};
+use crate::{SONAME, log, settings};
+
+pub const FORCE_LOAD: &str = "UR_ADAPTERS_FORCE_LOAD";
+pub const LEVEL_ZERO_CHOICE: &str = "UROX_LEVEL_ZERO";
+const OPENCL_LIBRARY: &str = "libOpenCL.so.1";
+const SYCL_LIBRARIES: [&str; 2] = ["libsycl.so.8", "libsycl-preview.so.8"];
+
+const GPUS: &[ur_device_type_t] = &[UR_DEVICE_TYPE_GPU];
+/// MCA stands for the types that a selector has no word for.
+const ANY_TYPE: &[ur_device_type_t] =
+    &[UR_DEVICE_TYPE_GPU, UR_DEVICE_TYPE_CPU, UR_DEVICE_TYPE_FPGA, UR_DEVICE_TYPE_MCA];
+
+/// The backends in the order of Intel's loader, which breaks ties between devices, with what each can offer.
+const BACKENDS: [(ur_backend_t, &[ur_device_type_t]); 6] = [
+    (UR_BACKEND_CUDA, GPUS),
+    (UR_BACKEND_HIP, GPUS),
+    (UR_BACKEND_LEVEL_ZERO, ANY_TYPE),
+    (UR_BACKEND_NATIVE_CPU, &[UR_DEVICE_TYPE_CPU]),
+    (UR_BACKEND_OFFLOAD, ANY_TYPE),
+    (UR_BACKEND_OPENCL, ANY_TYPE),
+];
+
+pub fn file_name(adapter: &str) -> String {
+    format!("libur_adapter_{adapter}.so.0")
+}
+
+/// The two folders that the environment does not name.
+pub struct Folders {
+    pub urox: Option<PathBuf>,
+    /// Where libsycl is, and with it Intel's adapters.
+    pub runtime: Option<PathBuf>,
+}
+
+impl Folders {
+    pub(crate) fn of_this_process() -> Self {
+        // If the loader is reached through a link, its adapters are beside the real file.
+        let loader = library::folder_of_loaded(SONAME).map(|folder| folder.join(SONAME));
+        let urox = loader.and_then(|file| Some(file.canonicalize().unwrap_or(file).parent()?.to_owned()));
+        Self { urox, runtime: SYCL_LIBRARIES.into_iter().find_map(library::folder_of_loaded) }
+    }
+
+    /// Where others' adapters may be installed.
+    fn others(&self) -> Vec<PathBuf> {
+        let is_urox = |folder: &PathBuf| folder.canonicalize().ok() == self.urox;
+        self.runtime.iter().cloned().chain(library_path()).filter(|folder| !is_urox(folder)).collect()
+    }
+}
+
+/// The folders of `LD_LIBRARY_PATH`, without the empty entries by which it so often includes the current folder.
+pub fn library_path() -> Vec<PathBuf> {
+    let list = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+pub fn forced_files() -> Vec<PathBuf> {
+    trusted_paths(FORCE_LOAD)
+}
+
+fn trusted_paths(variable: &str) -> Vec<PathBuf> {
+    let list = env::var_os(variable).filter(|_| !library::is_privileged());
+    settings::paths(&list.unwrap_or_default())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LevelZeroChoice {
+    /// Intel's adapter where it is installed, since Urox's has not run on Intel's hardware.
+    Auto,
+    Urox,
+    Intel,
+}
+
+impl LevelZeroChoice {
+    pub fn from_environment() -> Result<Self, String> {
+        match settings::word(LEVEL_ZERO_CHOICE).as_str() {
+            "" | "auto" => Ok(Self::Auto),
+            "urox" => Ok(Self::Urox),
+            "intel" => Ok(Self::Intel),
+            other => Err(format!("{LEVEL_ZERO_CHOICE} is `{other}`; it takes auto, urox or intel")),
+        }
+    }
+}
+
+pub struct Found {
+    pub adapter: Adapter,
+    pub path: PathBuf,
+}
+
+pub struct Failure {
+    /// Unknown for a file named in `UR_ADAPTERS_FORCE_LOAD`.
+    pub backend: Option<ur_backend_t>,
+    pub path: PathBuf,
+    pub refusal: Refusal,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.refusal {
+            Refusal::Unusable(reason) => write!(f, "cannot use {}: {reason}", self.path.display()),
+            Refusal::Declined(code) => write!(f, "{} found no driver or device for it ({code:?})", self.path.display()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Discovery {
+    pub adapters: Vec<Found>,
+    pub failures: Vec<Failure>,
+}
+
+impl Discovery {
+    /// Loads the adapters. Given a selector, it leaves out the backends in which that could select nothing.
+    pub fn run(folders: &Folders, prefilter: Option<&Selector>) -> Self {
+        let mut discovery = Self::default();
+        let forced = forced_files();
+        if !forced.is_empty() {
+            if forced.iter().any(|file| file.file_name().is_some_and(|name| name.to_string_lossy().contains("opencl")))
+            {
+                load_opencl_library(folders);
+            }
+            for file in forced {
+                discovery.try_file(None, file);
+            }
+            return discovery;
+        }
+        let prefilter = prefilter.filter(|_| !settings::is_off("UR_LOADER_PRELOAD_FILTER"));
+        let (asked, others) = (trusted_paths("UR_ADAPTERS_SEARCH_PATH"), folders.others());
+        let urox = folders.urox.as_slice();
+        for (backend, device_types) in BACKENDS {
+            let name = selector::backend_name(backend);
+            if prefilter.is_some_and(|selector| !device_types.iter().any(|t| selector.could_select(backend, *t))) {
+                log::verbose(format_args!("{name}: not loaded, since {} excludes it", selector::VARIABLE));
+                continue;
+            }
+            if backend == UR_BACKEND_OPENCL {
+                load_opencl_library(folders);
+            }
+            if backend == UR_BACKEND_LEVEL_ZERO {
+                discovery.load_level_zero(&asked, urox, &others);
+            } else if !discovery.load_first(backend, name, &[&asked, urox, &others].concat()) {
+                log::verbose(format_args!("{name}: there is no usable {}", file_name(name)));
+            }
+        }
+        discovery
+    }
+
+    /// Intel's adapter is two files, which decide between them which one serves the hardware. Urox's replaces both.
+    fn load_level_zero(&mut self, asked: &[PathBuf], urox: &[PathBuf], others: &[PathBuf]) {
+        let choice = LevelZeroChoice::from_environment().inspect_err(|problem| log::warn(problem));
+        let choice = choice.unwrap_or(LevelZeroChoice::Auto);
+        let folders = match choice {
+            LevelZeroChoice::Auto => [asked, others].concat(),
+            LevelZeroChoice::Intel => others.to_vec(),
+            LevelZeroChoice::Urox => Vec::new(),
+        };
+        let mut is_served = self.load_first(UR_BACKEND_LEVEL_ZERO, "level_zero", &folders);
+        let is_ours = |found: &Found| found.adapter.is_urox() && found.adapter.backend() == UR_BACKEND_LEVEL_ZERO;
+        if !self.adapters.iter().any(is_ours) {
+            is_served |= self.load_first(UR_BACKEND_LEVEL_ZERO, "level_zero_v2", &folders);
+        }
+        if !is_served && choice != LevelZeroChoice::Intel {
+            self.load_first(UR_BACKEND_LEVEL_ZERO, "level_zero", urox);
+        }
+    }
+
+    fn load_first(&mut self, backend: ur_backend_t, name: &str, folders: &[PathBuf]) -> bool {
+        let files = folders.iter().map(|folder| folder.join(file_name(name)));
+        files.filter(|file| file.symlink_metadata().is_ok()).any(|file| self.try_file(Some(backend), file))
+    }
+
+    /// Whether the file is a sound adapter, even one with nothing to offer.
+    fn try_file(&mut self, backend: Option<ur_backend_t>, path: PathBuf) -> bool {
+        if self.failures.iter().any(|failure| failure.path == path) {
+            return false;
+        }
+        match library::load_adapter(&path) {
+            Ok(adapter) if self.adapters.iter().any(|found| found.adapter == adapter) => true,
+            Ok(adapter) => {
+                self.adapters.push(Found { adapter, path });
+                true
+            }
+            Err(refusal) => {
+                let is_sound = matches!(refusal, Refusal::Declined(_));
+                self.failures.push(Failure { backend, path, refusal });
+                is_sound
+            }
+        }
+    }
+
+    /// A failure is printed unasked only if the user named that file, or if it leaves the program with nothing.
+    pub(crate) fn log(&self) {
+        for failure in &self.failures {
+            let is_broken = matches!(failure.refusal, Refusal::Unusable(_));
+            if is_broken && (failure.backend.is_none() || self.adapters.is_empty()) {
+                log::warn(failure);
+            } else {
+                log::verbose(failure);
+            }
+        }
+        if log::is_verbose() {
+            for Found { adapter, path } in &self.adapters {
+                let name = selector::backend_name(adapter.backend());
+                log::print(format_args!("{name}: loaded {}", path.display()));
+                adapter.diagnosis().inspect(|diagnosis| log::print(format_args!("{name}: {diagnosis}")));
+            }
+        }
+    }
+}
+
+/// A SYCL runtime ships an OpenCL library that knows where its CPU driver is. Loading it first makes an adapter's
+/// `dlopen` by name find it. One on `LD_LIBRARY_PATH` is the user's choice, and comes before it.
+fn load_opencl_library(folders: &Folders) {
+    if library::folder_of_loaded(OPENCL_LIBRARY).is_some() {
+        return;
+    }
+    let files = library_path().into_iter().chain(folders.runtime.clone()).map(|folder| folder.join(OPENCL_LIBRARY));
+    let opens = |file: &Path| {
+        let opened = library::open(file);
+        opened.inspect_err(|reason| log::verbose(format_args!("cannot use {}: {reason}", file.display()))).is_ok()
+    };
+    files.filter(|file| file.exists()).any(|file| opens(&file));
+}

@@ -1,0 +1,120 @@
+//! Forwards each function to the adapter that made its handle, whose first word points to that adapter's table.
+#![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
+
+use std::ptr;
+
+use urox_abi::*;
+
+/// The table of the adapter that made a handle.
+///
+/// # Safety
+/// The handle is null or live. Adapters are never unloaded, so their tables last.
+#[inline(always)]
+pub unsafe fn table_of<H>(handle: *mut H) -> Result<&'static ur_dditable_t, ur_result_t> {
+    // SAFETY: the caller's promise, and every handle starts with a pointer to its table.
+    unsafe { handle.cast::<&ur_dditable_t>().as_ref() }.copied().ok_or(UR_RESULT_ERROR_INVALID_NULL_HANDLE)
+}
+
+/// A function's first two arguments, among which is always the handle that says where the call goes.
+trait Route {
+    unsafe fn table(self) -> Result<&'static ur_dditable_t, ur_result_t>;
+}
+
+impl<H, Next> Route for (*mut H, Next) {
+    #[inline(always)]
+    unsafe fn table(self) -> Result<&'static ur_dditable_t, ur_result_t> {
+        // SAFETY: the API requires a null or live handle.
+        unsafe { table_of(self.0) }
+    }
+}
+
+impl<H> Route for (ur_native_handle_t, *mut H) {
+    #[inline(always)]
+    unsafe fn table(self) -> Result<&'static ur_dditable_t, ur_result_t> {
+        // SAFETY: the API requires a null or live handle.
+        unsafe { table_of(self.1) }
+    }
+}
+
+impl<H> Route for (u32, *const *mut H) {
+    #[inline(always)]
+    unsafe fn table(self) -> Result<&'static ur_dditable_t, ur_result_t> {
+        match self {
+            (_, list) if list.is_null() => Err(UR_RESULT_ERROR_INVALID_NULL_POINTER),
+            (0, _) => Err(UR_RESULT_ERROR_INVALID_VALUE),
+            // SAFETY: the list holds at least one handle, which is null or live.
+            (_, list) => unsafe { table_of(*list) },
+        }
+    }
+}
+
+/// A function's last argument. If it points to a handle or a count, that is the output, which a refused call clears.
+struct Last<T>(T);
+
+trait Output {
+    unsafe fn clear(&self);
+}
+
+trait NotOutput {
+    unsafe fn clear(&self) {}
+}
+
+// Method lookup tries `Last<T>` before `&Last<T>`, so this applies only where `Output` does not.
+impl<T> NotOutput for &Last<T> {}
+
+impl<T> Output for Last<*mut *mut T> {
+    unsafe fn clear(&self) {
+        // SAFETY: the API requires an output to be null or writable.
+        unsafe { write_output(self.0, ptr::null_mut()) }
+    }
+}
+
+impl Output for Last<*mut u32> {
+    unsafe fn clear(&self) {
+        // SAFETY: the API requires an output to be null or writable.
+        unsafe { write_output(self.0, 0) }
+    }
+}
+
+impl Output for Last<*mut usize> {
+    unsafe fn clear(&self) {
+        // SAFETY: the API requires an output to be null or writable.
+        unsafe { write_output(self.0, 0) }
+    }
+}
+
+/// # Safety
+/// The pointer is null or writable.
+pub unsafe fn write_output<T>(output: *mut T, value: T) {
+    if !output.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { output.write_unaligned(value) }
+    }
+}
+
+macro_rules! forward {
+    // It takes no handle: the loader answers for all adapters.
+    ($table:ident, urAdapterGet $parameters:tt) => {};
+    ($table:ident, $function:ident($first:ident: $first_type:ty $(, $name:ident: $type:ty)*)) => {
+        #[inline(always)]
+        pub unsafe fn $function($first: $first_type $(, $name: $type)*) -> ur_result_t {
+            // SAFETY: the arguments are the caller's, under the same contract.
+            unsafe {
+                let refusal = match ($first, ($($name,)* (),).0).table() {
+                    Ok(table) => match table.$table.$function {
+                        Some(function) => return function($first $(, $name)*),
+                        None => UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+                    },
+                    Err(code) => code,
+                };
+                std::hint::cold_path();
+                let _last = ();
+                $(let _last = $name;)*
+                (&Last(_last)).clear();
+                refusal
+            }
+        }
+    };
+}
+
+for_each_function!(forward);

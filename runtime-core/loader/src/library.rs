@@ -1,0 +1,187 @@
+//! Loads one adapter's file, and refuses it unless its tables have this release's layout.
+#![allow(unsafe_code)]
+
+use std::error::Error;
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io::Read;
+use std::mem::ManuallyDrop;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr;
+use std::sync::OnceLock;
+
+use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use object::NativeEndian;
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, ProgramHeader};
+use urox_abi::*;
+
+use crate::objects::{Adapter, succeeded};
+use crate::{RELEASE, settings};
+
+/// Table getters that only the adapters of other releases export.
+const FOREIGN_GETTERS: [(&str, &str); 2] =
+    [("urGetGlobalProcAddrTable", "2025.2 or older"), ("urGetGraphExpProcAddrTable", "2026.0 or newer")];
+
+const SLOTS: usize = size_of::<ur_dditable_t>() / size_of::<usize>();
+
+/// The extensions of each Urox adapter, by the address of its dispatch table. Launches read this with no lock.
+static EXTENSIONS: [OnceLock<(usize, urox_extension_table_t)>; 64] = [const { OnceLock::new() }; _];
+
+/// `None` for an adapter that is not Urox's.
+#[inline]
+pub(crate) fn extensions_of(table: &ur_dditable_t) -> Option<&'static urox_extension_table_t> {
+    let mut known = EXTENSIONS.iter().map_while(OnceLock::get);
+    known.find(|(address, _)| *address == ptr::from_ref(table).addr()).map(|(_, extensions)| extensions)
+}
+
+pub enum Refusal {
+    /// The file cannot serve as an adapter, so another of the same name may be tried.
+    Unusable(String),
+    /// The adapter is sound but would not start. Intel's Level Zero adapters say "no device" this way.
+    Declined(ur_result_t),
+}
+
+pub(crate) fn load_adapter(path: &Path) -> Result<Adapter, Refusal> {
+    let library = open(path).map_err(Refusal::Unusable)?;
+    let extensions = extensions(&library);
+    if extensions.is_none() {
+        check_exports(&library).map_err(Refusal::Unusable)?;
+    }
+    let table = fill_tables(&library).map_err(Refusal::Unusable)?;
+    let (Some(get), Some(release)) = (table.Adapter.urAdapterGet, table.Adapter.urAdapterRelease) else {
+        return Err(Refusal::Unusable("its table lacks urAdapterGet or urAdapterRelease".to_owned()));
+    };
+    let (mut handle, mut count) = (ptr::null_mut(), 0);
+    // SAFETY: both outputs are writable.
+    succeeded(unsafe { get(1, &mut handle, &mut count) }).map_err(Refusal::Declined)?;
+    if count == 0 || handle.is_null() {
+        return Err(Refusal::Declined(UR_RESULT_ERROR_DEVICE_NOT_FOUND));
+    }
+    // SAFETY: the handle is live, and its first word is null or points to the adapter's own table.
+    unsafe {
+        let own_table = *handle.cast::<*const usize>();
+        if !has_same_slots(&table, own_table) {
+            release(handle);
+            return Err(Refusal::Unusable(other_layout("a different release")));
+        }
+        if let Some(extensions) = extensions {
+            let address = own_table.addr();
+            EXTENSIONS.iter().find(|entry| entry.get_or_init(|| (address, extensions)).0 == address);
+        }
+        Ok(Adapter::from_handle(handle))
+    }
+}
+
+fn other_layout(release: &str) -> String {
+    format!(
+        "it was built for {release} of the Unified Runtime, whose tables differ; use an adapter of oneAPI {RELEASE}"
+    )
+}
+
+/// Loads a library for good.
+pub(crate) fn open(path: &Path) -> Result<ManuallyDrop<Library>, String> {
+    let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+    check_whole(&path)?;
+    let deep_bind = if settings::is_on("UR_ADAPTERS_DEEP_BIND") { libc::RTLD_DEEPBIND } else { 0 };
+    // SAFETY: running its initialisers is what loading an adapter or a driver means.
+    let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL | deep_bind) };
+    library.map(ManuallyDrop::new).map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))
+}
+
+/// `dlopen` maps a file that was cut short without complaint, and the process then dies of SIGBUS.
+fn check_whole(path: &Path) -> Result<(), String> {
+    let metadata = path.metadata().map_err(|error| error.to_string())?;
+    if !metadata.is_file() {
+        return Err("it is not a regular file".to_owned());
+    }
+    let mut start = Vec::with_capacity(4096);
+    File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start)).map_err(|error| error.to_string())?;
+    let header = FileHeader64::<NativeEndian>::parse(&*start).map_err(|_| "it is not a 64-bit shared library")?;
+    // Headers that lie further in are left to `dlopen`.
+    let segments = header.program_headers(NativeEndian, &*start).unwrap_or_default();
+    let ends =
+        segments.iter().map(|segment| segment.file_range(NativeEndian)).map(|(at, size)| at.saturating_add(size));
+    match ends.max() {
+        Some(end) if end > metadata.len() => {
+            Err(format!("it is cut short, at {} bytes; copy it again", metadata.len()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn exports(library: &Library, name: &str) -> bool {
+    // SAFETY: the symbol is not used.
+    unsafe { library.get::<*const ()>(name) }.is_ok()
+}
+
+fn check_exports(library: &Library) -> Result<(), String> {
+    if exports(library, "urLoaderInit") {
+        return Err("it is a loader or a client of one, not an adapter".to_owned());
+    }
+    match FOREIGN_GETTERS.iter().find(|(getter, _)| exports(library, getter)) {
+        Some((_, release)) => Err(other_layout(&format!("release {release}"))),
+        None if exports(library, "urGetAdapterProcAddrTable") => Ok(()),
+        None => Err("it is not an adapter: it does not export urGetAdapterProcAddrTable".to_owned()),
+    }
+}
+
+fn extensions(library: &Library) -> Option<urox_extension_table_t> {
+    type Getter = unsafe extern "C" fn(usize, *mut urox_extension_table_t) -> ur_result_t;
+    let mut table = urox_extension_table_t::default();
+    // SAFETY: this is the signature in urox.h, and the size is the table's.
+    let result = unsafe { library.get::<Getter>("uroxGetExtensionTable").ok()?(size_of_val(&table), &mut table) };
+    succeeded(result).ok().map(|()| table)
+}
+
+/// Asks for the tables in the order and at the distances that Intel's loader does, from which adapters tell the release.
+fn fill_tables(library: &Library) -> Result<ur_dditable_t, String> {
+    // An adapter of another layout may write past the end of a table.
+    let mut room = [ur_dditable_t::default(); 2];
+    let tables = room.as_mut_ptr();
+    macro_rules! fill {
+        ($table:ident, $type:ident, $getter:ident) => {
+            // SAFETY: this is every getter's signature, and the table is writable.
+            unsafe {
+                type Getter = unsafe extern "C" fn(ur_api_version_t, *mut $type) -> ur_result_t;
+                if let Ok(getter) = library.get::<Getter>(stringify!($getter)) {
+                    let result = getter(UR_API_VERSION_CURRENT, &raw mut (*tables).$table);
+                    succeeded(result).map_err(|code| format!("{} failed with {code:?}", stringify!($getter)))?;
+                }
+            }
+        };
+    }
+    for_each_table!(fill);
+    Ok(room[0])
+}
+
+/// Calls go through the table behind each handle. If it is laid out as ours is, it holds what the getters gave us.
+///
+/// # Safety
+/// `own` is null or points to a dispatch table of some release.
+unsafe fn has_same_slots(given: &ur_dditable_t, own: *const usize) -> bool {
+    // SAFETY: a table is an array of pointer-sized slots.
+    let given = unsafe { std::mem::transmute::<&ur_dditable_t, &[usize; SLOTS]>(given) };
+    // SAFETY: a shorter table differs from ours before it ends, and reading stops there.
+    !own.is_null() && given.iter().enumerate().all(|(index, slot)| *slot == 0 || unsafe { *own.add(index) } == *slot)
+}
+
+/// The folder from which this process has loaded a library, if it has.
+pub(crate) fn folder_of_loaded(soname: &str) -> Option<PathBuf> {
+    let mut folder = [0u8; libc::PATH_MAX as usize + 1];
+    // SAFETY: RTLD_NOLOAD runs nothing, and a folder that was opened is shorter than PATH_MAX.
+    unsafe {
+        let handle = Library::open(Some(soname), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?.into_raw();
+        libc::dlinfo(handle, libc::RTLD_DI_ORIGIN, folder.as_mut_ptr().cast());
+        drop(Library::from_raw(handle));
+    }
+    let folder = CStr::from_bytes_until_nul(&folder).ok().filter(|folder| !folder.is_empty())?;
+    Some(PathBuf::from(OsStr::from_bytes(folder.to_bytes())))
+}
+
+/// Whether the process has privileges that its user lacks, so that the environment must not choose its code.
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: no precondition.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
