@@ -18,7 +18,12 @@ pub fn entry_points(implemented: impl Fn(&str) -> bool) -> String {
     for name in slots.chain(["urKernelLaunch"]) {
         let parameters = &table.functions[name];
         emit!(out, "pub unsafe extern \"C\" fn {name}<B: Backend>({}) -> ur_result_t {{", parameter_list(parameters));
-        emit!(out, "let result = guard({name:?}, || unsafe {{");
+        // A failed link still gives a program, so its output is cleared beforehand instead of afterwards.
+        let keeps_output = name.starts_with("urProgramLink");
+        let outputs = parameters.iter().filter(|p| p.out && p.count.is_none() && p.c_type != "void *");
+        let clear: String = outputs.map(|output| format!("unsafe {{ clear({}) }};", output.name)).collect();
+        let (before, on_failure) = if keeps_output { (&*clear, "") } else { ("", &*clear) };
+        emit!(out, "{before} let result = guard({name:?}, || unsafe {{");
         for parameter in parameters {
             check(&table, parameter, &mut out);
         }
@@ -27,11 +32,7 @@ pub fn entry_points(implemented: impl Fn(&str) -> bool) -> String {
         } else {
             emit!(out, "Err::<(), _>(Error::unsupported(\"Urox does not provide {name}\"))");
         }
-        emit!(out, "}});\nif result != UR_RESULT_SUCCESS {{");
-        for output in parameters.iter().filter(|p| p.out && p.count.is_none() && p.c_type != "void *") {
-            emit!(out, "unsafe {{ clear({}) }};", output.name);
-        }
-        emit!(out, "}}\nresult\n}}");
+        emit!(out, "}});\nif result != UR_RESULT_SUCCESS {{ {on_failure} }}\nresult\n}}");
     }
     emit!(out, "pub const fn dispatch_table<B: Backend>() -> ur_dditable_t {{ ur_dditable_t {{");
     for (name, slots) in tables {

@@ -1,1 +1,24 @@
+//! What every adapter shares: the C boundary, the objects behind its handles, and the memory pool.
+//!
+//! An adapter implements the traits of [`backend`] and names its type in [`export_adapter!`].
 
+mod api;
+pub mod backend;
+mod boundary;
+mod error;
+pub mod geometry;
+pub mod metadata;
+pub mod objects;
+mod report;
+pub mod settings;
+mod submission;
+mod usm;
+
+pub use boundary::export;
+pub use boundary::info::{self, Answered, Reply};
+pub use boundary::{Object, Pointer, Shared, contain};
+pub use error::{Error, Result};
+pub use submission::{Submission, Waits};
+pub use urox_abi as abi;
+pub use urox_image as image;
+pub use usm::UsmBuffer;

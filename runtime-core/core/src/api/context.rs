@@ -1,0 +1,66 @@
+//! Contexts.
+
+use super::prelude::*;
+
+counted!(Context, ur_context_handle_t, fn urContextRetain<>, fn urContextRelease<>);
+
+pub fn urContextCreate<B: Backend>(
+    Objects(listed): Objects<Device<B>>,
+    properties: Option<&ur_context_properties_t>,
+    out: Out<ur_context_handle_t>,
+) -> Result<()> {
+    if let Some(unknown) = properties.filter(|properties| !properties.flags.is_known()) {
+        return Err(Error::unknown_value("pProperties->flags", unknown.flags.0));
+    }
+    ensure!(!listed.is_empty(), UR_RESULT_ERROR_INVALID_VALUE, "a context needs at least one device");
+    let one_platform = listed.iter().all(|device| device.platform_index == listed[0].platform_index);
+    ensure!(one_platform, UR_RESULT_ERROR_INVALID_DEVICE, "the devices of a context must share a platform");
+    let devices = distinct(listed);
+    let inner = B::Context::new(&devices.iter().map(|device| &device.inner).collect::<Vec<_>>())?;
+    out.give(Context::new(inner, devices))
+}
+
+pub(super) fn distinct<B: Backend>(devices: &[&Object<Device<B>>]) -> Vec<crate::Shared<Device<B>>> {
+    let firsts = devices.iter().enumerate().filter(|(index, device)| !devices[..*index].contains(device));
+    firsts.map(|(_, device)| device.share()).collect()
+}
+
+pub fn urContextGetInfo<B: Backend>(context: &Object<Context<B>>, query: ContextQuery) -> Result<Answered> {
+    match query {
+        ContextQuery::NumDevices(reply) => reply.send(context.devices.len() as u32),
+        ContextQuery::Devices(reply) => reply.send(&context.devices.iter().map(|it| it.handle()).collect::<Vec<_>>()),
+        ContextQuery::ReferenceCount(reply) => reply.send(context.references()),
+        ContextQuery::UsmMemcpy2dSupport(reply) => reply.send(context.inner.copies_2d()),
+        // The call works, as a chain of copies, but the kernel that libsycl uses instead is faster.
+        ContextQuery::UsmFill2dSupport(reply) => reply.send(false),
+    }
+}
+
+pub fn urContextGetNativeHandle<B: Backend>(context: &Object<Context<B>>, native: Out<usize>) -> Result<()> {
+    native.put(context.inner.native()?)
+}
+
+pub fn urContextCreateWithNativeHandle<B: Backend>(
+    native: usize,
+    adapter: &Object<Adapter<B>>,
+    Objects(devices): Objects<Device<B>>,
+    properties: Option<&ur_context_native_properties_t>,
+    out: Out<ur_context_handle_t>,
+) -> Result<()> {
+    let inners: Vec<_> = devices.iter().map(|device| &device.inner).collect();
+    let (inner, natives) = B::Context::adopt(native, &inners, owned!(properties))?;
+    let devices: Vec<_> =
+        natives.into_iter().map(|native| adapter.device_with_native(native)).collect::<Result<_>>()?;
+    ensure!(!devices.is_empty(), UR_RESULT_ERROR_INVALID_VALUE, "name the devices of the native context");
+    out.give(Context::new(inner, devices))
+}
+
+pub unsafe fn urContextSetExtendedDeleter<B: Backend>(
+    context: &Object<Context<B>>,
+    deleter: unsafe extern "C" fn(*mut c_void),
+    data: Pointer,
+) -> Result<()> {
+    // SAFETY: the caller keeps its callback and data valid until the context is gone.
+    context.deleters.lock().push(Box::new(move || unsafe { deleter(data.raw()) }));
+    Ok(())
+}

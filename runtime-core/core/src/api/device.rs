@@ -1,0 +1,203 @@
+//! Devices.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use urox_image::Offer;
+
+use super::prelude::*;
+use crate::backend::Partition;
+
+pub fn urDeviceGet<B: Backend>(
+    platform: &Object<Platform<B>>,
+    kind: ur_device_type_t,
+    list: OutList<ur_device_handle_t>,
+    count: Out<u32>,
+) -> Result<()> {
+    let wanted = |(index, device): &(usize, &crate::Shared<Device<B>>)| match kind {
+        UR_DEVICE_TYPE_ALL => true,
+        UR_DEVICE_TYPE_DEFAULT => *index == 0,
+        _ => device.inner.describe().kind == kind,
+    };
+    let handles: Vec<_> = platform.devices.iter().enumerate().filter(wanted).map(|(_, it)| it.handle()).collect();
+    list.put(handles.into_iter(), count)
+}
+
+/// Root devices are not counted: libsycl releases them more often than it retains them.
+pub fn urDeviceRetain<B: Backend>(device: &Object<Device<B>>) -> Result<()> {
+    if device.origin.is_some() { device.retain() } else { Ok(()) }
+}
+
+pub unsafe fn urDeviceRelease<B: Backend>(handle: ur_device_handle_t) -> Result<()> {
+    // SAFETY: UR requires a live handle.
+    unsafe {
+        let is_root = Object::<Device<B>>::from_handle(handle, "hDevice")?.origin.is_none();
+        if is_root { Ok(()) } else { Object::<Device<B>>::release(handle) }
+    }
+}
+
+pub fn urDeviceGetInfo<B: Backend>(device: &Object<Device<B>>, query: DeviceQuery) -> Result<Answered> {
+    use DeviceQuery::*;
+    let description = device.inner.describe();
+    match query {
+        Type(reply) => reply.send(description.kind),
+        Name(reply) => reply.send(&description.name),
+        Target(reply) => reply.send(&description.target.to_string()),
+        GlobalMemSize(reply) => reply.send(description.memory),
+        MaxMemAllocSize(reply) => reply.send(description.max_allocation),
+        GlobalMemFree(reply) => reply.send(device.inner.free_memory()? + device.pooled.load(Relaxed) as u64),
+        Platform(reply) => reply.send(device.platform().handle()),
+        ReferenceCount(reply) => reply.send(device.references().max(1)),
+        ParentDevice(reply) => reply.send(device.origin.as_ref().map_or(std::ptr::null_mut(), |it| it.0.handle())),
+        PartitionType(reply) => reply.send(device.origin.as_ref().map_or(&[], |it| &it.1)),
+        UsmContextMemcpySupportExp(reply) | MultiDeviceCompileSupportExp(reply) => reply.send(true),
+        other => absent_feature(other).unwrap_or_else(|other| device.inner.info(other)),
+    }
+    .map_err(Error::quiet)
+}
+
+/// Answers for the features that core has no entry points for, or gives the query back.
+fn absent_feature(query: DeviceQuery) -> std::result::Result<Result<Answered>, DeviceQuery> {
+    use DeviceQuery::*;
+    Ok(match query {
+        ImageSupport(reply)
+        | ImageSrgb(reply)
+        | KernelSetSpecializationConstants(reply)
+        | MemChannelSupport(reply)
+        | HostPipeReadWriteSupport(reply)
+        | VirtualMemorySupport(reply)
+        | UsmPoolSupport(reply)
+        | CommandBufferSupportExp(reply)
+        | CommandBufferEventSupportExp(reply)
+        | CommandBufferSubgraphSupportExp(reply)
+        | BindlessImagesSupportExp(reply)
+        | BindlessImagesSharedUsmSupportExp(reply)
+        | BindlessImages1dUsmSupportExp(reply)
+        | BindlessImages2dUsmSupportExp(reply)
+        | MipmapSupportExp(reply)
+        | MipmapAnisotropySupportExp(reply)
+        | MipmapLevelReferenceSupportExp(reply)
+        | ExternalMemoryImportSupportExp(reply)
+        | ExternalSemaphoreImportSupportExp(reply)
+        | CubemapSupportExp(reply)
+        | CubemapSeamlessFilteringSupportExp(reply)
+        | BindlessSampledImageFetch1dUsmSupportExp(reply)
+        | BindlessSampledImageFetch1dSupportExp(reply)
+        | BindlessSampledImageFetch2dUsmSupportExp(reply)
+        | BindlessSampledImageFetch2dSupportExp(reply)
+        | BindlessSampledImageFetch3dSupportExp(reply)
+        | ImageArraySupportExp(reply)
+        | BindlessUniqueAddressingPerDimSupportExp(reply)
+        | BindlessSample1dUsmSupportExp(reply)
+        | BindlessSample2dUsmSupportExp(reply)
+        | BindlessImagesGatherSupportExp(reply)
+        | TimestampRecordingSupportExp(reply)
+        | EnqueueNativeCommandSupportExp(reply)
+        | LowPowerEventsSupportExp(reply)
+        | AsyncUsmAllocationsSupportExp(reply)
+        | UsmP2pSupportExp(reply)
+        | MemoryExportExportableDeviceMemExp(reply) => reply.send(false),
+        MaxReadImageArgs(reply)
+        | MaxWriteImageArgs(reply)
+        | MaxReadWriteImageArgs(reply)
+        | MaxSamplers(reply)
+        | ImagePitchAlignExp(reply)
+        | MipmapMaxAnisotropyExp(reply) => reply.send(0),
+        Image2dMaxWidth(reply)
+        | Image2dMaxHeight(reply)
+        | Image3dMaxWidth(reply)
+        | Image3dMaxHeight(reply)
+        | Image3dMaxDepth(reply)
+        | ImageMaxBufferSize(reply)
+        | ImageMaxArraySize(reply)
+        | MaxImageLinearWidthExp(reply)
+        | MaxImageLinearHeightExp(reply)
+        | MaxImageLinearPitchExp(reply) => reply.send(0),
+        CommandBufferUpdateCapabilitiesExp(reply) => reply.send(Default::default()),
+        Has2dBlockArrayCapabilitiesExp(reply) => reply.send(Default::default()),
+        QueueOnDeviceProperties(reply) => reply.send(Default::default()),
+        BuiltInKernels(reply) => reply.send(""),
+        other => return Err(other),
+    })
+}
+
+pub unsafe fn urDevicePartition<B: Backend>(
+    device: &Object<Device<B>>,
+    properties: &ur_device_partition_properties_t,
+    list: OutList<ur_device_handle_t>,
+    count: Out<u32>,
+) -> Result<()> {
+    // SAFETY: the caller passes `PropCount` properties.
+    let properties = unsafe { borrow_array(properties.pProperties, properties.PropCount, "pProperties") }?;
+    // SAFETY: every member of the union is 32 bits of plain data.
+    let value = |property: &ur_device_partition_property_t| unsafe { property.value.count };
+    let how = match (properties.first().map(|first| first.r#type), properties) {
+        (Some(UR_DEVICE_PARTITION_EQUALLY), [only]) => Partition::Equally(value(only)),
+        (Some(UR_DEVICE_PARTITION_BY_COUNTS), all) => Partition::ByCounts(all.iter().map(value).collect()),
+        (Some(UR_DEVICE_PARTITION_BY_AFFINITY_DOMAIN), [only]) => {
+            Partition::ByAffinity(ur_device_affinity_domain_flags_t(value(only)))
+        }
+        (Some(UR_DEVICE_PARTITION_BY_CSLICE), _) => Partition::ByComputeSlice,
+        _ => return Err(Error::new(UR_RESULT_ERROR_INVALID_VALUE, "the properties name no way to partition a device")),
+    };
+    let wrap = |inner| {
+        let origin = Some((device.share(), properties.to_vec()));
+        let part = Object::new(Device { inner, platform_index: device.platform_index, origin, pooled: 0.into() });
+        Adapter::get().add_sub_device(&part);
+        part.into_handle()
+    };
+    list.put(device.inner.partition(&how).map_err(Error::quiet)?.into_iter().map(wrap), count)
+}
+
+pub unsafe fn urDeviceSelectBinary<B: Backend>(
+    device: &Object<Device<B>>,
+    binaries: &[ur_device_binary_t],
+    selected: Out<u32>,
+) -> Result<()> {
+    ensure!(!binaries.is_empty(), UR_RESULT_ERROR_INVALID_SIZE, "there are no binaries to select from");
+    let description = device.inner.describe();
+    let offer = |binary: &ur_device_binary_t| {
+        // SAFETY: a target name is a C string. On HIP, `pNext` is null or the image's address and size.
+        unsafe {
+            let triple = binary.pDeviceTargetSpec.as_ref().and_then(|name| CStr::from_ptr(name).to_str().ok());
+            let image = (B::KIND == UR_BACKEND_HIP).then(|| binary.pNext.cast::<[usize; 2]>().as_ref()).flatten();
+            let bytes =
+                image.and_then(|&[at, size]| borrow_array(Pointer::from_address(at).raw().cast(), size, "").ok());
+            Offer { triple: triple.unwrap_or_default(), bytes }
+        }
+    };
+    let offers: Vec<_> = binaries.iter().map(offer).collect();
+    if let Some(index) = urox_image::select(&offers, &description.target) {
+        return selected.put(index as u32);
+    }
+    let offered: Vec<_> = offers.iter().map(|offer| offer.triple).collect();
+    let message = format!(
+        "{} cannot run device code for {}; rebuild with {}",
+        description.name,
+        offered.join(" or "),
+        description.target.compiler_flags()
+    );
+    Err(Error::new(UR_RESULT_ERROR_INVALID_BINARY, message).quiet())
+}
+
+pub fn urDeviceGetNativeHandle<B: Backend>(device: &Object<Device<B>>, native: Out<usize>) -> Result<()> {
+    native.put(device.inner.native()?)
+}
+
+pub fn urDeviceCreateWithNativeHandle<B: Backend>(
+    native: usize,
+    adapter: &Object<Adapter<B>>,
+    _: Ignored,
+    out: Out<ur_device_handle_t>,
+) -> Result<()> {
+    let device = adapter.device_with_native(native)?;
+    if device.origin.is_some() { out.give(device) } else { out.put(device.handle()) }
+}
+
+pub fn urDeviceGetGlobalTimestamps<B: Backend>(
+    device: &Object<Device<B>>,
+    device_time: Out<u64>,
+    host_time: Out<u64>,
+) -> Result<()> {
+    let times = device.inner.timestamps()?;
+    device_time.put(times.0).and(host_time.put(times.1))
+}

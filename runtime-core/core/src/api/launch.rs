@@ -1,0 +1,164 @@
+//! Kernel launches. Both calls end in one stateless command that carries its arguments.
+
+use smallvec::SmallVec;
+
+use super::prelude::*;
+use super::{local_size, value_bytes};
+use crate::backend::{Argument, Launch, Range};
+
+type Arguments<'a> = SmallVec<[Argument<'a>; 64]>;
+
+/// # Safety
+/// `global` has `dimensions` items, and so have `offset` and `local` unless they are null.
+#[inline]
+pub(super) unsafe fn read_range(
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+) -> Result<Range> {
+    let dimensions = dimensions as usize;
+    let code = UR_RESULT_ERROR_INVALID_WORK_DIMENSION;
+    ensure!((1..=3).contains(&dimensions), code, "a range has one, two or three dimensions, not {dimensions}");
+    let read = |sizes: *const usize, absent| {
+        // SAFETY: the caller's promise.
+        std::array::from_fn(|axis| {
+            if axis < dimensions && !sizes.is_null() { unsafe { sizes.add(axis).read() } } else { absent }
+        })
+    };
+    let local = (!local.is_null()).then(|| read(local, 1));
+    let code = UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE;
+    let global = read(global, 1);
+    ensure!(global.contains(&0) || local.is_none_or(|local| !local.contains(&0)), code, "a work-group cannot be empty");
+    Ok(Range { dimensions, offset: read(offset, 0), global, local })
+}
+
+pub unsafe fn urEnqueueKernelLaunch<B: Backend>(
+    queue: &Object<Queue<B>>,
+    kernel: &Object<Kernel<B>>,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+    properties: &[ur_kernel_launch_property_t],
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    // SAFETY: UR requires `dimensions` sizes in each array.
+    let range = &unsafe { read_range(dimensions, offset, global, local) }?;
+    let (mut cooperative, mut scratch) = (false, 0);
+    for property in properties {
+        // SAFETY: the id says which member of the union is set.
+        unsafe {
+            match property.id {
+                UR_KERNEL_LAUNCH_PROPERTY_ID_IGNORE | UR_KERNEL_LAUNCH_PROPERTY_ID_OPPORTUNISTIC_QUEUE_SERIALIZE => {}
+                UR_KERNEL_LAUNCH_PROPERTY_ID_COOPERATIVE => cooperative = property.value.cooperative != 0,
+                UR_KERNEL_LAUNCH_PROPERTY_ID_WORK_GROUP_MEMORY => scratch = property.value.workgroup_mem_size,
+                UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION => {
+                    return Err(Error::unsupported("Urox has no cluster launches"));
+                }
+                unknown => return Err(Error::unknown_value("launchPropList->id", unknown.0)),
+            }
+        }
+    }
+    let staged = kernel.staged.lock();
+    let (mut arguments, mut pinned) = (Arguments::new(), None);
+    for (index, argument) in staged.iter().enumerate() {
+        arguments.push(match argument {
+            Staged::Value(bytes) => Argument::Value(bytes),
+            Staged::Pointer(pointer) => Argument::Pointer(*pointer),
+            Staged::Local(size) => Argument::Local(*size),
+            Staged::Buffer { buffer, writes } => {
+                let buffer = buffer.upgrade().ok_or_else(|| {
+                    let message = format!("argument {index} of kernel {} is a buffer that was released", kernel.name);
+                    Error::new(UR_RESULT_ERROR_INVALID_MEM_OBJECT, message)
+                })?;
+                buffer_argument(queue, &buffer, *writes, &mut pinned)?
+            }
+            Staged::Unset => {
+                let message = format!("argument {index} of kernel {} was never set", kernel.name);
+                return Err(Error::new(UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX, message));
+            }
+        });
+    }
+    launch(
+        queue,
+        kernel,
+        Launch { kernel: kernel.inner(), range, arguments: &arguments, cooperative, scratch },
+        waits,
+        event,
+    )
+}
+
+pub unsafe fn urKernelLaunch<B: Backend>(
+    queue: &Object<Queue<B>>,
+    kernel: &Object<Kernel<B>>,
+    given: &urox_range_t,
+    listed: &[urox_argument_t],
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    let local = if given.local == [0; 3] { std::ptr::null() } else { given.local.as_ptr() };
+    // SAFETY: each array has three items.
+    let range = &unsafe { read_range(given.dimensions, given.offset.as_ptr(), given.global.as_ptr(), local) }?;
+    let (mut arguments, mut pinned) = (Arguments::new(), None);
+    for &urox_argument_t { kind, size, data } in listed {
+        arguments.push(match kind {
+            // SAFETY: a value has `size` bytes.
+            UROX_ARGUMENT_VALUE => Argument::Value(unsafe { value_bytes(data, size) }?),
+            UROX_ARGUMENT_POINTER => Argument::Pointer(Pointer::new(data)),
+            UROX_ARGUMENT_LOCAL => Argument::Local(local_size(size)?),
+            UROX_ARGUMENT_BUFFER if data.is_null() => Argument::Pointer(Pointer::NULL),
+            UROX_ARGUMENT_BUFFER => {
+                // SAFETY: a buffer argument is a live handle.
+                let buffer = unsafe { Object::<Mem<B>>::from_handle(data.cast_mut().cast(), "a buffer argument") }?;
+                buffer_argument(queue, buffer, true, &mut pinned)?
+            }
+            unknown => return Err(Error::unknown_value("pArguments->kind", unknown.0)),
+        });
+    }
+    let command = Launch { kernel: kernel.inner(), range, arguments: &arguments, cooperative: false, scratch: 0 };
+    launch(queue, kernel, command, waits, event)
+}
+
+fn buffer_argument<'q, B: Backend>(
+    queue: &'q Queue<B>,
+    buffer: &Mem<B>,
+    writes: bool,
+    pinned: &mut Option<parking_lot::MutexGuard<'q, ()>>,
+) -> Result<Argument<'static>> {
+    queue.check_context(&buffer.context, "buffer")?;
+    if pinned.is_none() {
+        *pinned = queue.context.pin_buffers();
+    }
+    buffer.inner.argument(queue, writes)
+}
+
+#[inline]
+fn launch<B: Backend>(
+    queue: &Object<Queue<B>>,
+    kernel: &Kernel<B>,
+    launch: Launch<B>,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    let submit = |submission: &mut Submission<B>| {
+        queue.check_context(&kernel.context, "kernel")?;
+        let given = launch.arguments.len();
+        if let Some(wanted) = launch.kernel.argument_count() {
+            let code = UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_INDEX;
+            ensure!(given == wanted, code, "it takes {wanted} arguments, and was given {given}");
+        }
+        let command = if launch.range.global.contains(&0) { Command::Marker } else { Command::Launch(launch) };
+        // A driver may need memory for a kernel's stack, and pooled memory must never be why it gets none.
+        submission.push(&command).or_else(|error| {
+            if error.code() != UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY {
+                return Err(error);
+            }
+            Context::<B>::empty_all_pools();
+            submission.push(&command)
+        })
+    };
+    Submission::run(queue, UR_COMMAND_KERNEL_LAUNCH, false, waits, event, submit)
+        .map_err(|error| error.context(format_args!("cannot launch kernel {}", kernel.name)))
+}

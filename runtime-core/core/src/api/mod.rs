@@ -1,0 +1,61 @@
+//! One function for each UR call that Urox implements, under the call's own name.
+//!
+//! The generated entry points check and convert the arguments first. A function here is `unsafe` when it takes a raw
+//! pointer whose extent only it can know.
+#![allow(non_snake_case, unsafe_code, clippy::too_many_arguments)]
+
+mod adapter;
+mod buffer;
+mod context;
+mod device;
+mod event;
+mod kernel;
+mod launch;
+mod program;
+mod queue;
+mod usm;
+
+pub(crate) use {
+    adapter::*, buffer::*, context::*, device::*, event::*, kernel::*, launch::*, program::*, queue::*, usm::*,
+};
+
+/// What all of these modules need.
+mod prelude {
+    pub use std::ffi::{CStr, c_char, c_void};
+
+    pub use urox_abi::*;
+
+    pub use crate::backend::{
+        Backend, Buffer as _, Command, Context as _, Device as _, Event as _, Kernel as _, Platform as _, Program as _,
+        Queue as _,
+    };
+    pub use crate::boundary::{Ignored, Objects, Out, OutList, borrow_array};
+    pub use crate::info::*;
+    pub use crate::objects::*;
+    pub use crate::{Error, Object, Pointer, Result, Submission, Waits, ensure};
+
+    pub type EventOut = Out<ur_event_handle_t>;
+
+    /// The retain and release calls of a kind of object.
+    macro_rules! counted {
+        ($object:ident, $handle:ty, fn $retain:ident<>, fn $release:ident<>) => {
+            pub fn $retain<B: Backend>(object: &Object<$object<B>>) -> Result<()> {
+                object.retain()
+            }
+
+            pub unsafe fn $release<B: Backend>(handle: $handle) -> Result<()> {
+                // SAFETY: UR requires a live handle.
+                unsafe { Object::<$object<B>>::release(handle) }
+            }
+        };
+    }
+    pub(crate) use counted;
+
+    /// Whether native-handle properties pass ownership to us.
+    macro_rules! owned {
+        ($properties:expr) => {
+            $properties.is_some_and(|properties| properties.isNativeHandleOwned)
+        };
+    }
+    pub(crate) use owned;
+}

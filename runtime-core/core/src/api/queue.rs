@@ -1,0 +1,113 @@
+//! Queues, and the commands that only order others.
+
+use super::prelude::*;
+
+counted!(Queue, ur_queue_handle_t, fn urQueueRetain<>, fn urQueueRelease<>);
+
+pub fn urQueueCreate<B: Backend>(
+    context: &Object<Context<B>>,
+    device: &Object<Device<B>>,
+    properties: Option<&ur_queue_properties_t>,
+    out: Out<ur_queue_handle_t>,
+) -> Result<()> {
+    let flags = properties.map_or(ur_queue_flags_t::NONE, |properties| properties.flags);
+    if !flags.is_known() {
+        return Err(Error::unknown_value("pProperties->flags", flags.0));
+    }
+    let code = UR_RESULT_ERROR_INVALID_QUEUE_PROPERTIES;
+    let both = |first, second| flags.has(first) && flags.has(second);
+    ensure!(!both(UR_QUEUE_FLAG_PRIORITY_LOW, UR_QUEUE_FLAG_PRIORITY_HIGH), code, "a queue has one priority");
+    let (batched, immediate) = (UR_QUEUE_FLAG_SUBMISSION_BATCHED, UR_QUEUE_FLAG_SUBMISSION_IMMEDIATE);
+    ensure!(!both(batched, immediate), code, "a queue is either batched or immediate");
+    ensure!(!flags.has(UR_QUEUE_FLAG_ON_DEVICE | UR_QUEUE_FLAG_ON_DEVICE_DEFAULT), code, "queues live on the host");
+    context.index_of(device)?;
+    out.give(Queue::new(B::Queue::new(&context.inner, &device.inner, flags)?, context, device.share(), flags)?)
+}
+
+pub fn urQueueGetInfo<B: Backend>(queue: &Object<Queue<B>>, query: QueueQuery) -> Result<Answered> {
+    match query {
+        QueueQuery::Context(reply) => reply.send(queue.context.handle()),
+        QueueQuery::Device(reply) => reply.send(queue.device.handle()),
+        QueueQuery::Flags(reply) => reply.send(queue.flags),
+        QueueQuery::ReferenceCount(reply) => reply.send(queue.references()),
+        QueueQuery::Empty(reply) => reply.send(queue.inner.is_idle()?),
+        other => other.unsupported(),
+    }
+}
+
+pub unsafe fn urQueueGetNativeHandle<B: Backend>(
+    queue: &Object<Queue<B>>,
+    description: *mut ur_queue_native_desc_t,
+    out: Out<usize>,
+) -> Result<()> {
+    let (native, data) = queue.inner.native()?;
+    queue.share_native();
+    // SAFETY: a description that is not null is readable, and its `pNativeData` is null or a writable int32_t.
+    unsafe {
+        if let Some((description, data)) = description.as_ref().filter(|it| !it.pNativeData.is_null()).zip(data) {
+            description.pNativeData.cast::<i32>().write_unaligned(data);
+        }
+    }
+    out.put(native)
+}
+
+pub unsafe fn urQueueCreateWithNativeHandle<B: Backend>(
+    native: usize,
+    context: &Object<Context<B>>,
+    device: Option<&Object<Device<B>>>,
+    properties: Option<&ur_queue_native_properties_t>,
+    out: Out<ur_queue_handle_t>,
+) -> Result<()> {
+    let (mut flags, mut data) = (ur_queue_flags_t::NONE, None);
+    let mut next = properties.map_or(std::ptr::null_mut(), |properties| properties.pNext);
+    // SAFETY: `pNext` chains structures that start with their type.
+    unsafe {
+        while let Some(base) = next.cast::<ur_base_properties_t>().as_ref() {
+            match base.stype {
+                UR_STRUCTURE_TYPE_QUEUE_PROPERTIES => flags = (*next.cast::<ur_queue_properties_t>()).flags,
+                UR_STRUCTURE_TYPE_QUEUE_NATIVE_DESC => {
+                    data = (*next.cast::<ur_queue_native_desc_t>()).pNativeData.cast::<i32>().as_ref().copied();
+                }
+                _ => {}
+            }
+            next = base.pNext;
+        }
+    }
+    let given = device.map(|device| &device.inner);
+    let (inner, flags, found) = B::Queue::adopt(&context.inner, given, (native, data), flags, owned!(properties))?;
+    let device = device.map_or_else(|| Adapter::get().device_with_native(found), |device| Ok(device.share()))?;
+    let queue = Queue::new(inner, context, device, flags)?;
+    queue.share_native();
+    out.give(queue)
+}
+
+pub fn urQueueFinish<B: Backend>(queue: &Object<Queue<B>>) -> Result<()> {
+    queue.inner.finish()?;
+    queue.context.collect();
+    Ok(())
+}
+
+pub fn urQueueFlush<B: Backend>(queue: &Object<Queue<B>>) -> Result<()> {
+    queue.inner.flush()
+}
+
+pub fn urEnqueueEventsWait<B: Backend>(queue: &Object<Queue<B>>, waits: Waits<B>, event: EventOut) -> Result<()> {
+    Submission::run(queue, UR_COMMAND_EVENTS_WAIT, false, waits, event, |it| it.push(&Command::Marker))
+}
+
+pub fn urEnqueueEventsWaitWithBarrier<B: Backend>(
+    queue: &Object<Queue<B>>,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    Submission::run(queue, UR_COMMAND_EVENTS_WAIT_WITH_BARRIER, false, waits, event, |it| it.push(&Command::Barrier))
+}
+
+pub fn urEnqueueEventsWaitWithBarrierExt<B: Backend>(
+    queue: &Object<Queue<B>>,
+    _low_power_hint: Ignored,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    urEnqueueEventsWaitWithBarrier(queue, waits, event)
+}

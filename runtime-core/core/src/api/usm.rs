@@ -1,0 +1,254 @@
+//! USM allocations, and the commands on them.
+
+use super::prelude::*;
+use crate::backend::{Memory, MemoryKind};
+use crate::usm::Home;
+
+fn allocate<B: Backend>(
+    context: &Context<B>,
+    home: Home,
+    description: Option<&ur_usm_desc_t>,
+    pool: ur_usm_pool_handle_t,
+    size: usize,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    let ur_usm_desc_t { hints, align, .. } = description.copied().unwrap_or_default();
+    if !hints.is_known() {
+        return Err(Error::unknown_value("pUSMDesc->hints", hints.0));
+    }
+    let code = UR_RESULT_ERROR_INVALID_VALUE;
+    ensure!(align == 0 || align.is_power_of_two(), code, "an alignment of {align} is not a power of two");
+    ensure!(pool.is_null(), code, "this adapter made no such pool; pass null, since it pools all memory itself");
+    out.put(context.allocate(home, size, align as usize)?.raw())
+}
+
+pub fn urUSMHostAlloc<B: Backend>(
+    context: &Object<Context<B>>,
+    description: Option<&ur_usm_desc_t>,
+    pool: ur_usm_pool_handle_t,
+    size: usize,
+    out: Out<*mut c_void>,
+) -> Result<()> {
+    allocate(context, Home::HOST, description, pool, size, out)
+}
+
+macro_rules! on_device {
+    (fn $name:ident<>, $kind:expr) => {
+        pub fn $name<B: Backend>(
+            context: &Object<Context<B>>,
+            device: &Object<Device<B>>,
+            description: Option<&ur_usm_desc_t>,
+            pool: ur_usm_pool_handle_t,
+            size: usize,
+            out: Out<*mut c_void>,
+        ) -> Result<()> {
+            allocate(
+                context,
+                Home { kind: $kind, device: Some(context.index_of(device)?) },
+                description,
+                pool,
+                size,
+                out,
+            )
+        }
+    };
+}
+on_device!(fn urUSMDeviceAlloc<>, MemoryKind::Device);
+on_device!(fn urUSMSharedAlloc<>, MemoryKind::Shared);
+
+pub fn urUSMFree<B: Backend>(context: &Object<Context<B>>, pointer: Pointer) -> Result<()> {
+    context.free(pointer)
+}
+
+pub fn urUSMGetMemAllocInfo<B: Backend>(
+    context: &Object<Context<B>>,
+    pointer: Pointer,
+    query: UsmAllocQuery,
+) -> Result<Answered> {
+    let found = match context.allocation_at(pointer) {
+        Some(own) => {
+            own.map(|it| (it.home.kind, it.start, it.size, it.home.device.map(|at| context.devices[at].handle())))
+        }
+        None => context.inner.identify(pointer).map(|it| {
+            let device = it.device.and_then(|native| Adapter::<B>::get().device_with_native(native).ok());
+            (it.kind, it.base, it.size, device.map(|device| device.handle()))
+        }),
+    };
+    match (query, found) {
+        (UsmAllocQuery::Type(reply), found) => reply.send(match found.map(|found| found.0) {
+            Some(MemoryKind::Host) => UR_USM_TYPE_HOST,
+            Some(MemoryKind::Device) => UR_USM_TYPE_DEVICE,
+            Some(MemoryKind::Shared) => UR_USM_TYPE_SHARED,
+            None => UR_USM_TYPE_UNKNOWN,
+        }),
+        (UsmAllocQuery::BasePtr(reply), Some((_, start, ..))) => reply.send(start.raw()),
+        (UsmAllocQuery::Size(reply), Some((_, _, size, _))) => reply.send(size),
+        (UsmAllocQuery::Device(reply), Some((.., device))) => reply.send(device.unwrap_or(std::ptr::null_mut())),
+        (pool @ UsmAllocQuery::Pool(_), _) => pool.unsupported(),
+        (_, None) => {
+            let message = format!("{:#x} is not in a USM allocation", pointer.address());
+            Err(Error::new(UR_RESULT_ERROR_INVALID_VALUE, message).quiet())
+        }
+    }
+}
+
+pub fn urUSMContextMemcpyExp<B: Backend>(
+    context: &Object<Context<B>>,
+    to: Pointer,
+    from: Pointer,
+    size: usize,
+) -> Result<()> {
+    let device = [to, from].into_iter().find_map(|pointer| context.allocation_at(pointer)??.home.device);
+    context.copy_now(device.unwrap_or(0), context.memory(to, size)?, context.memory(from, size)?, size)
+}
+
+pub fn urEnqueueUSMMemcpy<B: Backend>(
+    queue: &Object<Queue<B>>,
+    blocking: bool,
+    to: Pointer,
+    from: Pointer,
+    size: usize,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    let copy = Command::Copy { to: queue.context.memory(to, size)?, from: queue.context.memory(from, size)?, size };
+    Submission::run(queue, UR_COMMAND_USM_MEMCPY, blocking, waits, event, |it| it.push(&copy))
+}
+
+/// # Safety
+/// `pattern` has `length` bytes.
+pub(super) unsafe fn pattern_for<'a>(pattern: *const c_void, length: usize, size: usize) -> Result<&'a [u8]> {
+    ensure!(
+        length > 0 && size > 0 && size.is_multiple_of(length),
+        UR_RESULT_ERROR_INVALID_SIZE,
+        "a fill of {size} bytes is not a whole number of patterns of {length} bytes"
+    );
+    // SAFETY: the caller's promise.
+    unsafe { borrow_array(pattern.cast(), length, "pPattern") }
+}
+
+pub unsafe fn urEnqueueUSMFill<B: Backend>(
+    queue: &Object<Queue<B>>,
+    to: Pointer,
+    pattern_size: usize,
+    pattern: *const c_void,
+    size: usize,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    // SAFETY: UR requires a pattern of that size.
+    let (pattern, to) = (unsafe { pattern_for(pattern, pattern_size, size) }?, queue.context.memory(to, size)?);
+    Submission::run(queue, UR_COMMAND_USM_FILL, false, waits, event, |it| it.fill(to, pattern, size))
+}
+
+fn rows<B: Backend>(context: &Context<B>, start: Pointer, pitch: usize, width: usize, height: usize) -> Result<Memory> {
+    let valid = width > 0 && height > 0 && pitch >= width;
+    let span = valid.then(|| pitch.checked_mul(height - 1)?.checked_add(width)).flatten().ok_or_else(|| {
+        let message = format!("{height} rows of {width} bytes, {pitch} bytes apart, are not a valid region");
+        Error::new(UR_RESULT_ERROR_INVALID_SIZE, message)
+    })?;
+    context.memory(start, span)
+}
+
+pub unsafe fn urEnqueueUSMFill2D<B: Backend>(
+    queue: &Object<Queue<B>>,
+    to: Pointer,
+    pitch: usize,
+    pattern_size: usize,
+    pattern: *const c_void,
+    width: usize,
+    height: usize,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    let to = rows(&queue.context, to, pitch, width, height)?;
+    // SAFETY: UR requires a pattern of that size.
+    let pattern = unsafe { pattern_for(pattern, pattern_size, width * height) }?;
+    Submission::run(queue, UR_COMMAND_USM_FILL_2D, false, waits, event, |it| {
+        it.fill_2d(to, pitch, pattern, width, height)
+    })
+}
+
+pub fn urEnqueueUSMMemcpy2D<B: Backend>(
+    queue: &Object<Queue<B>>,
+    blocking: bool,
+    to: Pointer,
+    to_pitch: usize,
+    from: Pointer,
+    from_pitch: usize,
+    width: usize,
+    height: usize,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    let side = |start, pitch| rows(&queue.context, start, pitch, width, height).map(|memory| (memory, pitch));
+    let (to, from) = (side(to, to_pitch)?, side(from, from_pitch)?);
+    Submission::run(queue, UR_COMMAND_USM_MEMCPY_2D, blocking, waits, event, |it| it.copy_2d(to, from, width, height))
+}
+
+pub fn urEnqueueUSMPrefetch<B: Backend>(
+    queue: &Object<Queue<B>>,
+    pointer: Pointer,
+    size: usize,
+    _: ur_usm_migration_flags_t,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    let prefetch = Command::Prefetch { memory: queue.context.memory(pointer, size)?, size };
+    Submission::run(queue, UR_COMMAND_USM_PREFETCH, false, waits, event, |it| it.push(&prefetch))
+}
+
+pub fn urEnqueueUSMAdvise<B: Backend>(
+    queue: &Object<Queue<B>>,
+    pointer: Pointer,
+    size: usize,
+    advice: ur_usm_advice_flags_t,
+    event: EventOut,
+) -> Result<()> {
+    let memory = queue.context.memory(pointer, size)?;
+    if memory.kind == Some(MemoryKind::Shared) {
+        queue.context.note_advice(pointer);
+    }
+    let advise = Command::Advise { memory, size, advice };
+    Submission::run(queue, UR_COMMAND_USM_ADVISE, false, Waits::NONE, event, |it| it.push(&advise))
+}
+
+/// The part of a device global that a copy touches.
+fn global<B: Backend>(
+    queue: &Queue<B>,
+    program: &Program<B>,
+    name: &CStr,
+    offset: usize,
+    size: usize,
+) -> Result<Memory> {
+    queue.check_context(&program.context, "program")?;
+    let (start, length) = program.executable()?.global(&queue.device.inner, name, &program.metadata)?;
+    ensure!(
+        offset.checked_add(size).is_some_and(|end| end <= length),
+        UR_RESULT_ERROR_INVALID_VALUE,
+        "{size} bytes at offset {offset} run past the end of the device global {name:?}, which has {length}"
+    );
+    Ok(Memory { pointer: start.offset(offset), kind: Some(MemoryKind::Device) })
+}
+
+macro_rules! global_copy {
+    (fn $name:ident<>, $command:expr, |$global:ident, $host:ident| $direction:expr) => {
+        pub fn $name<B: Backend>(
+            queue: &Object<Queue<B>>,
+            program: &Object<Program<B>>,
+            name: &CStr,
+            blocking: bool,
+            size: usize,
+            offset: usize,
+            host: Pointer,
+            waits: Waits<B>,
+            event: EventOut,
+        ) -> Result<()> {
+            let ($global, $host) = (global(queue, program, name, offset, size)?, queue.context.memory(host, size)?);
+            let (to, from) = $direction;
+            Submission::run(queue, $command, blocking, waits, event, |it| it.push(&Command::Copy { to, from, size }))
+        }
+    };
+}
+global_copy!(fn urEnqueueDeviceGlobalVariableWrite<>, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE, |global, host| (global, host));
+global_copy!(fn urEnqueueDeviceGlobalVariableRead<>, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ, |global, host| (host, global));

@@ -1,0 +1,189 @@
+//! What an adapter implements.
+//!
+//! Everything that arrives here has been validated. Core owns each object's parents for as long as the object lives,
+//! so a backend object may keep its parents' raw driver handles. Any thread may make any call.
+//!
+//! `native` returns the driver's handle without adding a reference. `adopt` wraps one, and destroys it on drop only if
+//! `owned`. A method whose default is `UNSUPPORTED_FEATURE` is optional.
+
+mod buffer;
+mod command;
+mod program;
+
+use std::ffi::CStr;
+
+pub use buffer::{Buffer, BufferSpec, Extent, Layout, Place, Transfer};
+pub use command::{Argument, Command, Launch, Memory, Range};
+pub use program::{Build, Constant, ExecInfo, Image, Input, Kernel, Program, Step};
+use urox_abi::*;
+use urox_image::Target;
+
+use crate::info::{DeviceQuery, PlatformQuery};
+use crate::{Answered, Error, Pointer, Result, Waits};
+
+pub trait Backend: Sized + Send + Sync + 'static {
+    const KIND: ur_backend_t;
+    /// Whether the driver itself keeps programs and kernels alive for pending commands. If not, core does.
+    const DRIVER_RETAINS_OBJECTS: bool = false;
+
+    type Platform: Platform;
+    type Device: Device;
+    type Context: Context<Self>;
+    type Queue: Queue<Self>;
+    type Event: Event<Self>;
+    /// [`crate::UsmBuffer`], unless the driver has buffer objects of its own.
+    type Buffer: Buffer<Self>;
+    type Program: Program<Self>;
+    type Kernel: Kernel<Self>;
+
+    /// Called once. Whatever keeps a device from being listed goes in `problems`, with its fix, for `urox doctor`.
+    fn discover(problems: &mut Vec<String>) -> Vec<(Self::Platform, Vec<Self::Device>)>;
+}
+
+pub trait Platform: Send + Sync {
+    fn info(&self, query: PlatformQuery) -> Result<Answered>;
+
+    fn native(&self) -> Result<usize> {
+        Err(Error::unsupported("this backend has no native platform object"))
+    }
+
+    /// The driver's build option for a compiler option such as `-O0`.
+    fn build_option(&self, _compiler_option: &str) -> &'static CStr {
+        c""
+    }
+}
+
+/// The facts about a device that core itself needs.
+pub struct Description {
+    pub name: String,
+    pub kind: ur_device_type_t,
+    pub target: Target,
+    pub memory: u64,
+    pub max_allocation: u64,
+}
+
+impl Description {
+    pub fn image_device(&self) -> urox_image::Device {
+        urox_image::Device { name: self.name.clone(), target: self.target.clone() }
+    }
+}
+
+pub enum Partition {
+    Equally(u32),
+    ByCounts(Vec<u32>),
+    ByAffinity(ur_device_affinity_domain_flags_t),
+    ByComputeSlice,
+}
+
+pub trait Device: Sized + Send + Sync {
+    fn describe(&self) -> &Description;
+
+    /// Core answers what `Description` holds, handles, and the features that it has no entry points for.
+    fn info(&self, query: DeviceQuery) -> Result<Answered>;
+
+    fn native(&self) -> Result<usize>;
+
+    fn free_memory(&self) -> Result<u64> {
+        Err(Error::unsupported_query(UR_DEVICE_INFO_GLOBAL_MEM_FREE))
+    }
+
+    /// The device's and the host's clock now, in nanoseconds. The first is the clock of [`Event::times`].
+    fn timestamps(&self) -> Result<(u64, u64)>;
+
+    fn partition(&self, _how: &Partition) -> Result<Vec<Self>> {
+        Err(Error::unsupported("this device has no sub-devices"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MemoryKind {
+    Host,
+    Device,
+    Shared,
+}
+
+/// USM that was allocated behind Urox's back, by a native library or in another context.
+pub struct ForeignMemory {
+    pub kind: MemoryKind,
+    pub base: Pointer,
+    pub size: usize,
+    /// As [`Device::native`] gives it.
+    pub device: Option<usize>,
+}
+
+/// The least alignment of [`Context::allocate`].
+pub const ALIGNMENT: usize = 256;
+
+pub trait Context<B: Backend>: Sized + Send + Sync {
+    fn new(devices: &[&B::Device]) -> Result<Self>;
+
+    /// `devices` may be empty. Also returns the context's devices, as [`Device::native`] gives them.
+    fn adopt(native: usize, devices: &[&B::Device], owned: bool) -> Result<(Self, Vec<usize>)>;
+
+    fn native(&self) -> Result<usize>;
+
+    /// One allocation from the driver; core pools them. `device` is `None` for host memory.
+    fn allocate(&self, kind: MemoryKind, device: Option<&B::Device>, size: usize) -> Result<Pointer>;
+
+    /// Called only once no command uses the memory.
+    fn free(&self, kind: MemoryKind, device: Option<&B::Device>, pointer: Pointer) -> Result<()>;
+
+    /// Asked about a pointer that core did not allocate. `None` means ordinary host memory.
+    fn identify(&self, pointer: Pointer) -> Option<ForeignMemory>;
+
+    /// Whether [`Command::Copy2d`] is native. If not, libsycl uses its own kernel.
+    fn copies_2d(&self) -> bool;
+}
+
+pub trait Queue<B: Backend>: Sized + Send + Sync {
+    fn new(context: &B::Context, device: &B::Device, flags: ur_queue_flags_t) -> Result<Self>;
+
+    /// Also returns the queue's flags, and its device as [`Device::native`] gives it.
+    fn adopt(
+        context: &B::Context,
+        device: Option<&B::Device>,
+        native: (usize, Option<i32>),
+        flags: ur_queue_flags_t,
+        owned: bool,
+    ) -> Result<(Self, ur_queue_flags_t, usize)>;
+
+    /// Also returns what `ur_queue_native_desc_t::pNativeData` receives, on a backend that has such a thing.
+    fn native(&self) -> Result<(usize, Option<i32>)>;
+
+    /// Returns an event if `want_event`. Borrowed data must be copied, and the work must start with no further call.
+    fn enqueue(&self, command: &Command<B>, waits: Waits<B>, want_event: bool) -> Result<Option<B::Event>>;
+
+    fn flush(&self) -> Result<()>;
+
+    fn finish(&self) -> Result<()>;
+
+    fn is_idle(&self) -> Result<bool>;
+
+    /// Adds events that complete once all the work so far has, or none if that is known already. Must not block.
+    ///
+    /// Core asks on a free, if a command was enqueued since it last asked or the native queue has been shared.
+    fn fence(&self, events: &mut Vec<B::Event>) -> Result<()>;
+
+    /// The caller has released the queue. Its events may keep it alive for much longer.
+    fn close(&self) -> Result<()> {
+        self.flush()
+    }
+}
+
+/// An event may outlive its queue, and may be dropped while its command is pending.
+pub trait Event<B: Backend>: Sized + Send + Sync {
+    fn adopt(context: &B::Context, native: usize, owned: bool) -> Result<Self>;
+
+    fn native(&self) -> Result<usize>;
+
+    /// Polling must lead to progress. Prefer SUBMITTED to QUEUED, which makes libsycl flush.
+    fn status(&self) -> Result<ur_event_status_t>;
+
+    fn wait(&self) -> Result<()>;
+
+    /// When the command began and ended, in nanoseconds of the device's clock. Called after [`Self::wait`].
+    fn times(&self) -> Result<std::ops::Range<u64>>;
+
+    /// When the command was enqueued, on the same clock. This must not wait for the command.
+    fn submit_time(&self) -> Result<u64>;
+}

@@ -1,0 +1,136 @@
+//! From C arguments to the types that `api` functions take.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::slice;
+
+use urox_abi::*;
+
+use super::{Kind, Object, Pointer, Shared};
+use crate::backend::Backend;
+use crate::{Error, Result, Waits, ensure};
+
+pub trait FromC<Raw>: Sized {
+    /// # Safety
+    /// `raw` is what the UR specification requires of the parameter, or null.
+    unsafe fn from_c(raw: Raw, name: &'static str) -> Result<Self>;
+}
+
+macro_rules! from_c {
+    ($([$($generics:tt)*] $from:ty => $to:ty, |$raw:pat_param, $name:pat_param| $body:expr;)*) => {$(
+        impl<$($generics)*> FromC<$from> for $to {
+            #[inline]
+            #[allow(unused_unsafe)]
+            unsafe fn from_c($raw: $from, $name: &'static str) -> Result<Self> {
+                // SAFETY: the caller's promise: what is not null is valid for the length of the call.
+                unsafe { $body }
+            }
+        }
+    )*};
+}
+
+from_c! {
+    [T] T => T, |raw, _| Ok(raw);
+    [T] *const T => Ignored, |_, _| Ok(Ignored);
+    [T] *mut T => Ignored, |_, _| Ok(Ignored);
+    [] *const c_void => Pointer, |raw, _| Ok(Pointer::new(raw));
+    [] *mut c_void => Pointer, |raw, _| Ok(Pointer::new(raw));
+    [T] *const T => Option<&T>, |raw, _| Ok(raw.as_ref());
+    [T] *const T => &T, |raw, name| raw.as_ref().ok_or_else(|| Error::null_pointer(name));
+    [] *const c_char => &CStr, |raw, _| Ok(if raw.is_null() { c"" } else { CStr::from_ptr(raw) });
+    [T: Kind] *mut T::Opaque => &Object<T>, |raw, name| Object::from_handle(raw, name);
+    [T: Kind] *mut T::Opaque => Option<&Object<T>>, |raw, name| {
+        (!raw.is_null()).then(|| Object::from_handle(raw, name)).transpose()
+    };
+    [T] *mut T => Out<T>, |raw, _| Ok(Out(raw));
+    [T] (u32, *mut T) => OutList<T>, |(room, items), _| Ok(OutList { room: room as usize, items });
+    [T] (u32, *const T) => &[T], |(count, items), name| borrow_array(items, count as usize, name);
+    [T] (u32, *mut T) => &[T], |(count, items), name| borrow_array(items, count as usize, name);
+    [T: Kind] (u32, *const *mut T::Opaque) => Objects<'_, T>, |(count, items), name| borrow_objects(items, count, name);
+    [T: Kind] (u32, *mut *mut T::Opaque) => Objects<'_, T>, |(count, items), name| borrow_objects(items, count, name);
+    [B: Backend] (u32, *const ur_event_handle_t) => Waits<'_, B>, |(count, items), name| {
+        let code = UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST;
+        ensure!((count == 0) == items.is_null(), code, "a wait list of {count} must be null exactly when it is empty");
+        borrow_objects(items, count, name).map(|events| Waits::new(events.0)).map_err(|error| error.with_code(code))
+    };
+}
+
+/// A parameter that changes nothing here.
+pub struct Ignored;
+
+/// An array of handles.
+pub struct Objects<'a, T>(pub &'a [&'a Object<T>]);
+
+/// # Safety
+/// `items` is null or points to `count` items that outlive `'a`.
+#[inline]
+pub unsafe fn borrow_array<'a, T>(items: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    if items.is_null() {
+        return Err(Error::null_pointer(name));
+    }
+    let possible = count <= (1 << 47) / size_of::<T>();
+    ensure!(possible, UR_RESULT_ERROR_INVALID_SIZE, "{name} cannot hold {count} items: no address space is so large");
+    // SAFETY: the caller's promise.
+    Ok(unsafe { slice::from_raw_parts(items, count) })
+}
+
+#[inline]
+unsafe fn borrow_objects<'a, T: Kind>(items: *const *mut T::Opaque, count: u32, name: &str) -> Result<Objects<'a, T>> {
+    // SAFETY: the caller's promise. Each handle is checked before the array is read as references.
+    unsafe {
+        let handles = borrow_array(items, count as usize, name)?;
+        for &handle in handles {
+            Object::<T>::from_handle(handle, name)?;
+        }
+        Ok(Objects(slice::from_raw_parts(handles.as_ptr().cast(), handles.len())))
+    }
+}
+
+/// A result that the caller may have asked for. The memory behind it is never read.
+pub struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub fn is_wanted(&self) -> bool {
+        !self.0.is_null()
+    }
+
+    pub fn put(self, value: T) -> Result<()> {
+        if self.is_wanted() {
+            // SAFETY: an `Out` is made only from a caller's output parameter.
+            unsafe { self.0.write_unaligned(value) }
+        }
+        Ok(())
+    }
+}
+
+impl<Opaque> Out<*mut Opaque> {
+    /// Hands the caller a reference to the object.
+    pub fn give<T: Kind<Opaque = Opaque>>(self, object: Shared<T>) -> Result<()> {
+        if self.is_wanted() { self.put(object.into_handle()) } else { Ok(()) }
+    }
+}
+
+/// A list that the caller may have made room for.
+pub struct OutList<T> {
+    room: usize,
+    items: *mut T,
+}
+
+impl<T> OutList<T> {
+    /// Writes the items that fit, taking no more than those from the iterator, and reports how many there are in all.
+    pub fn put(self, items: impl ExactSizeIterator<Item = T>, count: Out<u32>) -> Result<()> {
+        let (total, wanted) = (items.len(), !self.items.is_null());
+        ensure!(!wanted || self.room > 0, UR_RESULT_ERROR_INVALID_SIZE, "a list was passed with room for no entries");
+        if !wanted && self.room > 0 {
+            return Err(Error::null_pointer("the list"));
+        }
+        ensure!(wanted || count.is_wanted(), UR_RESULT_ERROR_INVALID_VALUE, "pass a list, a count, or both");
+        for (index, item) in items.take(self.room).enumerate() {
+            // SAFETY: the caller has room for `room` items.
+            unsafe { self.items.add(index).write_unaligned(item) }
+        }
+        count.put(total as u32)
+    }
+}

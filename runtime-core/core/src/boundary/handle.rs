@@ -1,0 +1,160 @@
+//! Handles: a header that loaders and checks read, followed by the object.
+
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use urox_abi::*;
+
+use super::export::TABLE;
+use crate::{Error, Result};
+
+/// A kind of object that C holds by handle.
+pub trait Kind: Sized + Send + Sync {
+    type Opaque;
+    const NAME: &str;
+    /// What a handle of another kind earns. It also tags this kind, so no two kinds share it.
+    const INVALID: ur_result_t;
+
+    /// Called when the caller gives up its last reference. Children may keep the object alive for longer.
+    fn released(_this: Shared<Self>) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[repr(C)]
+struct Header {
+    table: &'static ur_dditable_t,
+    tag: u32,
+    /// The caller's references, which together own one count of the `Arc`.
+    references: AtomicU32,
+}
+
+/// What a handle points to. It exists only inside a [`Shared`].
+#[repr(C)]
+pub struct Object<T> {
+    header: Header,
+    value: T,
+}
+
+pub type Shared<T> = Arc<Object<T>>;
+
+/// The memory of a former object, for the next one of its kind.
+pub struct Blank<T>(Arc<MaybeUninit<Object<T>>>);
+
+impl<T> Default for Blank<T> {
+    fn default() -> Self {
+        Self(Arc::new_uninit())
+    }
+}
+
+impl<T: Kind> Blank<T> {
+    pub fn fill(mut self, value: T) -> Shared<T> {
+        let table = TABLE.get().expect("entry points are reached through the table");
+        let header = Header { table, tag: Object::<T>::TAG, references: AtomicU32::new(0) };
+        Arc::get_mut(&mut self.0).expect("a blank has one owner").write(Object { header, value });
+        // SAFETY: written just above.
+        unsafe { self.0.assume_init() }
+    }
+}
+
+impl<T: Kind> Object<T> {
+    const TAG: u32 = 0x5552_0000 | T::INVALID.0;
+
+    pub(crate) fn new(value: T) -> Shared<T> {
+        Blank::default().fill(value)
+    }
+
+    /// Takes an object apart, unless someone else still owns it.
+    pub(crate) fn recycle(mut this: Shared<T>) -> Option<(T, Blank<T>)> {
+        let object = Arc::get_mut(&mut this)?;
+        object.header.tag = 0;
+        // SAFETY: the value is moved out of memory that has one owner and is treated as uninitialised from here on.
+        unsafe { Some((ptr::read(&object.value), Blank(Arc::from_raw(Arc::into_raw(this).cast())))) }
+    }
+
+    /// # Safety
+    /// `handle` is null or a handle of any kind that stays live for `'a`.
+    #[inline]
+    pub(crate) unsafe fn from_handle<'a>(handle: *mut T::Opaque, name: &str) -> Result<&'a Self> {
+        // SAFETY: the caller's promise; every handle starts with a header.
+        match unsafe { handle.cast::<Header>().as_ref() } {
+            // SAFETY: the tag shows that the header belongs to an object of this kind.
+            Some(header) if header.tag == Self::TAG && Self::is_ours(header) => Ok(unsafe { &*handle.cast() }),
+            Some(_) => Err(Self::wrong_kind(name)),
+            None => Err(Error::null_handle(name)),
+        }
+    }
+
+    fn is_ours(header: &Header) -> bool {
+        TABLE.get().is_some_and(|table| ptr::eq(table, header.table))
+    }
+
+    #[cold]
+    fn wrong_kind(name: &str) -> Error {
+        Error::new(T::INVALID, format!("{name} is not a live {} handle of this adapter", T::NAME))
+    }
+
+    /// The handle, with no reference added.
+    pub fn handle(&self) -> *mut T::Opaque {
+        ptr::from_ref(self).cast_mut().cast()
+    }
+
+    pub fn share(&self) -> Shared<T> {
+        // SAFETY: objects are made only by `Blank::fill`, inside an `Arc`, which `self` shows to be alive.
+        unsafe {
+            Arc::increment_strong_count(self);
+            Arc::from_raw(self)
+        }
+    }
+
+    /// Gives the caller a reference.
+    pub(crate) fn into_handle(self: Arc<Self>) -> *mut T::Opaque {
+        let handle = self.handle();
+        if self.header.references.fetch_add(1, Relaxed) == 0 {
+            std::mem::forget(self);
+        }
+        handle
+    }
+
+    pub(crate) fn retain(&self) -> Result<()> {
+        self.share().into_handle();
+        Ok(())
+    }
+
+    pub(crate) fn references(&self) -> u32 {
+        self.header.references.load(Relaxed)
+    }
+
+    /// Takes a raw handle, since the object may be gone on return.
+    ///
+    /// # Safety
+    /// `handle` is null or live.
+    pub(crate) unsafe fn release(handle: *mut T::Opaque) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let references = &unsafe { Self::from_handle(handle, "the handle") }?.header.references;
+        match references.fetch_update(AcqRel, Relaxed, |count| count.checked_sub(1)) {
+            // SAFETY: takes back the count that `into_handle` gave up.
+            Ok(1) => T::released(unsafe { Arc::from_raw(handle.cast::<Self>()) }),
+            Ok(_) => Ok(()),
+            Err(_) => Err(Error::new(T::INVALID, format!("this {} was released more often than retained", T::NAME))),
+        }
+    }
+}
+
+impl<T> Deref for Object<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> PartialEq for Object<T> {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+}

@@ -1,0 +1,146 @@
+//! Queues and events.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use parking_lot::Mutex;
+use urox_abi::*;
+
+use super::{Context, Device, kind};
+use crate::backend::{Backend, Queue as _};
+use crate::boundary::Blank;
+use crate::{Object, Result, Shared, ensure};
+
+/// How many released events' memory a queue keeps, so that a launch does not allocate.
+const SPARE_EVENTS: usize = 1024;
+
+pub struct Queue<B: Backend> {
+    pub inner: B::Queue,
+    pub context: Shared<Context<B>>,
+    pub device: Shared<Device<B>>,
+    pub flags: ur_queue_flags_t,
+    pub(crate) device_index: usize,
+    /// Whether the pool lists this queue as having work that no fence covers yet.
+    pub(crate) busy: AtomicBool,
+    /// Whether the caller can put work on the native queue without our knowledge.
+    pub(crate) native_shared: AtomicBool,
+    spare_events: Mutex<Vec<Blank<Event<B>>>>,
+}
+
+kind! {
+    Queue, ur_queue_handle_t_, "queue", UR_RESULT_ERROR_INVALID_QUEUE,
+
+    fn released(this: Shared<Self>) -> Result<()> {
+        let closed = this.inner.close();
+        this.native_shared.store(false, Relaxed);
+        this.context.fence_closed_queue(&this);
+        closed
+    }
+}
+
+impl<B: Backend> Queue<B> {
+    pub(crate) fn new(
+        inner: B::Queue,
+        context: &Object<Context<B>>,
+        device: Shared<Device<B>>,
+        flags: ur_queue_flags_t,
+    ) -> Result<Shared<Self>> {
+        Ok(Object::new(Self {
+            inner,
+            device_index: context.index_of(&device)?,
+            context: context.share(),
+            device,
+            flags,
+            busy: AtomicBool::new(false),
+            native_shared: AtomicBool::new(false),
+            spare_events: Mutex::default(),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn check_context(&self, context: &Object<Context<B>>, what: &str) -> Result<()> {
+        let code = UR_RESULT_ERROR_INVALID_CONTEXT;
+        ensure!(*self.context == *context, code, "the {what} and the queue belong to different contexts");
+        Ok(())
+    }
+}
+
+impl<B: Backend> Object<Queue<B>> {
+    /// Called after each command, so that a free which follows it is fenced behind it.
+    #[inline]
+    pub(crate) fn mark_busy(&self) {
+        if !self.busy.load(SeqCst) {
+            self.context.pool.add_busy_queue(self);
+        }
+    }
+
+    pub(crate) fn share_native(&self) {
+        self.native_shared.store(true, Relaxed);
+        self.mark_busy();
+    }
+}
+
+pub struct Event<B: Backend> {
+    pub(crate) inner: B::Event,
+    /// On a profiling queue, the first of several commands that made up the call.
+    pub(crate) first: Option<B::Event>,
+    owner: Owner<B>,
+    pub(crate) command: ur_command_t,
+}
+
+enum Owner<B: Backend> {
+    Queue(Shared<Queue<B>>),
+    Context(Shared<Context<B>>),
+}
+
+kind! {
+    Event, ur_event_handle_t_, "event", UR_RESULT_ERROR_INVALID_EVENT,
+
+    fn released(this: Shared<Self>) -> Result<()> {
+        if let Some((event, blank)) = Object::recycle(this)
+            && let Some(queue) = event.queue()
+        {
+            let mut spare = queue.spare_events.lock();
+            if spare.len() < SPARE_EVENTS {
+                spare.push(blank);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<B: Backend> Event<B> {
+    #[inline]
+    pub(crate) fn of_command(
+        queue: &Object<Queue<B>>,
+        command: ur_command_t,
+        first: Option<B::Event>,
+        inner: B::Event,
+    ) -> Shared<Self> {
+        let blank = queue.spare_events.lock().pop();
+        blank.unwrap_or_default().fill(Self { inner, first, owner: Owner::Queue(queue.share()), command })
+    }
+
+    pub(crate) fn adopted(context: &Object<Context<B>>, inner: B::Event) -> Shared<Self> {
+        Object::new(Self {
+            inner,
+            first: None,
+            owner: Owner::Context(context.share()),
+            command: UR_COMMAND_EVENTS_WAIT,
+        })
+    }
+
+    pub(crate) fn queue(&self) -> Option<&Object<Queue<B>>> {
+        match &self.owner {
+            Owner::Queue(queue) => Some(queue),
+            Owner::Context(_) => None,
+        }
+    }
+
+    pub(crate) fn context(&self) -> &Object<Context<B>> {
+        match &self.owner {
+            Owner::Queue(queue) => &queue.context,
+            Owner::Context(context) => context,
+        }
+    }
+}

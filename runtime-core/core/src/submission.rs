@@ -1,0 +1,175 @@
+//! One enqueue call on its way to the backend, as one command or as a chain of them.
+
+use urox_abi::*;
+
+use crate::backend::{Backend, Command, Event as _, Memory, MemoryKind, Queue as _};
+use crate::boundary::Out;
+use crate::objects::{Event, Queue};
+use crate::{Object, Result};
+
+/// The events that a command waits for.
+pub struct Waits<'a, B: Backend> {
+    listed: &'a [&'a Object<Event<B>>],
+    previous: Option<&'a B::Event>,
+}
+
+impl<B: Backend> Clone for Waits<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B: Backend> Copy for Waits<'_, B> {}
+
+impl<'a, B: Backend> Waits<'a, B> {
+    pub const NONE: Self = Self::new(&[]);
+
+    pub(crate) const fn new(listed: &'a [&'a Object<Event<B>>]) -> Self {
+        Self { listed, previous: None }
+    }
+
+    pub fn after(event: &'a B::Event) -> Self {
+        Self { listed: &[], previous: Some(event) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty() && self.previous.is_none()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &'a B::Event> + Clone + use<'a, B> {
+        self.listed.iter().map(|event| &event.inner).chain(self.previous)
+    }
+}
+
+/// How much of a pattern is laid out on the host before device copies take over.
+const FILL_SEED: usize = 64 << 10;
+
+pub struct Submission<'a, B: Backend> {
+    queue: &'a Object<Queue<B>>,
+    waits: Waits<'a, B>,
+    want_event: bool,
+    first: Option<B::Event>,
+    last: Option<B::Event>,
+}
+
+impl<'a, B: Backend> Submission<'a, B> {
+    /// Runs an enqueue call: `body` pushes its commands, and the caller gets an event for all of them.
+    #[inline]
+    pub(crate) fn run<T>(
+        queue: &'a Object<Queue<B>>,
+        kind: ur_command_t,
+        blocking: bool,
+        waits: Waits<'a, B>,
+        event: Out<ur_event_handle_t>,
+        body: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut submission = Self { queue, waits, want_event: blocking || event.is_wanted(), first: None, last: None };
+        let value = body(&mut submission)?;
+        if let Some(last) = submission.last {
+            if blocking {
+                last.wait()?;
+            }
+            if event.is_wanted() {
+                event.give(Event::of_command(queue, kind, submission.first, last))?;
+            }
+        }
+        Ok(value)
+    }
+
+    pub fn queue(&self) -> &'a Queue<B> {
+        self.queue
+    }
+
+    /// Call this before pushing the first of several commands. Each then follows the one before.
+    pub fn chain(&mut self) {
+        self.want_event |= self.queue.flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    }
+
+    /// Pushes a command of the backend's own, which `enqueue` issues as [`crate::backend::Queue::enqueue`] would.
+    #[inline]
+    pub fn push_with(
+        &mut self,
+        enqueue: impl FnOnce(&B::Queue, Waits<B>, bool) -> Result<Option<B::Event>>,
+    ) -> Result<()> {
+        let waits = self.last.as_ref().map_or(self.waits, Waits::after);
+        let event = enqueue(&self.queue.inner, waits, self.want_event)?;
+        self.queue.mark_busy();
+        self.waits = Waits::NONE;
+        let previous = std::mem::replace(&mut self.last, event);
+        if self.first.is_none() && self.queue.flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE) {
+            self.first = previous;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn push(&mut self, command: &Command<B>) -> Result<()> {
+        self.push_with(|queue, waits, want_event| queue.enqueue(command, waits, want_event))
+    }
+
+    pub fn copy_2d(&mut self, to: (Memory, usize), from: (Memory, usize), width: usize, height: usize) -> Result<()> {
+        let ((to, to_pitch), (from, from_pitch)) = (to, from);
+        if height == 1 || (to_pitch == width && from_pitch == width) {
+            return self.push(&Command::Copy { to, from, size: width * height });
+        }
+        match self.push(&Command::Copy2d { to, to_pitch, from, from_pitch, width, height }) {
+            Err(error) if error.is_unsupported() => self.chain(),
+            result => return result,
+        }
+        (0..height).try_for_each(|row| {
+            self.push(&Command::Copy {
+                to: to.offset(row * to_pitch),
+                from: from.offset(row * from_pitch),
+                size: width,
+            })
+        })
+    }
+
+    /// Fills with a pattern of any length, by copies that double in size if the backend cannot.
+    pub fn fill(&mut self, to: Memory, pattern: &[u8], size: usize) -> Result<()> {
+        match self.push(&Command::Fill { to, pattern, size }) {
+            Err(error) if error.is_unsupported() => self.chain(),
+            result => return result,
+        }
+        let seed = pattern.repeat((FILL_SEED.min(size) / pattern.len()).max(1));
+        self.with_host_copy(&seed, |this, from| this.push(&Command::Copy { to, from, size: seed.len() }))?;
+        doublings(seed.len(), size)
+            .try_for_each(|(done, more)| self.push(&Command::Copy { to: to.offset(done), from: to, size: more }))
+    }
+
+    pub(crate) fn fill_2d(
+        &mut self,
+        to: Memory,
+        pitch: usize,
+        pattern: &[u8],
+        width: usize,
+        height: usize,
+    ) -> Result<()> {
+        if pitch == width || height == 1 {
+            return self.fill(to, pattern, width * height);
+        }
+        self.chain();
+        if !width.is_multiple_of(pattern.len()) {
+            // The pattern runs on from one row into the next, so no two neighbours are alike.
+            let rows = pattern.repeat(width * height / pattern.len());
+            return self.with_host_copy(&rows, |this, from| this.copy_2d((to, pitch), (from, width), width, height));
+        }
+        self.fill(to, pattern, width)?;
+        doublings(1, height)
+            .try_for_each(|(done, more)| self.copy_2d((to.offset(done * pitch), pitch), (to, pitch), width, more))
+    }
+
+    /// Lends `push` a copy of `bytes` in host USM, which lasts until the commands that it pushes are done.
+    pub fn with_host_copy(&mut self, bytes: &[u8], push: impl FnOnce(&mut Self, Memory) -> Result<()>) -> Result<()> {
+        let context = &self.queue.context;
+        let pointer = context.allocate_copy(bytes)?;
+        let pushed = push(self, Memory { pointer, kind: Some(MemoryKind::Host) });
+        pushed.and(context.free(pointer))
+    }
+}
+
+/// The steps that grow `done` to `total`, each as the amount so far and the amount to add.
+fn doublings(done: usize, total: usize) -> impl Iterator<Item = (usize, usize)> {
+    let amounts = std::iter::successors(Some(done), |done| done.checked_mul(2));
+    amounts.take_while(move |&done| done < total).map(move |done| (done, done.min(total - done)))
+}

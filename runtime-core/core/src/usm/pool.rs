@@ -1,0 +1,224 @@
+//! What has been freed, from the free until it is reused or goes back to the driver.
+//!
+//! Callers free without waiting. So each free takes a fence over the work enqueued since the last one, and joins a
+//! line. Nothing leaves the line before its own fence, and all those ahead of it, have completed.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::{Mutex, MutexGuard};
+use urox_abi::*;
+
+use super::shelf::Shelf;
+use super::{Block, Home, Registry};
+use crate::Object;
+use crate::backend::{Backend, Context as _, Event as _, MemoryKind, Queue as _};
+use crate::objects::{Context, Queue};
+use crate::settings;
+
+/// The line is checked once it is this long, even if nothing is being allocated.
+const LONG_LINE: usize = 64;
+
+pub(crate) struct Pool<B: Backend> {
+    pub(super) registry: Mutex<Registry>,
+    busy_queues: Mutex<Vec<Weak<Object<Queue<B>>>>>,
+    state: Mutex<State<B>>,
+    limit: usize,
+}
+
+struct State<B: Backend> {
+    line: VecDeque<Waiting<B>>,
+    /// How many entries have ever left the line.
+    served: u64,
+    shelf: Shelf,
+    /// The capacity of the blocks in the line and on the shelf.
+    bytes: usize,
+}
+
+struct Waiting<B: Backend> {
+    fence: Option<Arc<[B::Event]>>,
+    item: Item,
+}
+
+enum Item {
+    Nothing,
+    Block(Block),
+    Object(#[allow(dead_code, reason = "held only to be dropped")] Box<dyn Send>),
+}
+
+impl<B: Backend> Pool<B> {
+    /// Other libraries and processes share the device, so the pool keeps only a small part of its memory.
+    pub fn new(device_memory: u64) -> Self {
+        static CHOSEN_MIB: LazyLock<Option<usize>> = LazyLock::new(|| settings::number("UROX_POOL_MIB"));
+        let limit = CHOSEN_MIB.map_or((device_memory / 32).min(2 << 30) as usize, |mib| mib.saturating_mul(1 << 20));
+        let state = State { line: VecDeque::new(), served: 0, shelf: Shelf::default(), bytes: 0 };
+        Self { registry: Mutex::default(), busy_queues: Mutex::default(), state: Mutex::new(state), limit }
+    }
+
+    #[cold]
+    pub fn add_busy_queue(&self, queue: &Object<Queue<B>>) {
+        let mut queues = self.busy_queues.lock();
+        if !queue.busy.swap(true, SeqCst) {
+            queues.push(Arc::downgrade(&queue.share()));
+        }
+    }
+
+    /// Puts `item` in line behind all the work enqueued so far.
+    fn line_up(&self, item: Item) -> MutexGuard<'_, State<B>> {
+        let mut state = self.state.lock();
+        let mut events = Vec::new();
+        self.busy_queues.lock().retain(|queue| queue.upgrade().is_some_and(|queue| fence_queue(&queue, &mut events)));
+        state.join(events, item);
+        state
+    }
+}
+
+/// Adds a queue's fence to `events`, and says whether the queue stays listed as busy.
+fn fence_queue<B: Backend>(queue: &Queue<B>, events: &mut Vec<B::Event>) -> bool {
+    let stays = queue.native_shared.load(Relaxed);
+    queue.busy.store(stays, SeqCst);
+    if queue.inner.fence(events).is_err() {
+        _ = queue.inner.finish();
+    }
+    stays
+}
+
+impl<B: Backend> State<B> {
+    fn join(&mut self, events: Vec<B::Event>, item: Item) {
+        match item {
+            Item::Nothing if events.is_empty() => {}
+            Item::Block(block) if events.is_empty() && self.line.is_empty() => self.shelf.add(block),
+            item => self.line.push_back(Waiting { fence: (!events.is_empty()).then(|| events.into()), item }),
+        }
+    }
+
+    /// Moves the line on as far as it can go without waiting.
+    fn advance(&mut self) {
+        // A failed command uses nothing any more.
+        let is_over = |event: &B::Event| {
+            event.status().map_or(true, |status| [UR_EVENT_STATUS_COMPLETE, UR_EVENT_STATUS_ERROR].contains(&status))
+        };
+        while self.line.front().is_some_and(|front| front.fence.iter().flat_map(|fence| fence.iter()).all(is_over)) {
+            self.serve_front();
+        }
+    }
+
+    fn serve_front(&mut self) {
+        self.served += 1;
+        if let Some(Waiting { item: Item::Block(block), .. }) = self.line.pop_front() {
+            self.shelf.add(block);
+        }
+    }
+
+    /// Waits for the front of the line, leaving the pool to other threads meanwhile.
+    fn wait_for_front(state: &mut MutexGuard<Self>) {
+        let turn = state.served;
+        if let Some(fence) = state.line.front().and_then(|front| front.fence.clone()) {
+            MutexGuard::unlocked(state, || fence.iter().for_each(|event| _ = event.wait()));
+        }
+        if state.served == turn {
+            state.serve_front();
+        }
+    }
+
+    fn wait_for_line(state: &mut MutexGuard<Self>) {
+        let end = state.served + state.line.len() as u64;
+        while state.served < end {
+            Self::wait_for_front(state);
+        }
+    }
+}
+
+impl<B: Backend> Context<B> {
+    pub(super) fn reuse_block(&self, home: Home, capacity: usize) -> Option<Block> {
+        let mut state = self.pool.state.lock();
+        let block = state.shelf.take_fitting(home, capacity).or_else(|| {
+            state.advance();
+            state.shelf.take_fitting(home, capacity)
+        })?;
+        self.uncount(&mut state, block);
+        Some(block)
+    }
+
+    pub(super) fn return_block(&self, block: Block, reusable: bool) {
+        if !reusable || block.capacity > self.pool.limit {
+            self.wait_for_all_work();
+            return self.give_to_driver(block);
+        }
+        let mut state = self.pool.line_up(Item::Block(block));
+        state.bytes += block.capacity;
+        if let Home { kind: MemoryKind::Device, device: Some(device) } = block.home {
+            self.devices[device].pooled.fetch_add(block.capacity, Relaxed);
+        }
+        if state.line.len() >= LONG_LINE {
+            state.advance();
+        }
+        self.shrink(state, self.pool.limit);
+    }
+
+    fn uncount(&self, state: &mut State<B>, block: Block) {
+        state.bytes -= block.capacity;
+        if let Home { kind: MemoryKind::Device, device: Some(device) } = block.home {
+            self.devices[device].pooled.fetch_sub(block.capacity, Relaxed);
+        }
+    }
+
+    fn shrink(&self, mut state: MutexGuard<State<B>>, limit: usize) {
+        while state.bytes > limit {
+            match state.shelf.take_oldest() {
+                Some(block) => {
+                    self.uncount(&mut state, block);
+                    MutexGuard::unlocked(&mut state, || self.give_to_driver(block));
+                }
+                None => State::wait_for_front(&mut state),
+            }
+        }
+    }
+
+    fn give_to_driver(&self, block: Block) {
+        self.pool.registry.lock().0.remove(&block.base);
+        let device = block.home.device.map(|index| &self.devices[index].inner);
+        if let Err(error) = self.inner.free(block.home.kind, device, block.base) {
+            tracing::warn!("{error}");
+        }
+    }
+
+    pub(crate) fn empty_pool(&self) {
+        let mut state = self.pool.state.lock();
+        State::wait_for_line(&mut state);
+        self.shrink(state, 0);
+    }
+
+    pub(crate) fn wait_for_all_work(&self) {
+        State::wait_for_line(&mut self.pool.line_up(Item::Nothing));
+    }
+
+    /// Drops a backend object once the work enqueued so far has finished.
+    pub(crate) fn retire(&self, object: Option<impl Send + 'static>) {
+        if let Some(object) = object.filter(|_| !B::DRIVER_RETAINS_OBJECTS) {
+            self.keep_until_done(object);
+        }
+    }
+
+    pub(crate) fn keep_until_done(&self, object: impl Send + 'static) {
+        self.pool.line_up(Item::Object(Box::new(object))).advance();
+    }
+
+    /// Lets go of whatever was waiting only for work that has finished.
+    pub(crate) fn collect(&self) {
+        if let Some(mut state) = self.pool.state.try_lock() {
+            state.advance();
+        }
+    }
+
+    /// Later frees still have to wait for what a released queue left pending.
+    pub(crate) fn fence_closed_queue(&self, queue: &Object<Queue<B>>) {
+        let mut state = self.pool.state.lock();
+        let mut events = Vec::new();
+        let is_other = |listed: &Weak<_>| !std::ptr::eq(listed.as_ptr(), queue);
+        self.pool.busy_queues.lock().retain(|listed| is_other(listed) || fence_queue(queue, &mut events));
+        state.join(events, Item::Nothing);
+        state.advance();
+    }
+}
