@@ -1,1 +1,24 @@
+//! A GPU in software, for testing adapters on machines that have none. See the README beside this crate.
+//!
+//! [`api`] has the shape of the CUDA driver API, which HIP follows too. The libraries in the neighbouring folders export
+//! it under each vendor's names.
 
+pub mod api;
+pub mod calls;
+pub mod config;
+pub mod error;
+pub mod image;
+pub mod inspect;
+
+mod clock;
+mod context;
+mod driver;
+mod graph;
+mod handles;
+mod launch;
+mod memory;
+mod module;
+mod ptx;
+mod region;
+mod stream;
+mod transfer;

@@ -1,0 +1,118 @@
+//! What integer instructions, comparisons and conversions compute. `None` means that the form is not supported.
+
+use std::cmp::Ordering;
+
+use super::decode::{EQUAL, GREATER, LESS, Mode, Op, Opcode, UNORDERED};
+use super::float;
+use super::program::{Class, Type};
+
+#[inline]
+pub fn compute(opcode: &Opcode, op: Op, inputs: [u64; 4], carry: &mut bool) -> Option<u64> {
+    let ([a, b, c, _], ty) = (inputs, opcode.ty);
+    match op {
+        Op::Select => Some(if c & 1 == 1 { a } else { b }),
+        Op::Exchange => Some(b),
+        Op::CompareSwap => Some(if ty.extend(a) == ty.extend(b) { c } else { a }),
+        Op::Convert => convert(opcode, a),
+        _ if ty.class == Class::Float => float::compute(opcode, op, [a, b, c]),
+        _ => integer(opcode, op, inputs, carry),
+    }
+}
+
+#[inline]
+fn integer(opcode: &Opcode, op: Op, [a, b, c, d]: [u64; 4], carry: &mut bool) -> Option<u64> {
+    let (ty, bits) = (opcode.ty, opcode.ty.bits);
+    let (x, y) = (ty.integer(a), ty.integer(b));
+    let unsigned = Type { class: Class::Unsigned, bits };
+    let product = || (x.wrapping_mul(y) >> if opcode.mode == Mode::High { bits } else { 0 }) as u64;
+    let mut sum = |left: u64, right: u64, sign: i128| {
+        let carried = i128::from(*carry && matches!(op, Op::AddCarry | Op::SubCarry | Op::MadCarry));
+        if opcode.sets_carry {
+            *carry = (unsigned.integer(left) + sign * (unsigned.integer(right) + carried)) >> bits != 0;
+        }
+        if opcode.saturate {
+            return saturate(ty, ty.integer(left) + sign * ty.integer(right));
+        }
+        (i128::from(left) + sign * (i128::from(right) + carried)) as u64
+    };
+    Some(match op {
+        Op::Add | Op::AddCarry => sum(a, b, 1),
+        Op::Sub | Op::SubCarry => sum(a, b, -1),
+        Op::Mul => product(),
+        Op::Mad | Op::MadCarry => sum(product(), c, 1),
+        Op::Div => x.checked_div(y).unwrap_or(-1) as u64,
+        Op::Rem => x.checked_rem(y).unwrap_or(-1) as u64,
+        Op::Abs => x.unsigned_abs() as u64,
+        Op::Neg => a.wrapping_neg(),
+        Op::Min => x.min(y) as u64,
+        Op::Max => x.max(y) as u64,
+        Op::And => a & b,
+        Op::Or => a | b,
+        Op::Xor => a ^ b,
+        Op::Not => !a,
+        Op::Shl => (x << (b as u32).min(64)) as u64,
+        Op::Shr => (x >> (b as u32).min(64)) as u64,
+        Op::Funnel => {
+            let (joined, by) =
+                (b << 32 | ty.extend(a), if opcode.saturate { (c as u32).min(32) } else { c as u32 & 31 });
+            if opcode.mode == Mode::Left { joined << by >> 32 } else { joined >> by }
+        }
+        Op::Popc => ty.extend(a).count_ones().into(),
+        Op::Clz => (ty.extend(a).leading_zeros() + bits - 64).into(),
+        Op::Brev => a.reverse_bits() >> ((64 - bits) & 63),
+        Op::Bfe => match (c as u8).min(64) {
+            0 => 0,
+            length => Type { bits: length.into(), ..ty }.extend((x >> (b as u8).min(64)) as u64),
+        },
+        Op::Bfi => {
+            let (start, length) = ((c as u8).min(64), (d as u8).min(64));
+            let field = (((1_u128 << length) - 1) << start) as u64;
+            b & !field | (u128::from(a) << start) as u64 & field
+        }
+        Op::Prmt => permute(b << 32 | ty.extend(a), c),
+        Op::Increment => (if x >= y { 0 } else { x + 1 }) as u64,
+        Op::Decrement => (if x == 0 || x > y { y } else { x - 1 }) as u64,
+        _ => return None,
+    })
+}
+
+fn permute(bytes: u64, selectors: u64) -> u64 {
+    let pick = |place: usize| {
+        let selector = selectors >> (4 * place);
+        let byte = bytes.to_le_bytes()[selector as usize & 7];
+        if selector & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
+    };
+    u32::from_le_bytes(std::array::from_fn(pick)).into()
+}
+
+fn saturate(ty: Type, value: i128) -> u64 {
+    let (least, span) = (if ty.class == Class::Signed { -(1_i128 << ty.bits) / 2 } else { 0 }, 1_i128 << ty.bits);
+    value.clamp(least, least + span - 1) as u64
+}
+
+#[inline]
+pub fn compare(opcode: &Opcode, a: u64, b: u64) -> bool {
+    let ty = opcode.ty;
+    let ordering = match ty.class {
+        Class::Float => float::read(opcode, a).partial_cmp(&float::read(opcode, b)),
+        _ => Some(ty.integer(a).cmp(&ty.integer(b))),
+    };
+    let found = match ordering {
+        Some(Ordering::Less) => LESS,
+        Some(Ordering::Equal) => EQUAL,
+        Some(Ordering::Greater) => GREATER,
+        None => UNORDERED,
+    };
+    opcode.holds_for & found != 0
+}
+
+fn convert(opcode: &Opcode, value: u64) -> Option<u64> {
+    let (to, from) = (opcode.ty, opcode.source);
+    Some(match (from.class, to.class) {
+        (Class::Float, Class::Float) => float::write(opcode, float::read_rounded(opcode, value)),
+        (Class::Float, _) => saturate(to, float::read_rounded(opcode, value) as i128),
+        (_, Class::Float) => float::from_integer(opcode, from.integer(value)),
+        _ if opcode.saturate => saturate(to, from.integer(value)),
+        _ => to.extend(from.extend(value)),
+    })
+}

@@ -1,0 +1,147 @@
+//! One allocation's bytes. Kernels, copies and the host all race on them, so they are never borrowed.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use memmap2::{MmapOptions, MmapRaw};
+
+use crate::driver::Device;
+use crate::error::{Code, Result};
+
+/// Fresh memory begins with this much rubbish. Poisoning all of it would commit every page.
+const POISONED_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Device,
+    /// A module's variable: device memory that the caller cannot free.
+    Variable,
+    Pinned,
+    Managed,
+    Registered,
+}
+
+pub struct Region {
+    pub kind: Kind,
+    pub device: &'static Device,
+    pub address: u64,
+    pub size: u64,
+    bytes: Span,
+    _mapping: Option<MmapRaw>,
+}
+
+impl Region {
+    /// Maps `size` bytes. The device sees them at `address`, or else where the host does.
+    pub fn map(kind: Kind, device: &'static Device, address: Option<u64>, size: u64) -> Result<Self> {
+        let mapping = MmapOptions::new().len(size as usize).no_reserve_swap().map_anon();
+        let mapping = MmapRaw::from(mapping.map_err(|error| Code::OUT_OF_MEMORY.because(error.to_string()))?);
+        let bytes = Span { start: mapping.as_mut_ptr().expose_provenance(), size: size as usize };
+        bytes.part(0, size.min(POISONED_BYTES)).fill(&[0xcd]);
+        Ok(Self { kind, device, address: address.unwrap_or(bytes.start as u64), size, bytes, _mapping: Some(mapping) })
+    }
+
+    pub fn registered(device: &'static Device, bytes: Span) -> Self {
+        Self {
+            kind: Kind::Registered,
+            device,
+            address: bytes.start as u64,
+            size: bytes.size as u64,
+            bytes,
+            _mapping: None,
+        }
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        matches!(self.kind, Kind::Device | Kind::Variable)
+    }
+
+    #[inline]
+    pub fn holds(&self, address: u64, size: u64) -> bool {
+        address.checked_sub(self.address).is_some_and(|offset| offset < self.size && size <= self.size - offset)
+    }
+
+    /// The bytes at a device address. Whoever uses them keeps the region alive meanwhile.
+    #[inline]
+    pub fn span(&self, address: u64, size: u64) -> Span {
+        self.bytes.part(address - self.address, size)
+    }
+}
+
+/// Host bytes that stay valid while the span is in use.
+#[derive(Clone, Copy)]
+pub struct Span {
+    start: usize,
+    size: usize,
+}
+
+macro_rules! as_atomic {
+    ($span:expr, |$cell:ident| $body:expr) => {
+        as_atomic!($span, $cell, $body, 1 AtomicU8, 2 AtomicU16, 4 AtomicU32, 8 AtomicU64)
+    };
+    ($span:expr, $cell:ident, $body:expr, $($size:literal $atomic:ident),*) => {
+        match $span.size {
+            $($size if $span.start.is_multiple_of($size) => {
+                // SAFETY: the span is valid, and has the atomic's size and alignment.
+                let $cell = unsafe { $atomic::from_ptr($span.pointer().cast()) };
+                $body
+            })*
+            _ => unreachable!("the interpreter checks size and alignment"),
+        }
+    };
+}
+
+#[allow(clippy::useless_conversion)]
+impl Span {
+    /// # Safety
+    /// The caller's `size` bytes at `address` must stay valid for as long as the driver API says that they are used.
+    pub unsafe fn of_caller(address: u64, size: u64) -> Self {
+        Self { start: address as usize, size: size as usize }
+    }
+
+    fn pointer(self) -> *mut u8 {
+        std::ptr::with_exposed_provenance_mut(self.start)
+    }
+
+    #[inline]
+    pub fn part(self, offset: u64, size: u64) -> Self {
+        assert!(offset.checked_add(size).is_some_and(|end| end <= self.size as u64));
+        Self { start: self.start + offset as usize, size: size as usize }
+    }
+
+    pub fn copy_from(self, source: Self) {
+        // SAFETY: both spans are valid for the shorter length, and `copy` allows overlap.
+        unsafe { std::ptr::copy(source.pointer(), self.pointer(), self.size.min(source.size)) }
+    }
+
+    pub fn write(self, bytes: &[u8]) {
+        self.copy_from(Self { start: bytes.as_ptr().expose_provenance(), size: bytes.len() });
+    }
+
+    pub fn to_vec(self) -> Vec<u8> {
+        let mut bytes = vec![0; self.size];
+        Self { start: bytes.as_mut_ptr().expose_provenance(), ..self }.copy_from(self);
+        bytes
+    }
+
+    pub fn fill(self, pattern: &[u8]) {
+        let block = pattern.repeat(self.size.clamp(4, 16 << 10) / pattern.len());
+        for offset in (0..self.size).step_by(block.len()) {
+            self.part(offset as u64, (self.size - offset) as u64).write(&block);
+        }
+    }
+
+    #[inline]
+    pub fn load(self) -> u64 {
+        as_atomic!(self, |cell| cell.load(Acquire).into())
+    }
+
+    #[inline]
+    pub fn store(self, value: u64) {
+        as_atomic!(self, |cell| cell.store(value as _, Release))
+    }
+
+    pub fn replace(self, old: u64, new: u64) -> bool {
+        as_atomic!(self, |cell| cell.compare_exchange(old as _, new as _, AcqRel, Acquire).is_ok())
+    }
+}
