@@ -2,7 +2,7 @@
 
 use crate::{
     Device, Refusal, Verdict, choose, ptx_features,
-    refusal::{fix, mismatch, sentence},
+    refusal::{mismatch, sentence},
     rules::Fit,
 };
 
@@ -29,8 +29,12 @@ impl Assessment {
             |why: String, fix| Self { verdict: Verdict::No, reason: format!("{} {why}", mismatch(holds, device)), fix };
         match (fit.retarget_to.zip(code).and_then(|(sm, text)| ptx_features::first_beyond(text, sm)), &fit.remark) {
             (Some(instruction), _) => no(instruction.to_string(), Some(instruction.fix(device))),
-            (_, Some(remark)) if fit.verdict == Verdict::No => no(sentence(remark), Some(fix(device, None))),
-            _ => Self { verdict: fit.verdict, reason, fix: (fit.verdict != Verdict::Yes).then(|| fix(device, None)) },
+            (_, Some(remark)) if fit.verdict == Verdict::No => no(sentence(remark), Some(fit.fix(device))),
+            _ => {
+                let fix =
+                    (fit.verdict != Verdict::Yes).then(|| format!("If the driver refuses it: {}", fit.fix(device)));
+                Self { verdict: fit.verdict, reason, fix }
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     code::{Code, describe},
     kernels, ptx_features,
     read::{self, Contents},
-    refusal::{fix, mismatch, sentence},
+    refusal::{mismatch, sentence},
     rules::{self, Fit},
 };
 
@@ -69,11 +69,12 @@ fn choose_plain<'a>(image: &'a [u8], device: &Device, wanted: fn(&Code) -> bool)
 pub(crate) fn reason(code: &Code, fit: &Fit, device: &Device) -> String {
     let what = match code {
         Code::Unknown => "The image is in no known format".to_owned(),
+        Code::Spirv { version, .. } => format!("The SPIR-V {version}"),
         _ => format!("The {} for {}", code.format(), code.architecture()),
     };
     match (&fit.remark, code) {
         (Some(remark), Code::Unknown) => format!("{what}; {remark}."),
-        (Some(remark), _) => format!("{what} goes to the driver of {}; {remark}.", device.called()),
+        (Some(remark), _) => format!("{what} goes to the driver; {remark}."),
         (None, Code::Ptx(..) | Code::Spirv { .. }) => {
             format!("{what} is compiled by the driver for {}.", device.called())
         }
@@ -110,17 +111,16 @@ impl<'a> Choice<'a> {
                 lines.push(instruction.to_string());
                 lines.push(instruction.fix(device));
             }
-            (None, Some(remark)) if self.fit.verdict != Verdict::Unknown => {
+            (None, Some(_)) if self.verdict == Verdict::Unknown => lines.push(self.fit.fix(device)),
+            (None, Some(remark)) => {
                 lines.push(format!("The driver refused the {}. {}", self.format, sentence(remark)));
-                lines.push(fix(device, None));
+                lines.push(self.fit.fix(device));
             }
-            (None, Some(_)) => lines.push(fix(device, None)),
-            (None, None) => {
-                lines.push(format!("The {} fits the device, but the driver refused it.", self.format));
-                let remedy =
-                    if driver_log.is_empty() { "update the driver" } else { "correct what the driver's log reports" };
-                lines.push(fix(device, Some(remedy)));
+            (None, None) if driver_log.is_empty() => {
+                lines.push(format!("The {} fits the device, but the driver refused it and left no log.", self.format));
+                lines.push("The driver may be older than the compiler: update it.".to_owned());
             }
+            (None, None) => lines.push(format!("The {} fits the device, but the driver refused it.", self.format)),
         }
         if !driver_log.is_empty() {
             lines.push(format!("The driver's log:\n{driver_log}"));

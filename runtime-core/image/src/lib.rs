@@ -10,6 +10,7 @@ mod choose;
 mod code;
 mod kernels;
 mod matrix;
+pub mod program;
 mod ptx_features;
 mod read;
 mod refusal;

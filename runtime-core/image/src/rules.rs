@@ -3,8 +3,9 @@
 use std::fmt;
 
 use crate::{
-    AmdTarget, Api, CudaTarget, Processor, RefusalKind, SpirvTarget, Target, Version,
+    AmdTarget, Api, CudaTarget, Device, Processor, RefusalKind, SpirvTarget, Target, Version,
     code::Code,
+    refusal::fix,
     target::{
         cuda::{FIRST_INDEPENDENT_SCHEDULING, Reach, SmArch, first_release_with, is_tegra},
         spirv::same_intel_gpu,
@@ -44,15 +45,26 @@ pub struct Fit {
     pub retarget_to: Option<u32>,
     /// What stands between the code and a plain yes.
     pub remark: Option<String>,
+    /// The fix, where rebuilding for the device would not help.
+    remedy: Option<&'static str>,
 }
 
 impl Fit {
     fn yes(class: u8, place: u32) -> Self {
-        Self { verdict: Verdict::Yes, closeness: (class, place), retarget_to: None, remark: None }
+        Self { verdict: Verdict::Yes, closeness: (class, place), retarget_to: None, remark: None, remedy: None }
     }
 
     fn but(self, verdict: Verdict, remark: impl Into<String>) -> Self {
         Self { verdict, remark: Some(remark.into()), ..self }
+    }
+
+    fn fixed_by(self, remedy: &'static str) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    /// What to do if the driver refuses the code.
+    pub fn fix(&self, device: &Device) -> String {
+        self.remedy.map_or_else(|| fix(device, None), str::to_owned)
     }
 
     pub fn rank(&self) -> impl Ord + use<> {
@@ -193,12 +205,15 @@ fn on_spirv_device(code: &Code, bare: bool, device: &SpirvTarget) -> Result<Fit,
             Ok(if !missing.is_empty() {
                 // Intel's GPU driver builds such a module and disables only the kernels that need the aspect.
                 fit.but(Verdict::No, format!("it needs {}, which the device lacks", missing.join(" and ")))
+                    .fixed_by("Choose another device, or change the kernels to do without it.")
             } else if version > newest {
                 fit.but(Verdict::Likely, format!("the driver lists SPIR-V only up to {newest}, though many take newer"))
+                    .fixed_by("Update the driver.")
             } else {
                 fit
             })
         }
+        (Code::IntelCpu, Processor::Cpu) if device.intel_ip.is_some() => Ok(native),
         (Code::IntelCpu, Processor::Cpu) => Ok(native.but(Verdict::Likely, "it needs Intel's OpenCL CPU driver")),
         (&Code::IntelGpu { ip, has_spirv }, Processor::Gpu) => Ok(match ip.zip(device.intel_ip) {
             Some((built, actual)) if same_intel_gpu(built, actual) => native,

@@ -12,6 +12,7 @@ pub mod unpack;
 use std::borrow::Cow;
 
 use crate::code::Code;
+pub use intel::ARCHIVE_MAGIC;
 use unpack::Packing;
 
 /// The most that an image, or one entry of it, may unpack to.
@@ -20,7 +21,7 @@ pub const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 pub const MAX_ENTRIES: usize = 1024;
 
 /// Why bytes cannot be read. The text completes "the image is damaged: ..." or "the image is too large: ...".
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Flaw {
     Damaged(String),
     TooLarge(String),
@@ -110,7 +111,7 @@ pub fn contents(bytes: &[u8]) -> Result<Contents<'_>> {
         fatbin::entries(bytes)?
     } else if bytes.starts_with(bundle::MAGIC) {
         bundle::entries(bytes)?
-    } else if bytes.starts_with(intel::ARCHIVE_MAGIC) {
+    } else if bytes.starts_with(ARCHIVE_MAGIC) {
         intel::archive_entries(bytes)?
     } else {
         return Ok(Contents { entries: vec![Entry::plain(identify(bytes)?, bytes)], bare: true });

@@ -55,8 +55,7 @@ pub fn outer(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
     if !bytes.starts_with(ZSTD_MAGIC) {
         return bundle(bytes);
     }
-    let size = zstd::zstd_safe::get_frame_content_size(bytes).map_err(corrupt)?;
-    let image = Packing::Zstd(size).unpack(bytes)?;
+    let image = Packing::Zstd(frame_size(bytes)).unpack(bytes)?;
     Ok(if image.starts_with(COMPRESSED_BUNDLE_MAGIC) { Cow::Owned(bundle(&image)?.into_owned()) } else { image })
 }
 
@@ -64,6 +63,11 @@ fn bundle(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
     if !bytes.starts_with(COMPRESSED_BUNDLE_MAGIC) {
         return Ok(Cow::Borrowed(bytes));
     }
+    let (packing, packed) = bundle_header(bytes)?;
+    packing.unpack(packed)
+}
+
+fn bundle_header(bytes: &[u8]) -> Result<(Packing, &[u8])> {
     let fields = Fields { bytes, what: "compressed offload bundle" };
     let (total, size, header) = match fields.number(4, 2)? {
         1 => (bytes.len() as u64, fields.number(8, 4)?, 20),
@@ -76,7 +80,7 @@ fn bundle(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
         1 => Packing::Zstd(Some(size)),
         method => return Err(corrupt(format_args!("method {method} is unknown"))),
     };
-    packing.unpack(fields.slice(header, total.saturating_sub(header))?)
+    Ok((packing, fields.slice(header, total.saturating_sub(header))?))
 }
 
 /// At most `length` bytes from the start of one zstd frame. Memory follows what comes out, not what is claimed.
@@ -98,4 +102,18 @@ fn check_limit(size: u64) -> Result<()> {
 
 fn corrupt(cause: impl Display) -> Flaw {
     Flaw::Damaged(format!("its compressed data is truncated or corrupt ({cause})"))
+}
+
+/// The size that a zstd frame says it unpacks to.
+pub fn frame_size(bytes: &[u8]) -> Option<u64> {
+    zstd::zstd_safe::get_frame_content_size(bytes).ok()?
+}
+
+/// How much [`outer`] unpacks at first, without doing it.
+pub fn outer_size(bytes: &[u8]) -> u64 {
+    match bytes.get(..4) {
+        Some(ZSTD_MAGIC) => frame_size(bytes).unwrap_or(MAX_UNPACKED_BYTES),
+        Some(COMPRESSED_BUNDLE_MAGIC) => bundle_header(bytes).ok().and_then(|(packing, _)| packing.size()).unwrap_or(0),
+        _ => bytes.len() as u64,
+    }
 }

@@ -1,0 +1,39 @@
+//! The device images inside a DPC++ executable or shared library.
+
+mod embedded;
+mod judge;
+mod layout;
+mod links;
+mod summary;
+mod survey;
+mod twin;
+
+pub use links::{Links, links};
+pub use survey::{FULL_READ_BYTES, Row, Survey, survey};
+pub use twin::{Twins, has_own_cubin};
+
+use crate::read::Flaw;
+
+/// Why a file cannot be read as a program or as an image. It completes "FILE ...".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("is damaged: {0}")]
+    Damaged(String),
+    #[error("is too large: {0}")]
+    TooLarge(String),
+    #[error(
+        "is in no known format (it starts with \"{0}\"); expected an executable, a shared library or a device image"
+    )]
+    UnknownFormat(String),
+    #[error("is not linked yet, so it holds no final device code; check the executable or shared library made from it")]
+    NotLinked,
+}
+
+impl From<Flaw> for Unreadable {
+    fn from(flaw: Flaw) -> Self {
+        match flaw {
+            Flaw::Damaged(how) => Self::Damaged(how),
+            Flaw::TooLarge(how) => Self::TooLarge(how),
+        }
+    }
+}
