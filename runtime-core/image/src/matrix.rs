@@ -6,18 +6,16 @@ use MatrixType::{Bf16, Fp16, Fp32, Fp64, Sint8, Sint32, Tf32, Uint8};
 
 use crate::Target;
 
-/// Numbered as SYCL's `matrix_type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[repr(u32)]
 pub enum MatrixType {
-    Bf16 = 0,
-    Fp16 = 1,
-    Tf32 = 2,
-    Fp32 = 3,
-    Fp64 = 4,
-    Sint8 = 5,
-    Sint32 = 7,
-    Uint8 = 9,
+    Bf16,
+    Fp16,
+    Tf32,
+    Fp32,
+    Fp64,
+    Sint8,
+    Sint32,
+    Uint8,
 }
 
 impl fmt::Display for MatrixType {

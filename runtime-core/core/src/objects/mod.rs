@@ -7,6 +7,7 @@ mod context;
 mod kernel;
 mod program;
 mod queue;
+mod twin;
 
 pub use adapter::{Adapter, Device, Platform};
 pub use context::{Context, Mem};

@@ -118,6 +118,7 @@ impl<B: Backend> Program<B> {
         let mut images = Vec::new();
         for device in devices {
             let Some(bytes) = self.source_for(device)? else { break };
+            let bytes = super::twin::closest(bytes, &device.inner.describe().target);
             let choice = urox_image::choose(bytes, &device.inner.describe().image_device()).map_err(|refusal| {
                 let code = match refusal.kind {
                     RefusalKind::TooLarge => UR_RESULT_ERROR_UNSUPPORTED_SIZE,

@@ -44,7 +44,8 @@ impl<'a> Embedded<'a> {
     }
 }
 
-pub fn images(elf: Elf<'_>) -> Result<Vec<Embedded<'_>>> {
+/// All of the file's images, or only those for one triple.
+pub fn images<'a>(elf: Elf<'a>, only: Option<&str>) -> Result<Vec<Embedded<'a>>> {
     // This section lists each image's address and size. It does not point to the descriptors, so we search for them.
     let Some(&index) = elf.sections_named(b".tgtimg\0")?.first() else { return Ok(Vec::new()) };
     let mut layout = Layout::of(elf)?;
@@ -71,24 +72,31 @@ pub fn images(elf: Elf<'_>) -> Result<Vec<Embedded<'_>>> {
             let address = start.wrapping_add(at as u64 * 8);
             let code_field = if word & 0xffff < FIRST_VERSION_WITHOUT_MANIFEST { 6 } else { 4 };
             if layout.pointer(address, code_field).is_ok_and(|code| unclaimed.remove(&code)) {
-                images.push(descriptor(&layout, address, code_field)?);
+                let triple = triple(&layout, address)?;
+                if only.is_none_or(|only| only == triple) {
+                    images.push(descriptor(&layout, triple, address, code_field)?);
+                }
             }
         }
     }
     // OpenMP lists its images in the same section, so only SYCL code without any descriptor is a fault.
-    if images.is_empty() && !elf.sections_named(b"__CLANG_OFFLOAD_BUNDLE__sycl")?.is_empty() {
+    if only.is_none() && images.is_empty() && !elf.sections_named(b"__CLANG_OFFLOAD_BUNDLE__sycl")?.is_empty() {
         return Err(Flaw::damaged("it holds SYCL images, but no descriptor of a known version for them"));
     }
     Ok(images)
 }
 
+fn triple<'a>(layout: &Layout<'a>, descriptor: u64) -> Result<&'a str> {
+    let name = str::from_utf8(layout.string(layout.pointer(descriptor, 1)?)?).ok();
+    let name = name.filter(|name| name.len() <= MAX_TRIPLE_LENGTH && name.bytes().all(|byte| byte.is_ascii_graphic()));
+    name.ok_or_else(|| Flaw::damaged("a device image has no valid target name"))
+}
+
 /// The code, the entries and the property sets are three ranges in a row, from `code_field` on.
-fn descriptor<'a>(layout: &Layout<'a>, address: u64, code_field: u64) -> Result<Embedded<'a>> {
-    let triple = str::from_utf8(layout.string(layout.pointer(address, 1)?)?).ok();
-    let triple = triple.filter(|name| name.len() <= MAX_TRIPLE_LENGTH && name.bytes().all(|b| b.is_ascii_graphic()));
+fn descriptor<'a>(layout: &Layout<'a>, triple: &'a str, address: u64, code_field: u64) -> Result<Embedded<'a>> {
     let code = layout.range(address, code_field)?;
     Ok(Embedded {
-        triple: triple.ok_or_else(|| Flaw::damaged("a device image has no valid target name"))?,
+        triple,
         bytes: layout.bytes(code.start, code.end.saturating_sub(code.start))?,
         kernels: kernels(layout, layout.range(address, code_field + 2)?)?,
         properties: properties(layout, layout.range(address, code_field + 4)?)?,

@@ -10,7 +10,7 @@ mod twin;
 
 pub use links::{Links, links};
 pub use survey::{FULL_READ_BYTES, Row, Survey, survey};
-pub use twin::{Twins, has_own_cubin};
+pub use twin::{Twins, may_have_closer_twin};
 
 use crate::read::Flaw;
 

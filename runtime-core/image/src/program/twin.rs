@@ -20,9 +20,9 @@ pub struct Twins<'a> {
 impl<'a> Twins<'a> {
     /// Empty for a file that cannot be read.
     pub fn of(file: &'a [u8]) -> Self {
-        let images = Elf::parse(file).and_then(embedded::images).unwrap_or_default();
+        let images = Elf::parse(file).and_then(|elf| embedded::images(elf, Some("nvptx64"))).unwrap_or_default();
         let mut families = HashMap::<_, Vec<&Embedded>>::new();
-        for image in images.iter().filter(|image| image.triple == "nvptx64" && !image.kernels.is_empty()) {
+        for image in images.iter().filter(|image| !image.kernels.is_empty()) {
             families.entry(image.interface()).or_default().push(image);
         }
         let families = families.into_values().filter(|family| family.len() > 1);
@@ -50,9 +50,9 @@ fn unpacks_to(stored: &[u8], image: &[u8]) -> bool {
             && unpack::outer(stored).is_ok_and(|plain| plain == image)
 }
 
-/// Whether the image has a cubin for exactly this device, so that no twin need be looked for.
-pub fn has_own_cubin(image: &[u8], target: &Target) -> bool {
-    let is_own =
-        |code: &Code| matches!((code, target), (Code::Cubin(arch), Target::Cuda(device)) if arch.sm == device.sm);
-    read::contents(image).is_ok_and(|contents| contents.entries.iter().any(|entry| is_own(&entry.code)))
+/// Whether a search is worth its time: the image is a fat binary, as DPC++ makes, without this device's own cubin.
+pub fn may_have_closer_twin(image: &[u8], target: &Target) -> bool {
+    let Target::Cuda(device) = target else { return false };
+    let is_own = |entry: &read::Entry| matches!(entry.code, Code::Cubin(arch) if arch.sm == device.sm);
+    read::contents(image).is_ok_and(|contents| !contents.bare && !contents.entries.iter().any(is_own))
 }
