@@ -11,7 +11,7 @@ from pathlib import Path
 # Dispatch tables, each with the functions that the adapter calls or the test driver implements.
 FUNCTIONS = {
     "Global": "Init InitDrivers",
-    "Driver": "Get GetApiVersion GetProperties GetExtensionProperties GetLastErrorDescription",
+    "Driver": "Get GetApiVersion GetProperties GetExtensionProperties ",
     "Device": """Get GetSubDevices GetProperties GetComputeProperties GetModuleProperties
         GetCommandQueueGroupProperties GetMemoryProperties GetMemoryAccessProperties GetCacheProperties
         GetImageProperties GetP2PProperties CanAccessPeer GetGlobalTimestamps PciGetPropertiesExt GetRootDevice""",
@@ -24,7 +24,7 @@ FUNCTIONS = {
     "Fence": "Create Destroy HostSynchronize QueryStatus Reset",
     "EventPool": "Create Destroy",
     "Event": "Create Destroy HostSignal HostSynchronize QueryStatus HostReset QueryKernelTimestamp",
-    "Module": "Create Destroy GetNativeBinary GetGlobalPointer GetKernelNames GetProperties",
+    "Module": "Create Destroy GetNativeBinary GetGlobalPointer GetKernelNames GetProperties DynamicLink",
     "ModuleBuildLog": "Destroy GetString",
     "Kernel": """Create Destroy SetCacheConfig SetGroupSize SuggestGroupSize SuggestMaxCooperativeGroupCount
         SetArgumentValue SetIndirectAccess GetSourceAttributes GetProperties GetName""",

@@ -1,1 +1,37 @@
+//! The Level Zero adapter. [`ze`] wraps the driver, and the other modules are safe Rust on top of it.
 
+mod clock;
+mod context;
+mod device;
+mod device_info;
+mod event;
+mod kernel;
+mod platform;
+mod program;
+mod queue;
+mod stream;
+mod ze;
+
+use urox_core::abi::*;
+use urox_core::backend::Backend;
+
+pub struct LevelZero;
+
+impl Backend for LevelZero {
+    const KIND: ur_backend_t = UR_BACKEND_LEVEL_ZERO;
+
+    type Platform = platform::Platform;
+    type Device = device::Device;
+    type Context = context::Context;
+    type Queue = queue::Queue;
+    type Event = event::Event;
+    type Buffer = urox_core::UsmBuffer<Self>;
+    type Program = program::Program;
+    type Kernel = kernel::Kernel;
+
+    fn discover(problems: &mut Vec<String>) -> Vec<(Self::Platform, Vec<Self::Device>)> {
+        platform::discover(problems)
+    }
+}
+
+urox_core::export_adapter!(LevelZero);

@@ -1945,9 +1945,6 @@ pub type ze_pfnDriverGetExtensionProperties_t = ::core::option::Option<
         arg3: *mut ze_driver_extension_properties_t,
     ) -> ze_result_t,
 >;
-pub type ze_pfnDriverGetLastErrorDescription_t = ::core::option::Option<
-    unsafe extern "C" fn(arg1: ze_driver_handle_t, arg2: *mut *const ::core::ffi::c_char) -> ze_result_t,
->;
 pub type ze_pfnDeviceGet_t = ::core::option::Option<
     unsafe extern "C" fn(arg1: ze_driver_handle_t, arg2: *mut u32, arg3: *mut ze_device_handle_t) -> ze_result_t,
 >;
@@ -2274,6 +2271,13 @@ pub type ze_pfnModuleCreate_t = ::core::option::Option<
     ) -> ze_result_t,
 >;
 pub type ze_pfnModuleDestroy_t = ::core::option::Option<unsafe extern "C" fn(arg1: ze_module_handle_t) -> ze_result_t>;
+pub type ze_pfnModuleDynamicLink_t = ::core::option::Option<
+    unsafe extern "C" fn(
+        arg1: u32,
+        arg2: *mut ze_module_handle_t,
+        arg3: *mut ze_module_build_log_handle_t,
+    ) -> ze_result_t,
+>;
 pub type ze_pfnModuleGetNativeBinary_t = ::core::option::Option<
     unsafe extern "C" fn(arg1: ze_module_handle_t, arg2: *mut usize, arg3: *mut u8) -> ze_result_t,
 >;

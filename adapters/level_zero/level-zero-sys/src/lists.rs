@@ -12,7 +12,6 @@ macro_rules! for_each_function {
             zeDriverGetApiVersion(arg1: ze_driver_handle_t, arg2: *mut ze_api_version_t): ze_pfnDriverGetApiVersion_t = zeGetDriverProcAddrTable[1];
             zeDriverGetProperties(arg1: ze_driver_handle_t, arg2: *mut ze_driver_properties_t): ze_pfnDriverGetProperties_t = zeGetDriverProcAddrTable[2];
             zeDriverGetExtensionProperties(arg1: ze_driver_handle_t, arg2: *mut u32, arg3: *mut ze_driver_extension_properties_t): ze_pfnDriverGetExtensionProperties_t = zeGetDriverProcAddrTable[4];
-            zeDriverGetLastErrorDescription(arg1: ze_driver_handle_t, arg2: *mut *const ::core::ffi::c_char): ze_pfnDriverGetLastErrorDescription_t = zeGetDriverProcAddrTable[6];
             zeDeviceGet(arg1: ze_driver_handle_t, arg2: *mut u32, arg3: *mut ze_device_handle_t): ze_pfnDeviceGet_t = zeGetDeviceProcAddrTable[0];
             zeDeviceGetSubDevices(arg1: ze_device_handle_t, arg2: *mut u32, arg3: *mut ze_device_handle_t): ze_pfnDeviceGetSubDevices_t = zeGetDeviceProcAddrTable[1];
             zeDeviceGetProperties(arg1: ze_device_handle_t, arg2: *mut ze_device_properties_t): ze_pfnDeviceGetProperties_t = zeGetDeviceProcAddrTable[2];
@@ -73,6 +72,7 @@ macro_rules! for_each_function {
             zeModuleGetGlobalPointer(arg1: ze_module_handle_t, arg2: *const ::core::ffi::c_char, arg3: *mut usize, arg4: *mut *mut ::core::ffi::c_void): ze_pfnModuleGetGlobalPointer_t = zeGetModuleProcAddrTable[4];
             zeModuleGetKernelNames(arg1: ze_module_handle_t, arg2: *mut u32, arg3: *mut *const ::core::ffi::c_char): ze_pfnModuleGetKernelNames_t = zeGetModuleProcAddrTable[5];
             zeModuleGetProperties(arg1: ze_module_handle_t, arg2: *mut ze_module_properties_t): ze_pfnModuleGetProperties_t = zeGetModuleProcAddrTable[6];
+            zeModuleDynamicLink(arg1: u32, arg2: *mut ze_module_handle_t, arg3: *mut ze_module_build_log_handle_t): ze_pfnModuleDynamicLink_t = zeGetModuleProcAddrTable[2];
             zeModuleBuildLogDestroy(arg1: ze_module_build_log_handle_t): ze_pfnModuleBuildLogDestroy_t = zeGetModuleBuildLogProcAddrTable[0];
             zeModuleBuildLogGetString(arg1: ze_module_build_log_handle_t, arg2: *mut usize, arg3: *mut ::core::ffi::c_char): ze_pfnModuleBuildLogGetString_t = zeGetModuleBuildLogProcAddrTable[1];
             zeKernelCreate(arg1: ze_module_handle_t, arg2: *const ze_kernel_desc_t, arg3: *mut ze_kernel_handle_t): ze_pfnKernelCreate_t = zeGetKernelProcAddrTable[0];

@@ -253,7 +253,7 @@ pub unsafe fn zeCommandListAppendLaunchCooperativeKernel(
 ) -> Outcome {
     let total = (*groups).groupCountX.saturating_mul((*groups).groupCountY).saturating_mul((*groups).groupCountZ);
     if total > COOPERATIVE_GROUPS {
-        return Err(described(ZE_RESULT_ERROR_INVALID_ARGUMENT, "more groups than can run at once"));
+        return Err(ZE_RESULT_ERROR_INVALID_ARGUMENT);
     }
     zeCommandListAppendLaunchKernel(list, kernel, groups, signal, count, waits)
 }

@@ -1,7 +1,7 @@
 //! The dispatch tables that the loader asks for, and what every call has in common.
 
-use std::cell::{Cell, RefCell};
-use std::ffi::{CString, c_char, c_void};
+use std::cell::Cell;
+use std::ffi::{c_char, c_void};
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -27,35 +27,23 @@ const IDLE_FUNCTIONS: [&str; 9] = [
 
 thread_local! {
     static CURRENT_CALL: Cell<&'static str> = const { Cell::new("the device") };
-    static LAST_ERROR: RefCell<CString> = RefCell::default();
+
 }
 
 /// Reports a broken rule. Tests look for this line on stderr.
 pub fn violation(result: ze_result_t, what: impl Display) -> ze_result_t {
     eprintln!("level-zero test driver: violation in {}: {what}", CURRENT_CALL.get());
-    described(result, what)
+    result
 }
 
 pub fn require(holds: bool, result: ze_result_t, otherwise: &str) -> Outcome {
     if holds { Ok(()) } else { Err(violation(result, otherwise)) }
 }
 
-/// An ordinary failure, with a text for `zeDriverGetLastErrorDescription`.
-pub fn described(result: ze_result_t, text: impl Display) -> ze_result_t {
-    // The thread's storage is gone during its destructors, and the text is then of no use.
-    _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text.to_string()).unwrap_or_default()));
-    result
-}
-
-unsafe fn zeDriverGetLastErrorDescription(_: ze_driver_handle_t, text: *mut *const c_char) -> Outcome {
-    text.write(LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr()));
-    Ok(())
-}
-
 fn guard(name: &'static str, body: impl FnOnce() -> Outcome) -> ze_result_t {
     CURRENT_CALL.set(name);
     if let Some(result) = SETTINGS.failure(name) {
-        return described(result, format_args!("{name} was told to fail"));
+        return result;
     }
     catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(ZE_RESULT_ERROR_UNKNOWN)).err().unwrap_or(ZE_RESULT_SUCCESS)
 }

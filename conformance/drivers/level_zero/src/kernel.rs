@@ -75,7 +75,7 @@ impl Kernel {
             }
         }
         if local_memory > MAX_LOCAL_MEMORY as usize {
-            return Err(described(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "the kernel needs too much local memory"));
+            return Err(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
         }
         let range = [state.offset, std::array::from_fn(|axis| group[axis] * groups[axis] as usize), group];
         let kernel = self.clone();

@@ -78,10 +78,10 @@ unsafe fn allocate(
                 .is_some_and(|desc| desc.flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE != 0)
         });
     if size == 0 || size > SETTINGS.memory_bytes || (size > MAX_ALLOCATION && !relaxed) {
-        return Err(described(ZE_RESULT_ERROR_UNSUPPORTED_SIZE, "the size is 0 or past the device's limit"));
+        return Err(ZE_RESULT_ERROR_UNSUPPORTED_SIZE);
     }
     if alignment > 2 << 20 || !alignment.max(1).is_power_of_two() {
-        return Err(described(ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT, "the alignment is not a power of two to 2 MiB"));
+        return Err(ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT);
     }
     let alignment = alignment.max(PAGE);
     let length = size + alignment;
@@ -95,7 +95,7 @@ unsafe fn allocate(
         .is_some_and(|device| device.allocated_bytes().try_update(Ordering::SeqCst, Ordering::SeqCst, charge).is_err())
     {
         libc::munmap(base, length);
-        return Err(described(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "the device's memory is used up"));
+        return Err(ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY);
     }
     let start = (base as usize).next_multiple_of(alignment);
     // New memory holds no particular value, so a caller must not get zeros by luck.

@@ -200,6 +200,10 @@ pub unsafe fn zeModuleGetProperties(module: ze_module_handle_t, out: *mut ze_mod
     objects::get::<Module>(module).map(|_| (*out).flags = 0)
 }
 
+pub unsafe fn zeModuleDynamicLink(_: u32, _: *mut ze_module_handle_t, _: *mut ze_module_build_log_handle_t) -> Outcome {
+    Ok(())
+}
+
 pub unsafe fn zeModuleBuildLogGetString(
     log: ze_module_build_log_handle_t,
     size: *mut usize,

@@ -1,0 +1,252 @@
+//! Queues. Each is one immediate command list, so a command has started by the time its call returns.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use level_zero_sys::*;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use urox_core::abi::*;
+use urox_core::backend::{self, Command, Memory};
+use urox_core::{Error, Result, Waits};
+
+use crate::LevelZero;
+use crate::context::{Context, SpareStreams, StreamKind};
+use crate::device::Device;
+use crate::event::Event;
+use crate::stream::{Engine, Order, Stream};
+use crate::ze::{self, List, Sync};
+
+/// How long `finish` waits on the list itself, which keeps other threads from using the queue.
+const BRIEF_WAIT: Duration = Duration::from_micros(500);
+
+const ADVICE: [(ur_usm_advice_flags_t, ze_memory_advice_t); 10] = [
+    (UR_USM_ADVICE_FLAG_SET_READ_MOSTLY, ZE_MEMORY_ADVICE_SET_READ_MOSTLY),
+    (UR_USM_ADVICE_FLAG_CLEAR_READ_MOSTLY, ZE_MEMORY_ADVICE_CLEAR_READ_MOSTLY),
+    (UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION, ZE_MEMORY_ADVICE_SET_PREFERRED_LOCATION),
+    (UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION, ZE_MEMORY_ADVICE_CLEAR_PREFERRED_LOCATION),
+    (UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION_HOST, ZE_MEMORY_ADVICE_SET_SYSTEM_MEMORY_PREFERRED_LOCATION),
+    (UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION_HOST, ZE_MEMORY_ADVICE_CLEAR_SYSTEM_MEMORY_PREFERRED_LOCATION),
+    (UR_USM_ADVICE_FLAG_SET_NON_ATOMIC_MOSTLY, ZE_MEMORY_ADVICE_SET_NON_ATOMIC_MOSTLY),
+    (UR_USM_ADVICE_FLAG_CLEAR_NON_ATOMIC_MOSTLY, ZE_MEMORY_ADVICE_CLEAR_NON_ATOMIC_MOSTLY),
+    (UR_USM_ADVICE_FLAG_BIAS_CACHED, ZE_MEMORY_ADVICE_BIAS_CACHED),
+    (UR_USM_ADVICE_FLAG_BIAS_UNCACHED, ZE_MEMORY_ADVICE_BIAS_UNCACHED),
+];
+
+pub struct Queue {
+    pub device: Device,
+    context: Arc<ze::Context>,
+    timed: bool,
+    /// Empty once a queue from a native handle has been released.
+    stream: Mutex<Option<Stream>>,
+    /// Where the stream goes afterwards, unless it came from the caller.
+    successor: Option<(Arc<SpareStreams>, StreamKind)>,
+}
+
+impl Queue {
+    #[inline]
+    fn stream(&self) -> Result<MappedMutexGuard<'_, Stream>> {
+        MutexGuard::try_map(self.stream.lock(), Option::as_mut).map_err(|_| {
+            Error::new(UR_RESULT_ERROR_INVALID_QUEUE, "the queue was released, and its native queue with it")
+        })
+    }
+
+    #[inline]
+    fn submit(
+        &self,
+        waits: Waits<LevelZero>,
+        want_event: bool,
+        append: impl FnOnce(&mut List, Sync) -> Result<()>,
+    ) -> Result<Option<Event>> {
+        let (context, waits) = (self.context.native(), waits.iter().map(|event| &event.signal));
+        // A list can wait only for events of its own context.
+        waits.clone().filter(|signal| signal.context != context).try_for_each(|signal| signal.wait())?;
+        let mut stream = self.stream()?;
+        let submitted =
+            if self.timed && want_event { Some((self.device.clone(), self.device.clock.estimate()?)) } else { None };
+        let signal = stream.submit(waits.filter(|signal| signal.context == context), want_event, append)?;
+        Ok(signal.map(|signal| Event { signal, submitted }))
+    }
+
+    /// The shortest pattern that gives the same bytes, if the driver can fill with it.
+    fn native_pattern<'a>(&self, to: Memory, mut pattern: &'a [u8]) -> Option<&'a [u8]> {
+        if pattern.iter().all(|byte| *byte == pattern[0]) {
+            pattern = &pattern[..1];
+        }
+        while let (half, rest) = pattern.split_at(pattern.len() / 2)
+            && half == rest
+        {
+            pattern = half;
+        }
+        let fits = pattern.len().is_power_of_two()
+            && pattern.len() <= self.device.compute_queues().maxMemoryFillPatternSize
+            && to.pointer.address().is_multiple_of(pattern.len());
+        (fits && (to.kind.is_some() || self.context.identify(to.pointer).is_some())).then_some(pattern)
+    }
+}
+
+/// Core then does the same with plain copies.
+fn not_native() -> Error {
+    Error::unsupported("the driver has no such command")
+}
+
+/// Ignores the refusal of a hint, which is what the driver says of memory that the hint does not apply to.
+fn hinted(result: Result<()>) -> Result<()> {
+    let refusals =
+        [UR_RESULT_ERROR_INVALID_ARGUMENT, UR_RESULT_ERROR_INVALID_ENUMERATION, UR_RESULT_ERROR_UNSUPPORTED_FEATURE];
+    result.or_else(|error| if refusals.contains(&error.code()) { Ok(()) } else { Err(error) })
+}
+
+impl backend::Queue<LevelZero> for Queue {
+    fn new(context: &Context, device: &Device, flags: ur_queue_flags_t) -> Result<Self> {
+        let (in_order, timed) =
+            (!flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE), flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE));
+        if timed {
+            device.clock.estimate().map_err(|error| error.context("a profiling queue needs the device's timer"))?;
+        }
+        let order = match in_order {
+            false => Order::Any,
+            true if device.driver.api_version >= ZE_API_VERSION_1_7.0 => Order::ByDriver,
+            true => Order::ByBarriers,
+        };
+        let priority = match flags {
+            _ if flags.has(UR_QUEUE_FLAG_PRIORITY_HIGH) => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_HIGH,
+            _ if flags.has(UR_QUEUE_FLAG_PRIORITY_LOW) => ZE_COMMAND_QUEUE_PRIORITY_PRIORITY_LOW,
+            _ => ZE_COMMAND_QUEUE_PRIORITY_NORMAL,
+        };
+        let list = ze::ListKind {
+            device: device.handle,
+            group: device.compute_group,
+            in_order: order == Order::ByDriver,
+            priority,
+        };
+        let (kind, driver_context) = (StreamKind { list, in_order, timed }, &context.driver_context);
+        let stream = match context.spare_streams.take(kind) {
+            Some(stream) => stream,
+            None => {
+                Stream::new(Engine::Immediate(List::immediate(driver_context, list)?), order, context.events(timed))
+            }
+        };
+        let successor = Some((context.spare_streams.clone(), kind));
+        Ok(Self {
+            device: device.clone(),
+            context: driver_context.clone(),
+            timed,
+            stream: Mutex::new(Some(stream)),
+            successor,
+        })
+    }
+
+    fn adopt(
+        context: &Context,
+        device: Option<&Device>,
+        (native, native_data): (usize, Option<i32>),
+        flags: ur_queue_flags_t,
+        owned: bool,
+    ) -> Result<(Self, ur_queue_flags_t, usize)> {
+        let (device, driver_context) = (device.unwrap_or(&context.devices[0]), &context.driver_context);
+        let engine = match native_data {
+            Some(1) => Engine::Immediate(List::adopt(driver_context, native, owned)),
+            _ => Engine::Queue(ze::CommandQueue::adopt(
+                driver_context,
+                device.handle,
+                device.compute_group,
+                native,
+                owned,
+            )),
+        };
+        let order = if flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE) { Order::Any } else { Order::ByBarriers };
+        let timed = flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE);
+        let mut stream = Stream::new(engine, order, context.events(timed));
+        stream.share();
+        let stream = Mutex::new(Some(stream));
+        let queue = Self { device: device.clone(), context: driver_context.clone(), timed, stream, successor: None };
+        Ok((queue, flags, device.handle.native()))
+    }
+
+    fn native(&self) -> Result<(usize, Option<i32>)> {
+        let (native, is_immediate) = self.stream()?.share();
+        Ok((native, Some(is_immediate.into())))
+    }
+
+    #[inline]
+    fn enqueue(
+        &self,
+        command: &Command<LevelZero>,
+        waits: Waits<LevelZero>,
+        want_event: bool,
+    ) -> Result<Option<Event>> {
+        match *command {
+            Command::Launch(ref launch) => {
+                let prepared = launch.kernel.prepare(&self.device, launch)?;
+                self.submit(waits, want_event, |list, sync| prepared.append(list, sync))
+            }
+            Command::Copy { to, from, size } => {
+                self.submit(waits, want_event, |list, sync| list.copy(to.pointer, from.pointer, size, sync))
+            }
+            Command::Copy2d { to, to_pitch, from, from_pitch, width, height } => {
+                u32::try_from(to_pitch.max(from_pitch).saturating_mul(height)).map_err(|_| not_native())?;
+                let (to, from) = ((to.pointer, to_pitch as u32), (from.pointer, from_pitch as u32));
+                self.submit(waits, want_event, |list, sync| list.copy_2d(to, from, width as u32, height as u32, sync))
+            }
+            Command::Fill { to, pattern, size } => {
+                let pattern = self.native_pattern(to, pattern).ok_or_else(not_native)?;
+                self.submit(waits, want_event, |list, sync| list.fill(to.pointer, pattern, size, sync))
+            }
+            // Hints take no events, so a barrier after each carries them.
+            Command::Prefetch { memory, size } => self.submit(waits, want_event, |list, sync| {
+                hinted(list.prefetch(memory.pointer, size))?;
+                list.barrier(sync)
+            }),
+            Command::Advise { memory, size, advice } => self.submit(waits, want_event, |list, sync| {
+                for (_, advice) in ADVICE.iter().filter(|(flag, _)| advice.has(*flag)) {
+                    hinted(list.advise(self.device.handle, memory.pointer, size, *advice))?;
+                }
+                list.barrier(sync)
+            }),
+            Command::Marker | Command::Barrier => self.submit(waits, want_event, List::barrier),
+        }
+    }
+
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<()> {
+        let mut stream = self.stream()?;
+        if stream.settle(BRIEF_WAIT)? == Some(true) {
+            return Ok(());
+        }
+        let tail = stream.tail()?;
+        drop(stream);
+        tail.map_or(Ok(()), |signal| signal.wait())?;
+        self.stream()?.settle(Duration::ZERO).map(drop)
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        self.stream()?.is_idle()
+    }
+
+    fn fence(&self, events: &mut Vec<Event>) -> Result<()> {
+        if let Some(stream) = &mut *self.stream.lock() {
+            events.extend(stream.fence()?.map(|signal| Event { signal, submitted: None }));
+        }
+        Ok(())
+    }
+
+    /// The caller may destroy its native queue as soon as this returns, so Urox's work on it is finished here.
+    fn close(&self) -> Result<()> {
+        if self.successor.is_none() {
+            let stream = self.stream.lock().take();
+            drop(stream);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if let (Some((spare, kind)), Some(stream)) = (&self.successor, self.stream.get_mut().take()) {
+            spare.keep(*kind, stream);
+        }
+    }
+}

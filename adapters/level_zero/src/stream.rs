@@ -1,0 +1,232 @@
+//! A driver's list or queue, with the record of what its unfinished commands still need.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use urox_core::Result;
+
+use crate::event::{Signal, Stock};
+use crate::ze::{self, List, Sync};
+
+pub enum Engine {
+    Immediate(List),
+    Queue(ze::CommandQueue),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    Any,
+    /// The list was made in order.
+    ByDriver,
+    /// A barrier goes before each command: the driver is too old for in-order lists, or the list is not ours.
+    ByBarriers,
+}
+
+enum Held {
+    /// An event that the next `Signals` command waits for.
+    Awaited(Arc<Signal>),
+    /// The event of a command. Once it is signalled, this entry and the ones before it can go.
+    Signals(Arc<Signal>),
+    /// Comes after its own command's entry, since the queue may read a list for a moment past its last event.
+    Recorded(#[allow(dead_code, reason = "kept for its drop")] List),
+}
+
+pub struct Stream {
+    id: u64,
+    engine: Engine,
+    order: Order,
+
+    stock: Arc<Stock>,
+    held: VecDeque<Held>,
+    /// How many entries at the front of `held` are known to belong to finished commands.
+    finished: usize,
+    /// Whether the last event in `held` completes only after all work so far. With none, that means idle.
+    covered: bool,
+    /// Whether the caller has the native handle, and so may add commands unseen.
+    shared: bool,
+    spare: Vec<Arc<Signal>>,
+    wait_list: Vec<ze::RawEvent>,
+}
+
+impl Stream {
+    pub fn new(engine: Engine, order: Order, stock: &Arc<Stock>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            engine,
+            order,
+
+            stock: stock.clone(),
+            held: VecDeque::new(),
+            finished: 0,
+            covered: true,
+            shared: false,
+            spare: Vec::new(),
+            wait_list: Vec::new(),
+        }
+    }
+
+    /// The native handle, and whether it is an immediate list.
+    pub fn share(&mut self) -> (usize, bool) {
+        self.shared = true;
+        match &self.engine {
+            Engine::Immediate(list) => (list.native(), true),
+            Engine::Queue(queue) => (queue.native(), false),
+        }
+    }
+
+    /// Readies an idle stream for a new queue.
+    pub fn renewed(mut self) -> Self {
+        self.shared = false;
+        self
+    }
+
+    /// Appends one command, which `append` must give the [`Sync`]. Returns its signal if `want_signal`.
+    #[inline]
+    pub fn submit<'a>(
+        &mut self,
+        waits: impl Iterator<Item = &'a Arc<Signal>>,
+        want_signal: bool,
+        append: impl FnOnce(&mut List, Sync) -> Result<()>,
+    ) -> Result<Option<Arc<Signal>>> {
+        self.wait_list.clear();
+        for wait in waits {
+            if !wait.is_known_done() && (self.order == Order::Any || wait.stream != self.id) {
+                self.wait_list.push(wait.event.raw());
+                self.held.push_back(Held::Awaited(wait.clone()));
+            }
+        }
+        // Only a command's own event can tell when its wait list, or its recorded list, is free again.
+        let needs_signal = want_signal || !self.wait_list.is_empty() || matches!(self.engine, Engine::Queue(_));
+        let signal = if needs_signal { Some(self.unused_signal()?) } else { None };
+        let sync = Sync { signal: signal.as_ref().map(|signal| signal.event.raw()), waits: &self.wait_list };
+        let ordered = |list: &mut List| {
+            if self.order == Order::ByBarriers {
+                list.barrier(Sync::default())?;
+            }
+            append(list, sync)
+        };
+        self.covered = false;
+        let recorded = match &mut self.engine {
+            Engine::Immediate(list) => ordered(list).map(|()| None)?,
+            Engine::Queue(queue) => Some(queue.execute(ordered)?),
+        };
+        let Some(signal) = signal else { return Ok(None) };
+        self.covered = self.order != Order::Any;
+        let given = want_signal.then(|| signal.clone());
+        self.held.push_back(Held::Signals(signal));
+        self.held.extend(recorded.map(Held::Recorded));
+        Ok(given)
+    }
+
+    /// In a steady flow of commands this neither allocates nor takes another lock.
+    #[inline]
+    fn unused_signal(&mut self) -> Result<Arc<Signal>> {
+        loop {
+            if let Some(signal) = self.spare.pop() {
+                return Ok(signal);
+            }
+            if self.finished == 0 {
+                let mut entries = self.held.iter().enumerate();
+                match entries.find_map(|(index, held)| Some((index, held.signal()?))) {
+                    Some((index, oldest)) if oldest.is_done()? => self.finished = index + 1,
+                    _ => return self.stock.take(self.id),
+                }
+            }
+            self.release_oldest();
+        }
+    }
+
+    #[inline]
+    fn release_oldest(&mut self) {
+        self.finished -= 1;
+        let mut signal = match self.held.pop_front() {
+            Some(Held::Signals(signal)) => {
+                signal.mark_done();
+                signal
+            }
+            Some(Held::Awaited(signal)) => signal,
+            Some(Held::Recorded(_)) | None => return,
+        };
+        if Signal::recycle(&mut signal, &self.stock, self.id) {
+            self.spare.push(signal);
+        }
+    }
+
+    /// Whether everything finished within `patience`, or `None` if the driver cannot tell.
+    ///
+    /// This is also where the driver prints kernels' output and lets go of the host memory of finished copies.
+    pub fn settle(&mut self, patience: Duration) -> Result<Option<bool>> {
+        let finished = match &mut self.engine {
+            Engine::Immediate(list) => list.synchronize(patience),
+            Engine::Queue(queue) => queue.synchronize(patience),
+        };
+        match finished {
+            Ok(true) => (self.finished, self.covered) = (self.held.len(), true),
+            Err(error) if error.is_unsupported() => return Ok(None),
+            _ => {}
+        }
+        finished.map(Some)
+    }
+
+    /// A signal that completes after all the work so far, or none if that is known to be done.
+    pub fn tail(&mut self) -> Result<Option<Arc<Signal>>> {
+        if self.shared || !self.covered {
+            return self.mark().map(Some);
+        }
+        Ok(self.last_signal().filter(|signal| !signal.is_known_done()).cloned())
+    }
+
+    /// As [`Self::tail`], but adds no command to a list that turns out to be idle.
+    pub fn fence(&mut self) -> Result<Option<Arc<Signal>>> {
+        let needs_marker = self.shared || !self.covered;
+        if needs_marker && self.settle(Duration::ZERO)? == Some(true) { Ok(None) } else { self.tail() }
+    }
+
+    pub fn is_idle(&mut self) -> Result<bool> {
+        if self.covered && !self.shared && self.last_signal().is_none() {
+            return Ok(true);
+        }
+        if let Some(idle) = self.settle(Duration::ZERO)? {
+            return Ok(idle);
+        }
+        if !self.covered {
+            self.mark()?;
+        }
+        self.last_signal().map_or(Ok(true), |signal| signal.is_done())
+    }
+
+    fn last_signal(&self) -> Option<&Arc<Signal>> {
+        self.held.range(self.finished..).rev().find_map(Held::signal)
+    }
+
+    fn mark(&mut self) -> Result<Arc<Signal>> {
+        let signal = self.submit(std::iter::empty(), true, List::barrier)?;
+        self.covered = true;
+        Ok(signal.expect("a signal was asked for"))
+    }
+}
+
+impl Held {
+    fn signal(&self) -> Option<&Arc<Signal>> {
+        if let Self::Signals(signal) = self { Some(signal) } else { None }
+    }
+}
+
+impl Drop for Stream {
+    /// The driver forbids destroying a list, or an event, that the device is still using.
+    fn drop(&mut self) {
+        let finish = |stream: &mut Self| -> Result<()> {
+            if !stream.is_idle()? {
+                stream.tail()?.map_or(Ok(()), |signal| signal.wait())?;
+                stream.settle(Duration::from_secs(1))?;
+            }
+            Ok(())
+        };
+        if let Err(error) = finish(self) {
+            tracing::warn!("{error}");
+        }
+    }
+}
