@@ -224,7 +224,7 @@ fn load_opencl_library(folders: &Folders) {
     }
     let files = library_path().into_iter().chain(folders.runtime.clone()).map(|folder| folder.join(OPENCL_LIBRARY));
     let opens = |file: &Path| {
-        let opened = library::open(file);
+        let opened = library::open(file).map(std::mem::forget);
         opened.inspect_err(|reason| log::verbose(format_args!("cannot use {}: {reason}", file.display()))).is_ok()
     };
     files.filter(|file| file.exists()).any(|file| opens(&file));

@@ -49,6 +49,8 @@ pub(crate) fn load_adapter(path: &Path) -> Result<Adapter, Refusal> {
     if extensions.is_none() {
         check_exports(&library).map_err(Refusal::Unusable)?;
     }
+    // Once its code has run, threads and exit handlers may refer to it.
+    let library = ManuallyDrop::new(library);
     let table = fill_tables(&library).map_err(Refusal::Unusable)?;
     let (Some(get), Some(release)) = (table.Adapter.urAdapterGet, table.Adapter.urAdapterRelease) else {
         return Err(Refusal::Unusable("its table lacks urAdapterGet or urAdapterRelease".to_owned()));
@@ -80,14 +82,13 @@ fn other_layout(release: &str) -> String {
     )
 }
 
-/// Loads a library for good.
-pub(crate) fn open(path: &Path) -> Result<ManuallyDrop<Library>, String> {
+pub(crate) fn open(path: &Path) -> Result<Library, String> {
     let path = std::path::absolute(path).map_err(|error| error.to_string())?;
     check_whole(&path)?;
     let deep_bind = if settings::is_on("UR_ADAPTERS_DEEP_BIND") { libc::RTLD_DEEPBIND } else { 0 };
     // SAFETY: running its initialisers is what loading an adapter or a driver means.
     let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL | deep_bind) };
-    library.map(ManuallyDrop::new).map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))
+    library.map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))
 }
 
 /// `dlopen` maps a file that was cut short without complaint, and the process then dies of SIGBUS.

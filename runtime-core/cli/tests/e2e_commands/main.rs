@@ -1,0 +1,6 @@
+//! The built `urox` command, apart from `check`.
+
+mod inspect;
+mod run;
+#[path = "../../../loader/tests/e2e/support.rs"]
+mod support;
