@@ -1,8 +1,8 @@
 //! What each image of a program holds, from its headers alone.
 
-use std::{num::NonZero, thread};
+use std::collections::HashMap;
 
-use super::embedded::Embedded;
+use super::{FULL_READ_BYTES, embedded::Embedded};
 use crate::{
     SpirvTarget, Target,
     code::Code,
@@ -13,7 +13,6 @@ use crate::{
 const SPIRV_PREAMBLE_BYTES: u64 = 2048;
 /// All of a file's images together may unpack to [`MAX_UNPACKED_BYTES`] plus this many times their stored size.
 const MAX_TOTAL_RATIO: u64 = 100;
-const IMAGES_WORTH_A_THREAD: usize = 64;
 
 pub struct Summary {
     pub codes: Result<Vec<Code>, Flaw>,
@@ -21,27 +20,33 @@ pub struct Summary {
     pub size: u64,
 }
 
+/// A compressed image shows its headers only when unpacked. Past [`FULL_READ_BYTES`], one image speaks for all that the
+/// compiler made in the same run and with the same requirements.
 pub fn summarise(images: &[Embedded]) -> Result<Vec<Summary>, Flaw> {
     let stored: u64 = images.iter().map(|image| image.bytes.len() as u64).sum();
-    let unpacked: u64 = images.iter().map(|image| unpack::outer_size(image.bytes).min(MAX_UNPACKED_BYTES)).sum();
-    if unpacked > MAX_UNPACKED_BYTES + stored * MAX_TOTAL_RATIO {
-        return Err(Flaw::TooLarge(format!("its {stored} bytes of device images unpack to {unpacked}")));
+    let mut unpacked = 0;
+    let mut speakers = HashMap::new();
+    let mut summaries: Vec<Summary> = Vec::with_capacity(images.len());
+    for (at, image) in images.iter().enumerate() {
+        if let Some(size) = unpack::outer_size(image.bytes) {
+            let requirements = image.properties.iter().filter(|property| property.set == b"SYCL/device requirements");
+            let speaker = *speakers.entry((image.table, image.triple, Vec::from_iter(requirements))).or_insert(at);
+            if speaker != at && unpacked >= FULL_READ_BYTES {
+                summaries.push(Summary { codes: summaries[speaker].codes.clone(), size });
+                continue;
+            }
+            unpacked += size.min(MAX_UNPACKED_BYTES);
+            if unpacked > MAX_UNPACKED_BYTES + stored * MAX_TOTAL_RATIO {
+                return Err(Flaw::TooLarge(format!("its {stored} bytes of device images unpack to over {unpacked}")));
+            }
+        }
+        summaries.push(summary(image));
     }
-    let threads = thread::available_parallelism().map_or(1, NonZero::get);
-    let mut shares = images.chunks(images.len().div_ceil(threads).max(IMAGES_WORTH_A_THREAD));
-    let work = |share: &[Embedded]| share.iter().map(summary).collect::<Vec<_>>();
-    Ok(thread::scope(|scope| {
-        let own = shares.next().unwrap_or_default();
-        let workers: Vec<_> = shares.map(|share| scope.spawn(move || work(share))).collect();
-        let joined = workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        work(own).into_iter().chain(joined).collect()
-    }))
+    Ok(summaries)
 }
 
 fn summary(image: &Embedded) -> Summary {
-    let mut size = unpack::outer_size(image.bytes);
+    let mut size = unpack::outer_size(image.bytes).unwrap_or(image.bytes.len() as u64);
     let mut list = || {
         if let Some(ip) = compile_target(image) {
             return Ok(vec![Code::IntelGpu { ip: Some(ip), has_spirv: false }]);

@@ -109,11 +109,11 @@ pub fn frame_size(bytes: &[u8]) -> Option<u64> {
     zstd::zstd_safe::get_frame_content_size(bytes).ok()?
 }
 
-/// How much [`outer`] unpacks at first, without doing it.
-pub fn outer_size(bytes: &[u8]) -> u64 {
-    match bytes.get(..4) {
-        Some(ZSTD_MAGIC) => frame_size(bytes).unwrap_or(MAX_UNPACKED_BYTES),
-        Some(COMPRESSED_BUNDLE_MAGIC) => bundle_header(bytes).ok().and_then(|(packing, _)| packing.size()).unwrap_or(0),
-        _ => bytes.len() as u64,
+/// How much [`outer`] would unpack at first; None for an image that is not compressed.
+pub fn outer_size(bytes: &[u8]) -> Option<u64> {
+    match bytes.get(..4)? {
+        ZSTD_MAGIC => Some(frame_size(bytes).unwrap_or(MAX_UNPACKED_BYTES)),
+        COMPRESSED_BUNDLE_MAGIC => bundle_header(bytes).ok()?.0.size(),
+        _ => None,
     }
 }

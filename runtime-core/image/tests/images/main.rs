@@ -4,6 +4,8 @@ mod amd;
 mod build;
 mod cuda;
 mod hostile;
+mod library;
+mod programs;
 mod spirv;
 mod targets;
 
