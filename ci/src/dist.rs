@@ -21,6 +21,10 @@ pub enum Profile {
 }
 
 impl Profile {
+    pub fn chosen(debug: bool) -> Self {
+        if debug { Self::Debug } else { Self::Release }
+    }
+
     pub fn folder(self) -> PathBuf {
         workspace::output(if self == Self::Release { "dist" } else { "dist-debug" })
     }
@@ -152,6 +156,7 @@ fn compile(profile: Profile, components: &[&Component]) -> Result<Vec<Artifact>>
 }
 
 /// libsycl asks for versioned symbols, and rustc cannot give a cdylib's exports a version: so `cc` links the loader.
+/// It is preloaded, so it must not choose the program's libgcc_s by needing one.
 fn link_loader(archive: &Path, destination: &Path, profile: Profile) -> Result<()> {
     let shell = workspace::shell()?;
     let exports = urox_abi_generator::loader_exports();
@@ -164,12 +169,13 @@ fn link_loader(archive: &Path, destination: &Path, profile: Profile) -> Result<(
         cmd!(
             shell,
             "cc -shared -o {draft} -Xlinker @{required} {archive} -Xlinker --version-script={script} {strip...}
-             -Wl,-soname,{LOADER} -Wl,--gc-sections,--as-needed,-Bsymbolic-functions -Wl,-z,defs,-z,nodelete,-z,relro,-z,now
-             -lgcc_s -lutil -lrt -lpthread -lm -ldl"
+             -Wl,-soname,{LOADER} -Wl,--gc-sections,--as-needed,-Bsymbolic -Wl,-z,defs,-z,nodelete,-z,relro,-z,now
+             -static-libgcc -lutil -lrt -lpthread -lm -ldl"
         )
         .quiet()
         .run()?;
         Ok(())
     })?;
-    workspace::replace(&destination.with_file_name("libur_loader.so"), |draft| Ok(symlink(LOADER, draft)?))
+    let link = |name| workspace::replace(&destination.with_file_name(name), |draft| Ok(symlink(LOADER, draft)?));
+    link("libur_loader.so").and_then(|()| link("liburox.so"))
 }

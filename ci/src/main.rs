@@ -1,7 +1,17 @@
 //! `cargo xtask`: sets up, builds, tests, benchmarks and packs Urox.
 
+mod bench;
+mod device;
 mod dist;
+mod exec;
+mod filter;
 mod generate;
+mod pack;
+mod process;
+mod programs;
+mod site;
+mod stack;
+mod test;
 mod toolchain;
 mod workspace;
 
@@ -17,6 +27,16 @@ use toolchain::Environment;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
+    /// Set up, build, and run a SYCL program on the best device present
+    Demo,
+    /// Set up, lint and test everything
+    Test(test::Options),
+    /// Time Urox beside a peer adapter
+    Bench(bench::Options),
+    /// Put the tests and benchmarks in one archive, for a machine that has only a GPU driver
+    Pack(pack::Options),
+    /// Run one program on a real or simulated device
+    Exec(exec::Options),
     /// Install the toolchain into target/toolchain (other tasks do so when they need it)
     Setup {
         /// Install only these [default: all]
@@ -35,32 +55,43 @@ enum Task {
     },
 }
 
-fn perform(task: Task) -> Result<()> {
+/// Returns whether the task's checks passed.
+fn perform(task: Task) -> Result<bool> {
     match task {
+        Task::Test(options) => return test::run(&options),
+        Task::Bench(options) => return bench::run(&options),
+        Task::Demo => exec::demo()?,
+        Task::Pack(options) => pack::run(&options)?,
+        Task::Exec(options) => exec::run(&options)?,
         Task::Setup { environments } => {
-            let chosen = if environments.is_empty() { &Environment::ALL[..] } else { &environments };
-            chosen.iter().try_for_each(|environment| environment.install().map(drop))
+            toolchain::install_all(if environments.is_empty() { &Environment::ALL } else { &environments })?;
         }
-        Task::Generate => generate::write(),
+        Task::Generate => generate::write()?,
         Task::Dist { debug, components } => {
-            let profile = if debug { Profile::Debug } else { Profile::Release };
+            let profile = Profile::chosen(debug);
             if components.is_empty() {
                 dist::build(profile, &dist::product_names())?;
             } else {
                 dist::build(profile, &components)?;
             }
             eprintln!("Built {}", profile.folder().display());
-            Ok(())
         }
     }
+    Ok(true)
 }
 
 fn main() -> ExitCode {
     match perform(Task::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+#[test]
+fn the_command_line_is_well_formed() {
+    <Task as clap::CommandFactory>::command().debug_assert();
 }

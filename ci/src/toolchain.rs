@@ -63,7 +63,7 @@ impl Environment {
     }
 
     /// Prefixes hold their own absolute path, so one that has been moved is installed again.
-    fn stamp(self) -> String {
+    pub fn stamp(self) -> String {
         format!("{}\n{}\n", self.prefix().display(), self.packages().join("\n"))
     }
 
@@ -110,6 +110,10 @@ impl Environment {
         fs::write(prefix.join(STAMP), self.stamp())?;
         Ok(prefix)
     }
+}
+
+pub fn install_all(environments: &[Environment]) -> Result<()> {
+    environments.iter().try_for_each(|environment| environment.install().map(drop))
 }
 
 /// Gives the prefix the shape of a CUDA installation, which `--cuda-path` expects.

@@ -69,8 +69,8 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Keeps other xtask processes out of the job `name` until the file is dropped.
 pub fn lock(name: &str) -> Result<File> {
-    fs::create_dir_all(output(""))?;
-    let file = File::create(output(&format!(".{name}.lock")))?;
+    fs::create_dir_all(output("locks"))?;
+    let file = File::create(output("locks").join(name))?;
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {

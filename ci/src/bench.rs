@@ -1,0 +1,123 @@
+//! `bench`: times Urox and a peer adapter in turns, in one run, so that their ratio means something.
+
+mod table;
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, ensure};
+
+use crate::device::Device;
+use crate::filter::Filter;
+use crate::process;
+use crate::site::{self, Site};
+use crate::stack::Stack;
+use table::{Side, Table};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the rows whose names start so [default: launch queue alloc copy fill app program startup ur driver].
+    /// The others are sweep and cost
+    rows: Vec<String>,
+    /// The adapter library to compare with [default: the packed one, else Intel's for the device]
+    #[arg(long, value_name = "PATH")]
+    peer: Option<PathBuf>,
+    /// Time Urox alone
+    #[arg(long, conflicts_with = "peer")]
+    no_peer: bool,
+    /// [default: cuda where there is an NVIDIA GPU, else cpu]
+    #[arg(long)]
+    device: Option<Device>,
+    /// Run each program this often on each side, and take the median
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Give the programs one core
+    #[arg(long)]
+    pin_one_core: bool,
+    /// End a program that runs for longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    timeout: u64,
+    #[command(flatten)]
+    site: site::Options,
+}
+
+struct Benchmark {
+    program: &'static str,
+    /// What the names of its rows start with.
+    groups: &'static [&'static str],
+    /// Processes in each round: a row that times a whole process has one sample in each.
+    processes: u32,
+}
+
+const BENCHMARKS: [Benchmark; 6] = [
+    Benchmark {
+        program: "overheads",
+        groups: &["launch.", "queue.", "alloc.", "copy.", "fill.", "app."],
+        processes: 1,
+    },
+    Benchmark { program: "programs", groups: &["program."], processes: 1 },
+    Benchmark { program: "ur_launch", groups: &["ur.", "driver."], processes: 1 },
+    Benchmark { program: "startup-1", groups: &["startup.one_kernel"], processes: 3 },
+    Benchmark { program: "startup-1000", groups: &["startup.thousand_kernels"], processes: 3 },
+    Benchmark { program: "sweeps", groups: &["sweep."], processes: 1 },
+];
+
+/// Returns whether every row gave a right result.
+pub fn run(options: &Options) -> Result<bool> {
+    let (site, filter) = (Site::new(&options.site), Filter::new(&options.rows));
+    let device = options.device.unwrap_or_else(Device::best);
+    ensure!(device.why_absent(&site).is_none(), "{}", device.why_absent(&site).unwrap_or_default());
+    let chosen: Vec<_> = BENCHMARKS
+        .iter()
+        .filter(|benchmark| benchmark.groups.iter().any(|group| filter.reaches(group)))
+        .filter(|benchmark| benchmark.program != "sweeps" || !options.rows.is_empty())
+        .filter(|benchmark| benchmark.program != "ur_launch" || device.backend() == "cuda")
+        .collect();
+    site.build()?;
+    site.compile(&chosen.iter().map(|benchmark| benchmark.program).collect::<Vec<_>>())?;
+
+    let mut sides = vec![(Side::Urox, Stack::urox(&site, device))];
+    if !options.no_peer {
+        sides.extend(Stack::peer(&site, device, options.peer.as_deref())?.map(|stack| (Side::Peer, stack)));
+    }
+    if options.pin_one_core {
+        process::pin_to_one_core()?;
+    }
+    let mut table = Table::default();
+    for _ in 0..options.rounds {
+        for benchmark in &chosen {
+            for _ in 0..benchmark.processes {
+                for (side, stack) in &sides {
+                    measure(&mut table, *side, stack, benchmark.program, &[], options)?;
+                }
+                // Whoever goes second meets a warmer machine.
+                sides.reverse();
+            }
+        }
+    }
+    ensure!(!table.is_empty(), "no row's name starts with {}; --help lists them", options.rows.join(" or "));
+    print!("{table}");
+    Ok(table.is_sound())
+}
+
+fn measure(
+    table: &mut Table,
+    side: Side,
+    stack: &Stack,
+    program: &str,
+    arguments: &[&str],
+    options: &Options,
+) -> Result<()> {
+    let mut command = stack.command(&stack.site.program(program)?)?;
+    command.args(arguments).args(Filter::new(&options.rows).prefixes());
+    command.env("BENCH_STARTED_NS", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos().to_string());
+    let finished = process::run(&mut command, Duration::from_secs(options.timeout))?;
+    if !finished.status.success() {
+        table.add_failure(side, program, &finished.ending());
+    }
+    match stack.verify(&finished) {
+        Ok(()) => table.add(side, program, &finished),
+        Err(error) => table.add_failure(side, program, &format!("{error:#}")),
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! The devices that tests run on, real and simulated, and the settings that bring each one up.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::programs::LOCAL_GPU;
+use crate::site::Site;
+use crate::toolchain::Environment;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Device {
+    /// Intel's OpenCL driver for the CPU
+    Cpu,
+    /// PoCL on the CPU
+    Pocl,
+    /// The Level Zero test driver, under the real loader and its validation layer
+    LevelZero,
+    /// The CUDA test driver
+    FakeCuda,
+    /// The HIP test driver
+    FakeHip,
+    /// This machine's NVIDIA GPU
+    Cuda,
+    /// This machine's NVIDIA GPU, behind the library that forwards HIP calls to CUDA
+    HipOnCuda,
+    /// This machine's NVIDIA GPU, through NVIDIA's OpenCL driver
+    NvidiaOpencl,
+}
+
+#[derive(Default)]
+pub struct Settings {
+    pub library_folders: Vec<PathBuf>,
+    pub variables: Vec<(&'static str, OsString)>,
+}
+
+impl Device {
+    pub fn best() -> Self {
+        if LOCAL_GPU.is_some() { Self::Cuda } else { Self::Cpu }
+    }
+
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    pub fn backend(self) -> &'static str {
+        match self {
+            Self::Cpu | Self::Pocl | Self::NvidiaOpencl => "opencl",
+            Self::LevelZero => "level_zero",
+            Self::FakeCuda | Self::Cuda => "cuda",
+            Self::FakeHip | Self::HipOnCuda => "hip",
+        }
+    }
+
+    pub fn is_real_gpu(self) -> bool {
+        matches!(self, Self::Cuda | Self::HipOnCuda | Self::NvidiaOpencl)
+    }
+
+    pub fn why_absent(self, site: &Site) -> Option<&'static str> {
+        match (self.is_real_gpu(), self) {
+            (true, _) => LOCAL_GPU.is_none().then_some("this machine has no NVIDIA GPU"),
+            (_, Self::FakeCuda | Self::FakeHip) => None,
+            _ => site.is_packed().then_some("the archive holds no OpenCL driver"),
+        }
+    }
+
+    /// Installs what the device needs, and adds its settings.
+    pub fn configure(self, site: &Site, settings: &mut Settings) -> Result<()> {
+        let Settings { library_folders, variables } = settings;
+        let opencl_vendors = |environment: Environment| {
+            environment.install().map(|prefix| ("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors").into()))
+        };
+        match self {
+            Self::Cpu => variables.push(opencl_vendors(Environment::Sycl)?),
+            Self::Pocl => variables.push(opencl_vendors(Environment::Pocl)?),
+            Self::NvidiaOpencl => variables.push(("OCL_ICD_VENDORS", "libnvidia-opencl.so.1".into())),
+            Self::LevelZero => {
+                library_folders.push(Environment::LevelZero.install()?.join("lib"));
+                variables.extend([
+                    opencl_vendors(Environment::Sycl)?,
+                    ("ZE_ENABLE_ALT_DRIVERS", site.test_drivers.join("level_zero/liburox_test_level_zero.so").into()),
+                    ("ZE_ENABLE_VALIDATION_LAYER", "1".into()),
+                    ("ZE_ENABLE_PARAMETER_VALIDATION", "1".into()),
+                    ("UROX_LEVEL_ZERO", "urox".into()),
+                ]);
+            }
+            Self::FakeCuda => library_folders.push(site.test_drivers.join("cuda")),
+            Self::FakeHip => library_folders.push(site.test_drivers.join("hip")),
+            Self::HipOnCuda => library_folders.push(site.test_drivers.join("hip-on-cuda")),
+            Self::Cuda => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Runs a program to its end or its time limit, and keeps what it printed and what it used.
+#![allow(unsafe_code)]
+
+use std::io::{self, Read, Seek};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{mem, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub struct Finished {
+    /// Standard output and standard error, in the order written.
+    pub output: String,
+    pub status: ExitStatus,
+    pub timed_out: bool,
+    pub cpu_seconds: f64,
+    pub peak_mib: f64,
+}
+
+impl Finished {
+    /// How the process ended, with the last of its output.
+    pub fn ending(&self) -> String {
+        let timed_out = self.timed_out || self.status.signal() == Some(libc::SIGALRM);
+        let how = if timed_out { "ran out of time".to_owned() } else { self.status.to_string() };
+        let lines: Vec<_> = self.output.lines().filter(|line| !line.starts_with("# ")).collect();
+        format!("{how}\n{}", lines[lines.len().saturating_sub(60)..].join("\n"))
+    }
+
+    pub fn succeeded(self) -> Result<Self> {
+        if !self.status.success() {
+            bail!(self.ending());
+        }
+        Ok(self)
+    }
+
+    /// The lines of the form `NAME<TAB>VALUE`, in which tests and benchmarks give their results.
+    pub fn results(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.output.lines().filter_map(|line| line.split_once('\t')).filter(|(name, _)| !name.is_empty())
+    }
+
+    /// The values of the lines `# KEY VALUE`.
+    pub fn notes(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.output.lines().filter_map(move |line| line.strip_prefix("# ")?.strip_prefix(key)?.strip_prefix(' '))
+    }
+}
+
+pub fn run(command: &mut Command, limit: Duration) -> Result<Finished> {
+    // A file, unlike a pipe, cannot be held open against us by a process that the program left behind.
+    let mut log = tempfile::tempfile()?;
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
+    // SAFETY: `prctl` is async-signal-safe. Outside our process group, the child would otherwise survive Ctrl-C.
+    unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM))) };
+    let pid = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?.id() as i32;
+
+    let (ended, end) = mpsc::channel::<()>();
+    let watchdog = thread::spawn(move || {
+        let expired = end.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout);
+        if expired {
+            // SAFETY: `kill` takes no pointers, and the group is the child's own.
+            unsafe { libc::kill(-pid, libc::SIGKILL) };
+        }
+        expired
+    });
+    // SAFETY: `rusage` is plain integers.
+    let (mut status, mut usage) = (0, unsafe { mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live locals.
+    let waited = unsafe { libc::wait4(pid, &mut status, 0, &mut usage) };
+    ensure!(waited == pid, io::Error::last_os_error());
+    drop(ended);
+
+    let mut output = Vec::new();
+    log.rewind()?;
+    log.read_to_end(&mut output)?;
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    Ok(Finished {
+        output: String::from_utf8_lossy(&output).into_owned(),
+        status: ExitStatus::from_raw(status),
+        timed_out: watchdog.join().unwrap_or(false),
+        cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+        peak_mib: usage.ru_maxrss as f64 / 1024.0,
+    })
+}
+
+/// Confines this thread, and so every program that it starts, to the core that it is on.
+pub fn pin_to_one_core() -> Result<()> {
+    // SAFETY: an all-zero `cpu_set_t` is the empty set, and the size passed is its own.
+    let outcome = unsafe {
+        let mut cores = mem::zeroed::<libc::cpu_set_t>();
+        libc::CPU_SET(libc::sched_getcpu().max(0) as usize, &mut cores);
+        libc::sched_setaffinity(0, size_of_val(&cores), &cores)
+    };
+    ensure!(outcome == 0, "cannot pin to one core: {}", io::Error::last_os_error());
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, limit: Duration) -> Finished {
+        run(Command::new("sh").args(["-c", script]), limit).unwrap()
+    }
+
+    #[test]
+    fn a_hung_program_is_ended_and_keeps_its_output() {
+        let finished = shell("echo started; sleep 600; echo ended", Duration::from_secs(2));
+        assert_eq!(finished.ending(), "ran out of time\nstarted");
+        assert!(finished.succeeded().is_err());
+    }
+
+    #[test]
+    fn results_and_notes_are_told_apart() {
+        let finished = shell(r"printf '# device A B\nrow\t1.5\n'; echo noise >&2", Duration::from_secs(60));
+        assert_eq!(finished.results().collect::<Vec<_>>(), [("row", "1.5")]);
+        assert_eq!(finished.notes("device").collect::<Vec<_>>(), ["A B"]);
+    }
+}

@@ -1,0 +1,148 @@
+//! Compiles the C++ tests and benchmarks into `target/programs`, each only when its inputs have changed.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::toolchain::Environment;
+use crate::{process, workspace};
+
+/// The files of `conformance/sycl/cases`.
+pub const CASE_PROGRAMS: [&str; 7] = ["usm", "buffers", "kernels", "bundles", "queues", "lifetimes", "random"];
+/// The programs that hold one image each, to meet a GPU that it may not fit.
+pub const SINGLE_IMAGES: [&str; 4] = ["spir64", "sm_80", "sm_90", "sm_100"];
+
+/// The newest architecture that libsycl knows by name. Later GPUs compile its PTX.
+const NEWEST_ARCHITECTURE: u32 = 90;
+
+/// The compute capability of the first NVIDIA GPU, as in `sm_90`, if this machine has one.
+pub static LOCAL_GPU: LazyLock<Option<u32>> = LazyLock::new(|| {
+    let answer = Command::new("nvidia-smi").args(["--query-gpu=compute_cap", "--format=csv,noheader"]).output().ok()?;
+    String::from_utf8_lossy(&answer.stdout).lines().next()?.trim().replace('.', "").parse().ok()
+});
+
+struct Recipe {
+    name: String,
+    source: PathBuf,
+    flags: Vec<String>,
+    /// Built against Urox's own header and loader, and without SYCL.
+    uses_c_api: bool,
+}
+
+fn target_flags(triples: &str, architecture: Option<&str>) -> Vec<String> {
+    let mut flags = ["-fsycl", "-fno-sycl-id-queries-fit-in-int"].map(String::from).to_vec();
+    flags.push(format!("-fsycl-targets={triples}"));
+    if let Some(architecture) = architecture {
+        flags.push(format!("--cuda-path={}", Environment::Sycl.prefix().display()));
+        flags.push("-Xsycl-target-backend=nvptx64-nvidia-cuda".into());
+        flags.push(format!("--cuda-gpu-arch={architecture}"));
+    }
+    flags
+}
+
+fn recipes() -> Vec<Recipe> {
+    let architecture = format!("sm_{}", LOCAL_GPU.map_or(NEWEST_ARCHITECTURE, |gpu| gpu.min(NEWEST_ARCHITECTURE)));
+    let both = target_flags("spir64,nvptx64-nvidia-cuda", Some(&architecture));
+    let recipe = |name: &str, source: &str, flags: Vec<String>| Recipe {
+        name: name.to_owned(),
+        source: workspace::root().join("conformance").join(source).with_extension("cpp"),
+        uses_c_api: !flags.contains(&"-fsycl".to_owned()),
+        flags,
+    };
+    let mut all = Vec::new();
+    for kernels in [1000, 1] {
+        let flags = [&both[..], &[format!("-DKERNELS={kernels}")]].concat();
+        all.push(recipe(&format!("startup-{kernels}"), "bench/startup", flags));
+    }
+    all.extend(CASE_PROGRAMS.map(|name| recipe(name, &format!("sycl/cases/{name}"), both.clone())));
+    all.extend(["overheads", "programs", "sweeps"].map(|name| recipe(name, &format!("bench/{name}"), both.clone())));
+    all.extend(["demo", "image_mismatch"].map(|name| recipe(name, &format!("sycl/{name}"), both.clone())));
+    all.extend(SINGLE_IMAGES.map(|image| {
+        let flags = match image {
+            "spir64" => target_flags(image, None),
+            _ => target_flags("nvptx64-nvidia-cuda", Some(image)),
+        };
+        recipe(&format!("image_mismatch-{image}"), "sycl/image_mismatch", flags)
+    }));
+    let cuda = Environment::Sycl.prefix().join("targets/x86_64-linux");
+    let cuda =
+        vec![format!("-I{}/include", cuda.display()), format!("-L{}/lib/stubs", cuda.display()), "-lcuda".into()];
+    all.push(recipe("ur_launch", "bench/ur_launch", cuda));
+    all
+}
+
+pub fn names() -> Vec<String> {
+    recipes().into_iter().map(|recipe| recipe.name).collect()
+}
+
+pub fn folder() -> PathBuf {
+    workspace::output("programs")
+}
+
+/// Brings the named programs up to date, one on each core. `dist` supplies the C API.
+pub fn build(names: &[impl AsRef<str>], dist: &Path) -> Result<()> {
+    let toolchain = Environment::Sycl.install()?;
+    let mut recipes = recipes();
+    recipes.retain(|recipe| names.iter().any(|name| name.as_ref() == recipe.name));
+    let (pending, failures) = (Mutex::new(recipes.iter()), Mutex::new(Vec::new()));
+    let next = || pending.lock().expect("no worker panics").next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from).min(recipes.len()) {
+            scope.spawn(|| {
+                while let Some(recipe) = next() {
+                    if let Err(error) = recipe.update(&toolchain, dist) {
+                        failures.lock().expect("no worker panics").push(format!("{error:#}"));
+                    }
+                }
+            });
+        }
+    });
+    let failures = failures.into_inner().expect("no worker panics");
+    anyhow::ensure!(failures.is_empty(), failures.join("\n"));
+    Ok(())
+}
+
+impl Recipe {
+    fn update(&self, toolchain: &Path, dist: &Path) -> Result<()> {
+        let mut compiler = Command::new(toolchain.join("bin/icpx"));
+        compiler.env("ICPXCFG", toolchain.join("bin/x86_64-conda-linux-gnu-icpx.cfg"));
+        compiler.args(["-std=c++20", "-O2", "-Wall", "-Werror", "-s"]).arg(&self.source);
+        let mut inputs = DefaultHasher::new();
+        if self.uses_c_api {
+            compiler.arg("-I").arg(dist.join("include")).arg("-L").arg(dist.join("lib"));
+            // The loader's own needs are met by the system's C library, which is newer than the compiler's.
+            compiler.args(["-lur_loader", "-Wl,--allow-shlib-undefined"]);
+            hash_with_includes(&dist.join("include/urox.h"), &mut inputs)?;
+        }
+        compiler.args(&self.flags);
+        hash_with_includes(&self.source, &mut inputs)?;
+        (&self.flags, Environment::Sycl.stamp()).hash(&mut inputs);
+        let inputs = inputs.finish().to_string();
+
+        let program = folder().join(&self.name);
+        let stamp = program.with_extension("inputs");
+        let _lock = workspace::lock(&self.name)?;
+        if program.exists() && fs::read_to_string(&stamp).is_ok_and(|built_from| built_from == inputs) {
+            return Ok(());
+        }
+        eprintln!("Compiling {}", self.name);
+        workspace::replace(&program, |draft| {
+            process::run(compiler.arg("-o").arg(draft), Duration::from_secs(1200))?.succeeded().map(drop)
+        })
+        .with_context(|| format!("cannot compile {}", self.source.display()))?;
+        Ok(fs::write(stamp, inputs)?)
+    }
+}
+
+fn hash_with_includes(source: &Path, hasher: &mut DefaultHasher) -> Result<()> {
+    let text = fs::read_to_string(source).with_context(|| format!("cannot read {}", source.display()))?;
+    text.hash(hasher);
+    let mut included = text.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"'));
+    included.try_for_each(|header| hash_with_includes(&source.with_file_name(header), hasher))
+}

@@ -1,0 +1,85 @@
+//! The steps that need the sources: linters, headers and Rust's tests.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::tally::{Runner, Tally};
+use crate::site::Site;
+use crate::toolchain::{self, Environment};
+use crate::{generate, workspace};
+
+/// For a step that compiles Rust from nothing on two cores.
+const BUILD_SECONDS: u64 = 1800;
+
+fn tool(program: impl AsRef<OsStr>, arguments: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(arguments.split_whitespace()).current_dir(workspace::root());
+    command
+}
+
+fn succeeds(runner: Runner, command: &mut Command) -> Result<()> {
+    runner.run(command, BUILD_SECONDS)?.succeeded().map(drop)
+}
+
+pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
+    lint(tally);
+    headers(tally);
+    tally.suite("unit", |runner| {
+        runner.run(&mut tool("cargo", "test --workspace --no-fail-fast --quiet"), BUILD_SECONDS)
+    });
+    end_to_end(tally, site)
+}
+
+fn lint(tally: &mut Tally) {
+    let python_tool = |name: &str, arguments: &str| {
+        Environment::Python.install().map(|prefix| tool(prefix.join("bin").join(name), arguments))
+    };
+    tally.check("lint/rustfmt", |runner| succeeds(runner, &mut tool("cargo", "fmt --all --check")));
+    tally.check("lint/clippy", |runner| {
+        // `--all-targets` alone leaves out the end-to-end tests, which set `test = false`.
+        let mut clippy = tool("cargo", "clippy --workspace --all-targets --test * --keep-going --quiet -- -D warnings");
+        succeeds(runner, &mut clippy)
+    });
+    tally.check("lint/ruff", |runner| {
+        succeeds(runner, &mut python_tool("ruff", "check --no-cache --line-length 120")?)?;
+        succeeds(runner, &mut python_tool("ruff", "format --no-cache --line-length 120 --check")?)
+    });
+    tally.check("lint/mypy", |runner| {
+        succeeds(runner, &mut python_tool("mypy", "--strict --cache-dir target/mypy --exclude ^target/ .")?)
+    });
+}
+
+fn headers(tally: &mut Tally) {
+    tally.check("headers/current", |_| generate::check());
+    for (language, standard) in [("c", "c11"), ("c++", "c++17")] {
+        tally.check(&format!("headers/{standard}"), |runner| {
+            let gcc = Environment::Sycl.install()?.join("bin/x86_64-conda-linux-gnu-gcc");
+            let mut compiler =
+                tool(gcc, &format!("-std={standard} -Wall -Wextra -pedantic -Werror -fsyntax-only -x {language}"));
+            succeeds(runner, compiler.args(workspace::entries(&workspace::root().join("include"))?))
+        });
+    }
+}
+
+fn end_to_end(tally: &mut Tally, site: &Site) -> Result<()> {
+    for package in workspace::packages()? {
+        for target in package.targets.iter().filter(|target| target.kind == ["test"] && target.name.starts_with("e2e"))
+        {
+            let name = format!("e2e/{}/{}", package.name, target.name);
+            if tally.filter.selects(&name) {
+                tally.build(site);
+            }
+            tally.suite(&name, |runner| {
+                toolchain::install_all(&Environment::ALL)?;
+                let mut cargo =
+                    tool("cargo", &format!("test --quiet --package {} --test {}", package.name, target.name));
+                cargo.env("UROX_TOOLCHAIN", Environment::Sycl.prefix());
+                cargo.env("UROX_DIST", &site.dist).env("UROX_TEST_DRIVERS", &site.test_drivers);
+                runner.run(&mut cargo, BUILD_SECONDS)
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! The steps that run programs on a device. An unpacked archive runs these alone.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use super::cases;
+use super::tally::{Runner, Tally};
+use crate::device::Device::{self, Cpu, Cuda, FakeCuda, FakeHip, LevelZero};
+use crate::process::Finished;
+use crate::programs::{CASE_PROGRAMS, SINGLE_IMAGES};
+use crate::site::{self, Site};
+use crate::stack::{Loader, Stack, no_driver_complaint};
+
+const PROGRAM_SECONDS: u64 = 300;
+/// The devices that run any SYCL program.
+const SYCL_DEVICES: [Device; 3] = [Cuda, Cpu, LevelZero];
+/// The benchmarks check their results, so one sample of each is a test. Their numbers of rows follow.
+const BENCHMARKS: [(&str, usize); 2] = [("overheads", 23), ("programs", 10)];
+
+pub fn run(tally: &mut Tally, site: &Site) {
+    if ["conformance/", "sycl/", "probes/", "intel-loader/", "images/", "relocated"]
+        .iter()
+        .any(|group| tally.filter.reaches(group))
+    {
+        tally.build(site);
+    }
+    if tally.filter.selects("sycl/") {
+        // Only to use every core: each step reports its own program's errors.
+        _ = site.compile(&[&CASE_PROGRAMS[..], &["overheads", "programs", "image_mismatch", "demo"]].concat());
+    }
+    for &device in Device::value_variants() {
+        let name = format!("conformance/{}", device.name());
+        if is_present(tally, &name, site, device) {
+            tally.suite(&name, |runner| {
+                conformance(runner, &Stack::urox(site, device), &site.adapter(device.backend()), &[])
+            });
+        }
+    }
+    for device in SYCL_DEVICES {
+        sycl_programs(tally, &Stack::urox(site, device));
+    }
+    for device in [Cuda, FakeCuda] {
+        let name = format!("probes/{}/ur_launch", device.name());
+        if is_present(tally, &name, site, device) {
+            tally.check(&name, |runner| benchmark(runner, &Stack::urox(site, device), "ur_launch", &[], 6));
+        }
+    }
+    under_intels_loader(tally, site);
+    if is_present(tally, "images/", site, Cuda) {
+        for image in SINGLE_IMAGES {
+            tally.check(&format!("images/{image}"), |runner| single_image(runner, &Stack::urox(site, Cuda), image));
+        }
+    }
+    tally.check("relocated", |runner| relocated(runner, site));
+}
+
+pub fn run_on_peer(tally: &mut Tally, site: &Site, peer: Option<&Path>) -> Result<()> {
+    for device in SYCL_DEVICES {
+        if let Some(stack) = Stack::peer(site, device, peer)? {
+            sycl_programs(tally, &stack);
+        }
+    }
+    Ok(())
+}
+
+/// Whether the steps under `group` can run. An archive is made for a GPU, so there it is quiet about the rest.
+fn is_present(tally: &mut Tally, group: &str, site: &Site, device: Device) -> bool {
+    let wanted =
+        device.is_real_gpu() || !site.is_packed() || tally.filter.prefixes().iter().any(|p| p.contains(&device.name()));
+    let absence = device.why_absent(site);
+    if wanted && tally.filter.reaches(group) {
+        absence.inspect(|why| tally.skip(group.trim_end_matches('/'), why));
+    }
+    wanted && absence.is_none()
+}
+
+fn conformance(runner: Runner, stack: &Stack, library: &Path, filters: &[&str]) -> Result<Finished> {
+    let mut suite = stack.bare_command(&stack.site.dist.join("bin/urox-conformance"))?;
+    suite.arg("--adapter").arg(library).args(["--timeout", "30"]).args(filters);
+    let finished = runner.run(&mut suite, 3 * PROGRAM_SECONDS)?;
+    no_driver_complaint(&finished)?;
+    Ok(finished)
+}
+
+fn sycl_programs(tally: &mut Tally, stack: &Stack) {
+    let device = stack.device.name();
+    if is_present(tally, &format!("sycl/{device}/"), stack.site, stack.device) {
+        for program in CASE_PROGRAMS {
+            cases::run(tally, &format!("sycl/{device}/{program}"), stack, program);
+        }
+    }
+    if is_present(tally, &format!("probes/{device}/"), stack.site, stack.device) {
+        for (program, rows) in BENCHMARKS {
+            tally.check(&format!("probes/{device}/{program}"), |runner| benchmark(runner, stack, program, &[], rows));
+        }
+        tally.check(&format!("probes/{device}/image_mismatch"), |runner| {
+            let finished = proven(runner, stack, &mut stack.command(&stack.site.program("image_mismatch")?)?)?;
+            ensure!(finished.output.contains("ran: true"), finished.ending());
+            Ok(())
+        });
+    }
+}
+
+/// Runs a program that must succeed on `stack` and on nothing else.
+fn proven(runner: Runner, stack: &Stack, command: &mut Command) -> Result<Finished> {
+    let finished = runner.run(command, PROGRAM_SECONDS)?.succeeded()?;
+    stack.verify(&finished)?;
+    Ok(finished)
+}
+
+fn benchmark(runner: Runner, stack: &Stack, program: &str, prefixes: &[&str], rows: usize) -> Result<()> {
+    let mut command = stack.command(&stack.site.program(program)?)?;
+    let finished = proven(runner, stack, command.args(["--samples", "1"]).args(prefixes))?;
+    let timed = finished.results().filter(|(_, value)| value.parse::<f64>().is_ok()).count();
+    ensure!(timed == rows, "{timed} rows, not {rows}: {}", finished.ending());
+    Ok(())
+}
+
+/// Intel's loader calls a lone adapter directly, and goes through each handle's table with several or when told to.
+fn under_intels_loader(tally: &mut Tally, site: &Site) {
+    let all = ["cuda", "hip", "level_zero", "opencl"];
+    for (mode, intercept) in [("direct", false), ("intercept", true)] {
+        let stack = |device, backends: &[&str], bystanders| {
+            let adapters = backends.iter().map(|backend| site.adapter(backend)).collect();
+            Stack { site, loader: Loader::Intel { adapters, intercept }, device, bystanders }
+        };
+        let mut check = |name: String, stack: Stack| {
+            if !is_present(tally, &name, site, stack.device) {
+            } else if SYCL_DEVICES.contains(&stack.device) {
+                tally.check(&name, |runner| benchmark(runner, &stack, "overheads", &[], BENCHMARKS[0].1));
+            } else {
+                let loader = site.runtime.join(crate::dist::LOADER);
+                tally.suite(&name, |runner| conformance(runner, &stack, &loader, &["launch/", "usm/", "event/"]));
+            }
+        };
+        for device in [Cuda, Cpu, LevelZero, FakeCuda, FakeHip] {
+            check(format!("intel-loader/{}/{mode}", device.name()), stack(device, &[device.backend()], &[]));
+        }
+        check(format!("intel-loader/all-four/{mode}"), stack(Cpu, &all, &[FakeCuda, FakeHip, LevelZero]));
+    }
+}
+
+/// A program with one image either runs, or is told of both architectures, or is known not to be compatible.
+fn single_image(runner: Runner, stack: &Stack, image: &str) -> Result<()> {
+    let program = stack.site.program(&format!("image_mismatch-{image}"))?;
+    let finished = runner.run(&mut stack.command(&program)?, PROGRAM_SECONDS)?;
+    stack.verify(&finished)?;
+    let explanation = finished.output.split_once("exception").map_or("", |(_, rest)| rest);
+    let gpu = crate::programs::LOCAL_GPU.unwrap_or_default();
+    let acceptable = match image.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok()) {
+        None => finished.status.success(),
+        Some(built_for) => {
+            let explained =
+                built_for > gpu && explanation.contains(image) && explanation.contains(&format!("sm_{gpu}"));
+            explained || finished.output.contains("ran: true")
+        }
+    };
+    ensure!(acceptable, finished.ending());
+    Ok(())
+}
+
+fn relocated(runner: Runner, site: &Site) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let copy = scratch.path().join("a copy of urox");
+    runner.run(Command::new("cp").arg("-a").arg(&site.dist).arg(&copy), PROGRAM_SECONDS)?.succeeded()?;
+    let mut moved = Site::new(&site::Options::default());
+    (moved.dist, moved.runtime) = (copy, site.runtime.clone());
+    let stack = Stack::urox(&moved, Device::best());
+    proven(runner, &stack, &mut stack.command(&site.program("demo")?)?).map(drop)
+}
