@@ -33,6 +33,15 @@ struct Column {
     device: Device,
 }
 
+impl Column {
+    /// An NVIDIA GPU is listed on two platforms, and one that runs the program is enough.
+    fn is_same_hardware(&self, other: &Self) -> bool {
+        let (own, other) = (&self.device, &other.device);
+        let sm = own.target.nvidia_sm();
+        own == other || !own.name.is_empty() && own.name == other.name && sm.is_some() && sm == other.target.nvidia_sm()
+    }
+}
+
 impl From<&present::Device> for Column {
     fn from(present: &present::Device) -> Self {
         let device = Device { name: present.name.clone(), target: present.target.clone() };

@@ -144,6 +144,9 @@ impl Target {
                 )
             }
             _ if !self.matrix_blocks().is_empty() => return None,
+            Self::Spirv(target) if target.translated_for.is_some() => {
+                "joint_matrix on this GPU needs the CUDA backend".to_owned()
+            }
             Self::Amd(_) => format!("DPC++ implements joint_matrix on gfx90a only, not on {architecture}"),
             _ => "no matrix hardware is known for this device".to_owned(),
         })

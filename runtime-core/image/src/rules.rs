@@ -91,7 +91,10 @@ pub fn fit(code: &Code, bare: bool, target: &Target) -> Result<Fit, Misfit> {
         (&Code::Cubin(arch), Target::Cuda(device)) => cubin(arch, device),
         (&Code::Ptx(arch, version), Target::Cuda(device)) => ptx(arch, version, device),
         (Code::Amd(built), Target::Amd(device)) => code_object(built, device),
-        (_, Target::Spirv(device)) => on_spirv_device(code, bare, device),
+        (_, Target::Spirv(device)) if device.translated_for.is_none() => on_spirv_device(code, bare, device),
+        (Code::Spirv { .. }, Target::Spirv(_)) => Ok(Fit::yes(1, 0)
+            .but(Verdict::Likely, "Urox translates it, which works unless a kernel uses what NVIDIA GPUs lack")
+            .fixed_by("Rebuild with `-fsycl-targets=nvptx64-nvidia-cuda` and use the CUDA backend.")),
         _ => foreign(code),
     }
 }

@@ -35,6 +35,7 @@ pub(crate) fn preference(triple: &str, target: &Target) -> Option<u8> {
         // A driver that takes no SPIR-V is not Intel's, so Intel's binaries are of no use to it either.
         (_, Target::Spirv(device)) if device.newest_spirv.is_some() => match (triple, device.processor) {
             ("spir64", _) => Some(1),
+            _ if device.translated_for.is_some() => None,
             ("spir64_x86_64", Processor::Cpu)
             | ("spir64_gen", Processor::Gpu)
             | ("spir64_fpga", Processor::Accelerator) => Some(if device.intel_ip.is_some() { 2 } else { 0 }),

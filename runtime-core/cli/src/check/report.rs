@@ -131,7 +131,9 @@ impl Report {
         });
         Self {
             file: program.display().to_string(),
-            runs: devices.iter().all(|device| device.answer.runs),
+            runs: columns.iter().all(|column| {
+                columns.iter().zip(&devices).any(|(other, result)| result.answer.runs && column.is_same_hardware(other))
+            }),
             images: images.collect(),
             devices,
             missing_libraries: missing,

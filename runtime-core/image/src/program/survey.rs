@@ -90,7 +90,8 @@ fn program(images: &[Embedded], devices: &[Device]) -> Result<Survey, Unreadable
     });
 
     let names = images.iter().enumerate().flat_map(|(at, image)| image.kernels.iter().map(move |&name| (name, at)));
-    let mut kernels = group(names.filter(|(name, _)| memmem::find(name, SERVICE_KERNELS).is_none()));
+    let service = memmem::Finder::new(SERVICE_KERNELS);
+    let mut kernels = group(names.filter(|(name, _)| service.find(name).is_none()));
     let exports = |image: &Embedded| image.properties.iter().any(|property| property.set == b"SYCL/exported symbols");
     if kernels.is_empty() && images.iter().any(exports) {
         // A library of device functions alone: one of its builds must fit.

@@ -57,7 +57,7 @@ impl CudaTarget {
         let number = without_prefix(name, &["nvidia_gpu_sm_", "compute_", "sm_", "sm-", "sm ", "sm"]);
         // A suffix describes code; the device that runs sm_90a code is sm_90.
         let sm = match Version::parse(number.trim_end_matches(['a', 'f'])) {
-            Some(Version { major, minor: minor @ 0..=9 }) => u32::from(major) * 10 + u32::from(minor),
+            Some(Version { major, minor: minor @ 0..=9 }) => sm_of(major.into(), minor.into()),
             Some(_) => return None,
             None => SmArch::from_number(number)?.sm,
         };
@@ -92,6 +92,10 @@ impl fmt::Display for CudaTarget {
         write!(f, "sm_{}", self.sm)?;
         self.newest_ptx.map_or(Ok(()), |version| write!(f, ":ptx{version}"))
     }
+}
+
+pub fn sm_of(major: u32, minor: u32) -> u32 {
+    major.saturating_mul(10).saturating_add(minor)
 }
 
 /// NVIDIA promises no binary compatibility between a Tegra chip and any other.

@@ -52,7 +52,7 @@ impl Device {
 impl Target {
     /// `driver_version` is what `cuDriverGetVersion` gives: 12040 for CUDA 12.4.
     pub fn cuda(major: u32, minor: u32, driver_version: Option<u32>) -> Self {
-        let sm = major.saturating_mul(10).saturating_add(minor);
+        let sm = cuda::sm_of(major, minor);
         Self::Cuda(CudaTarget { sm, newest_ptx: driver_version.and_then(cuda::newest_ptx_of_driver) })
     }
 
@@ -65,7 +65,21 @@ impl Target {
     /// `intel_ip` is `UR_DEVICE_INFO_IP_VERSION`, for Intel devices only.
     pub fn spirv(api: Api, processor: Processor, il_versions: &str, aspects: Aspects, intel_ip: Option<u32>) -> Self {
         let newest_spirv = spirv::newest_listed(il_versions);
-        Self::Spirv(SpirvTarget { api, processor, newest_spirv, aspects, intel_ip })
+        Self::Spirv(SpirvTarget { api, processor, newest_spirv, aspects, intel_ip, translated_for: None })
+    }
+
+    /// An NVIDIA GPU on the platform that takes SPIR-V and translates it.
+    pub fn spirv_on_cuda(major: u32, minor: u32) -> Self {
+        Self::Spirv(SpirvTarget { translated_for: Some(cuda::sm_of(major, minor)), ..SpirvTarget::FULL_OPENCL_GPU })
+    }
+
+    /// The compute capability of an NVIDIA GPU, on either of its platforms.
+    pub fn nvidia_sm(&self) -> Option<u32> {
+        match self {
+            Self::Cuda(target) => Some(target.sm),
+            Self::Amd(_) => None,
+            Self::Spirv(target) => target.translated_for,
+        }
     }
 
     /// The architecture alone, for people: `sm_90`, `gfx90a:xnack-`, `intel_gpu_pvc`, `spir64`.
@@ -97,6 +111,7 @@ impl Target {
         match self {
             Self::Cuda(_) => &[Format::Cubin, Format::Ptx],
             Self::Amd(_) => &[Format::AmdCodeObject],
+            Self::Spirv(target) if target.translated_for.is_some() => &[Format::Spirv],
             Self::Spirv(target) if target.newest_spirv.is_some() => &[Format::Spirv, Format::Native],
             Self::Spirv(_) => &[Format::Native],
         }

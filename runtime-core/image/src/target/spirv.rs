@@ -79,17 +79,22 @@ pub struct SpirvTarget {
     pub aspects: Aspects,
     /// `UR_DEVICE_INFO_IP_VERSION`, for Intel devices.
     pub intel_ip: Option<u32>,
+    /// The compute capability, where this is an NVIDIA GPU for which Urox translates the SPIR-V.
+    pub translated_for: Option<u32>,
 }
 
 impl SpirvTarget {
+    pub(super) const FULL_OPENCL_GPU: Self = Self {
+        api: Api::OpenCl,
+        processor: Processor::Gpu,
+        newest_spirv: Some(NEWEST_SPIRV),
+        aspects: Aspects::ALL,
+        intel_ip: None,
+        translated_for: None,
+    };
+
     pub(super) fn parse(name: &str, options: &[&str]) -> Option<Self> {
-        let mut target = Self {
-            api: Api::OpenCl,
-            processor: Processor::Gpu,
-            newest_spirv: Some(NEWEST_SPIRV),
-            aspects: Aspects::ALL,
-            intel_ip: None,
-        };
+        let mut target = Self::FULL_OPENCL_GPU;
         match name {
             "opencl" | "spir64" | "spirv" | "spir-v" => {}
             "level_zero" | "level-zero" => target.api = Api::LevelZero,
@@ -122,6 +127,7 @@ impl SpirvTarget {
             "no-fp16" => self.aspects.fp16 = false,
             "no-fp64" => self.aspects.fp64 = false,
             "no-atomic64" => self.aspects.atomic64 = false,
+            _ if option.starts_with("sm_") => self.translated_for = Some(option["sm_".len()..].parse().ok()?),
             _ => match option.strip_prefix("ip0x") {
                 Some(hex) => self.intel_ip = Some(u32::from_str_radix(hex, 16).ok()?),
                 None => self.newest_spirv = Some(Version::parse(option.strip_prefix("spirv")?)?),
@@ -145,6 +151,9 @@ impl SpirvTarget {
     }
 
     pub(super) fn description(&self) -> String {
+        if let Some(sm) = self.translated_for {
+            return format!("sm_{sm}, reached here through Urox's SPIR-V translator");
+        }
         let api = match self.api {
             Api::OpenCl => "an OpenCL",
             Api::LevelZero => "a Level Zero",
@@ -178,6 +187,7 @@ impl fmt::Display for SpirvTarget {
         for aspect in Aspects::ALL.missing_from(self.aspects) {
             write!(f, ":no-{aspect}")?;
         }
+        self.translated_for.map_or(Ok(()), |sm| write!(f, ":sm_{sm}"))?;
         self.intel_ip.map_or(Ok(()), |ip| write!(f, ":ip{ip:#x}"))
     }
 }

@@ -32,6 +32,15 @@ fn selection_prefers_native_code_only_on_intels_devices() {
 }
 
 #[test]
+fn the_translating_platform_takes_spirv_alone() {
+    let target = "opencl:gpu:sm_90";
+    assert_eq!(chosen(&spirv(4, FLOAT64), target).format, Format::Spirv);
+    assert_says(refused(&ptx("90"), target), &["Test GPU is sm_90", "only through the CUDA backend"]);
+    assert_eq!(refused(b"poclbin", target).kind, RefusalKind::UnknownFormat);
+    assert_eq!(select(&[Offer { triple: "spir64_gen", bytes: None }], &device(target).target), None);
+}
+
+#[test]
 fn a_missing_aspect_is_a_no_that_the_driver_may_overrule() {
     let image = spirv(0, FLOAT64);
     let assessment = assess(&image, &device("level_zero:gpu:no-fp64"));

@@ -84,6 +84,7 @@ pub fn any_target() -> impl Strategy<Value = Target> {
         (select(&[Api::OpenCl, Api::LevelZero][..]), processor, version(), any::<[bool; 3]>(), any::<Option<u32>>());
     prop_oneof![
         (20..200_u32, version()).prop_map(|(sm, newest_ptx)| Target::Cuda(CudaTarget { sm, newest_ptx })),
+        (5..13_u32, 0..10_u32).prop_map(|(major, minor)| Target::spirv_on_cuda(major, minor)),
         "gfx(90a|103[0-6])(:sramecc[+-])?(:xnack[+-])?".prop_map(|name| Target::amd(&name)),
         spirv.prop_map(|(api, processor, newest_spirv, [fp16, fp64, atomic64], intel_ip)| {
             Target::Spirv(SpirvTarget {
@@ -92,6 +93,7 @@ pub fn any_target() -> impl Strategy<Value = Target> {
                 newest_spirv,
                 aspects: Aspects { fp16, fp64, atomic64 },
                 intel_ip,
+                translated_for: None,
             })
         }),
     ]
