@@ -59,11 +59,15 @@ typedef struct urox_range_t {
   size_t offset[3];
 } urox_range_t;
 
-/* One shape and set of element types that joint_matrix multiplies: D = A (m x k) * B (k x n) + C. */
+/* One shape and set of element types that joint_matrix multiplies: D = A (m x k) * B (k x n) + C.
+ * Where m, n or k is zero, that dimension takes any size up to maxM, maxN or maxK. */
 typedef struct urox_matrix_combination_t {
   uint32_t m;
   uint32_t n;
   uint32_t k;
+  uint32_t maxM;
+  uint32_t maxN;
+  uint32_t maxK;
   urox_matrix_type_t aType;
   urox_matrix_type_t bType;
   urox_matrix_type_t cType;

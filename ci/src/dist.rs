@@ -164,11 +164,11 @@ fn link_loader(archive: &Path, destination: &Path, profile: Profile) -> Result<(
         let script = draft.with_file_name("exports.map");
         fs::write(&script, format!("{LOADER_SYMBOL_VERSION} {{ global: {}; local: *; }};\n", exports.join("; ")))?;
         let required = draft.with_file_name("required.args");
-        fs::write(&required, exports.iter().map(|name| format!("--require-defined={name}\n")).collect::<String>())?;
+        fs::write(&required, exports.iter().map(|name| format!("-Wl,--require-defined={name}\n")).collect::<String>())?;
         let strip = (profile == Profile::Release).then_some("-Wl,--strip-debug");
         cmd!(
             shell,
-            "cc -shared -o {draft} -Xlinker @{required} {archive} -Xlinker --version-script={script} {strip...}
+            "cc -shared -o {draft} @{required} {archive} -Xlinker --version-script={script} {strip...}
              -Wl,-soname,{LOADER} -Wl,--gc-sections,--as-needed,-Bsymbolic -Wl,-z,defs,-z,nodelete,-z,relro,-z,now
              -static-libgcc -lutil -lrt -lpthread -lm -ldl"
         )
