@@ -34,6 +34,22 @@ fn arithmetic() {
         ("fma.rm.f32 %r0, 1.0, 1.0, -1e-9;", 1_f32.next_down().to_bits()),
         ("setp.ltu.f32 %p0, 0f7FC00000, 1.0; selp.u32 %r0, 1, 2, %p0;", 1),
         ("setp.lt.s32 %p0|%p1, -1, 0; @!%p1 mov.u32 %r0, 7;", 7),
+        ("add.rp.f32 %r0, 1.0, 1e-30;", 1_f32.next_up().to_bits()),
+        ("mul.rz.f32 %r0, 1e30, -1e30;", f32::MIN.to_bits()),
+        ("div.rz.f32 %r0, 1.0, 3.0;", 0x3eaa_aaaa),
+        ("add.rm.f64 %d0, 1.0, -1e-30; cvt.u32.u64 %r0, %d0;", u32::MAX),
+        ("add.rp.f64 %d0, 1.0, 1e-30; cvt.u32.u64 %r0, %d0;", 1),
+        ("cvt.rn.f16.f32 %r0, 65520.0;", 0x7c00),
+        ("cvt.rz.f16.f64 %r0, 65520.0;", 0x7bff),
+        ("cvt.f32.f16 %r0, 1;", (1.0_f32 / (1 << 24) as f32).to_bits()),
+        ("cvt.rn.bf16x2.f32 %r0, 1.0, -2.0;", 0x3f80_c000),
+        ("cvt.rna.tf32.f32 %r0, 0f3F801000;", 0x3f80_2000),
+        ("add.f16x2 %r0, 0x3c004000, 0x3c004000;", 0x4000_4400),
+        ("set.gt.f32.s32 %r0, 1, -1;", 1_f32.to_bits()),
+        ("testp.subnormal.f32 %p0, 0f00000001; selp.u32 %r0, 1, 2, %p0;", 1),
+        ("bfind.s32 %r0, -9;", 3),
+        ("mul24.lo.s32 %r0, 0x01ffffff, 5;", -5_i32 as u32),
+        ("lop3.b32 %r0, 0xf0, 0xcc, 0xaa, 0x1a;", 0x1a),
         ("mov.b64 %d0, {1, 2}; mov.b64 {_, %r0}, %d0;", 2),
     ] {
         assert_eq!(gpu.run(1, "", &format!("{body} {STORE_OWN}")).unwrap()[0], expected, "{body}");
@@ -52,6 +68,15 @@ fn a_barrier_orders_shared_memory() {
 fn shuffles_stay_within_a_warp() {
     let words = Gpu::new().run(64, "", &format!("shfl.sync.up.b32 %r0, %t, 2, 0, -1; {STORE_OWN}")).unwrap();
     assert_eq!(words, (0..64).map(|t| if t % 32 < 2 { t } else { t - 2 }).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_warp_multiplies_matrices() {
+    // A[row][k] = row, and B[k][column] = column, so D[row][column] = 16 * row * column + C.
+    let body = "shr.u32 %r1, %t, 2; mul.lo.u32 %r1, %r1, 0x01010101; add.u32 %r2, %r1, 0x08080808;
+        mma.sync.aligned.m16n8k16.row.col.s32.u8.u8.s32 {%r4, %r5, %r6, %r0}, {%r1, %r2}, {%r1}, {0, 0, 0, %t};";
+    let words = Gpu::new().run(32, "", &format!("{body} {STORE_OWN}")).unwrap();
+    assert_eq!(words[..32], (0..32).map(|t| 16 * (t / 4 + 8) * (t % 4 * 2 + 1) + t).collect::<Vec<_>>());
 }
 
 #[test]
@@ -81,7 +106,7 @@ fn faults_have_the_real_codes_and_name_the_instruction() {
         ("st.global.v2.u32 [%out+4], {%t, %t};", Code::MISALIGNED_ADDRESS),
         ("ld.shared.u32 %r0, [%t];", Code::ILLEGAL_ADDRESS),
         ("trap;", Code::LAUNCH_FAILED),
-        ("add.f16x2 %r0, %r1, %r2;", Code::ILLEGAL_INSTRUCTION),
+        ("dp4a.u32.u32 %r0, %r1, %r2, %r3;", Code::ILLEGAL_INSTRUCTION),
     ] {
         let error = Gpu::new().run(1, "", body).unwrap_err();
         assert_eq!(error.code, expected, "{body}");

@@ -13,10 +13,21 @@ pub fn compute(opcode: &Opcode, op: Op, inputs: [u64; 4], carry: &mut bool) -> O
         Op::Select => Some(if c & 1 == 1 { a } else { b }),
         Op::Exchange => Some(b),
         Op::CompareSwap => Some(if ty.extend(a) == ty.extend(b) { c } else { a }),
-        Op::Convert => convert(opcode, a),
-        _ if ty.class == Class::Float => float::compute(opcode, op, [a, b, c]),
+        _ if opcode.packed => pairwise(opcode, op, inputs),
+        Op::Convert => Some(convert(opcode, a)),
+        Op::Set if !combine(opcode, compare(opcode, a, b), c) => Some(0),
+        Op::Set => Some(if ty.is_float() { float::from_integer(opcode, 1) } else { u64::MAX }),
+        _ if ty.is_float() => float::compute(opcode, op, [a, b, c]),
         _ => integer(opcode, op, inputs, carry),
     }
+}
+
+fn pairwise(opcode: &Opcode, op: Op, inputs: [u64; 4]) -> Option<u64> {
+    let single = Opcode { packed: false, ..*opcode };
+    // A conversion makes its pair from two operands, the upper half first.
+    let halves = if op == Op::Convert { [[inputs[1]; 4], inputs] } else { [inputs, inputs.map(|pair| pair >> 16)] };
+    let [low, high] = halves.map(|half| compute(&single, op, half, &mut false).map(|value| value & 0xffff));
+    Some(high? << 16 | low?)
 }
 
 #[inline]
@@ -70,6 +81,16 @@ fn integer(opcode: &Opcode, op: Op, [a, b, c, d]: [u64; 4], carry: &mut bool) ->
             b & !field | (u128::from(a) << start) as u64 & field
         }
         Op::Prmt => permute(b << 32 | ty.extend(a), c),
+        Op::Mul24 | Op::Mad24 => {
+            let [x, y] = [a, b].map(|value| Type { bits: 24, ..ty }.integer(value));
+            sum(((x * y) >> if opcode.mode == Mode::High { 16 } else { 0 }) as u64, c, 1)
+        }
+        Op::Bfind => match (if x < 0 { !x } else { x }).checked_ilog2() {
+            None => u64::MAX,
+            Some(place) if opcode.mode == Mode::ShiftAmount => (bits - 1 - place).into(),
+            Some(place) => place.into(),
+        },
+        Op::Lop3 => (0..32).map(|at| (d >> ((a >> at & 1) << 2 | (b >> at & 1) << 1 | c >> at & 1) & 1) << at).sum(),
         Op::Increment => (if x >= y { 0 } else { x + 1 }) as u64,
         Op::Decrement => (if x == 0 || x > y { y } else { x - 1 }) as u64,
         _ => return None,
@@ -92,10 +113,10 @@ fn saturate(ty: Type, value: i128) -> u64 {
 
 #[inline]
 pub fn compare(opcode: &Opcode, a: u64, b: u64) -> bool {
-    let ty = opcode.ty;
-    let ordering = match ty.class {
-        Class::Float => float::read(opcode, a).partial_cmp(&float::read(opcode, b)),
-        _ => Some(ty.integer(a).cmp(&ty.integer(b))),
+    let ty = opcode.source;
+    let ordering = match ty.is_float() {
+        true => float::read(opcode, a).partial_cmp(&float::read(opcode, b)),
+        false => Some(ty.integer(a).cmp(&ty.integer(b))),
     };
     let found = match ordering {
         Some(Ordering::Less) => LESS,
@@ -106,13 +127,24 @@ pub fn compare(opcode: &Opcode, a: u64, b: u64) -> bool {
     opcode.holds_for & found != 0
 }
 
-fn convert(opcode: &Opcode, value: u64) -> Option<u64> {
+/// Applies a comparison's `.and`, `.or` or `.xor`.
+#[inline]
+pub fn combine(opcode: &Opcode, holds: bool, predicate: u64) -> bool {
+    match (opcode.combine, predicate & 1 == 1) {
+        (Op::And, other) => holds & other,
+        (Op::Or, other) => holds | other,
+        (Op::Xor, other) => holds ^ other,
+        _ => holds,
+    }
+}
+
+fn convert(opcode: &Opcode, value: u64) -> u64 {
     let (to, from) = (opcode.ty, opcode.source);
-    Some(match (from.class, to.class) {
-        (Class::Float, Class::Float) => float::write(opcode, float::read_rounded(opcode, value)),
-        (Class::Float, _) => saturate(to, float::read_rounded(opcode, value) as i128),
-        (_, Class::Float) => float::from_integer(opcode, from.integer(value)),
+    match (from.is_float(), to.is_float()) {
+        (true, true) => float::write(opcode, float::read_rounded(opcode, value), 0.0),
+        (true, false) => saturate(to, float::read_rounded(opcode, value) as i128),
+        (false, true) => float::from_integer(opcode, from.integer(value)),
         _ if opcode.saturate => saturate(to, from.integer(value)),
         _ => to.extend(from.extend(value)),
-    })
+    }
 }

@@ -6,12 +6,12 @@ use super::program::{Space, Special, Type};
 #[derive(Clone, Copy, PartialEq, Default)]
 pub enum Op {
     Add, AddCarry, Sub, SubCarry, Mul, Mad, MadCarry, Div, Rem, Abs, Neg, Min, Max,
-    And, Or, Xor, Not, Shl, Shr, Funnel, Popc, Clz, Brev, Bfe, Bfi, Prmt,
-    Sqrt, Rsqrt, Rcp, Sin, Cos, Lg2, Ex2, Tanh, CopySign,
+    And, Or, Xor, Not, Shl, Shr, Funnel, Popc, Clz, Brev, Bfe, Bfi, Prmt, Bfind, Lop3, Mul24, Mad24,
+    Sqrt, Rsqrt, Rcp, Sin, Cos, Lg2, Ex2, Tanh, CopySign, Classify,
     Exchange, CompareSwap, Increment, Decrement,
-    Mov, Select, Compare, Convert, ToGeneric, IsSpace, Load, Store, Atomic, Reduce,
+    Mov, Select, Compare, Set, Convert, ToGeneric, IsSpace, Load, Store, Atomic, Reduce,
     Branch, Call, Return, Exit, Trap, Fence, Sleep,
-    Barrier, WarpBarrier, Shuffle, Vote, WarpReduce, ActiveMask,
+    Barrier, WarpBarrier, Shuffle, Vote, WarpReduce, ActiveMask, MatrixMultiply,
     /// Valid PTX that this interpreter lacks.
     #[default]
     Unsupported,
@@ -22,7 +22,7 @@ pub enum Op {
 pub enum Mode {
     #[default]
     Plain,
-    High, Wide, To, Left, Right, Up, Down, Butterfly, Index, All, Any, Ballot,
+    High, Wide, To, Left, Right, Up, Down, Butterfly, Index, All, Any, Ballot, ShiftAmount,
 }
 
 #[derive(Clone, Copy, PartialEq, Default)]
@@ -32,12 +32,18 @@ pub enum Rounding {
     Zero,
     Down,
     Up,
+    NearestAway,
 }
 
 pub const LESS: u8 = 1;
 pub const EQUAL: u8 = 2;
 pub const GREATER: u8 = 4;
 pub const UNORDERED: u8 = 8;
+
+pub const NORMAL: u8 = 1;
+pub const SUBNORMAL: u8 = 2;
+pub const INFINITE: u8 = 4;
+pub const NOT_A_NUMBER: u8 = 8;
 
 #[derive(Clone, Copy, Default)]
 pub struct Opcode {
@@ -51,8 +57,10 @@ pub struct Opcode {
     pub mode: Mode,
     pub rounding: Rounding,
     pub to_integer: bool,
-    /// The orderings for which a comparison holds.
+    /// The orderings for which a comparison holds, or the kinds of number for which a test does.
     pub holds_for: u8,
+    /// Whether each register holds two 16-bit values.
+    pub packed: bool,
     pub saturate: bool,
     pub flush: bool,
     pub sets_carry: bool,
@@ -60,12 +68,12 @@ pub struct Opcode {
 
 /// Modifiers that change nothing where every access is sequentially consistent and every result exact.
 const NEUTRAL: &str = "uni sync aligned cta gpu sys gl sc relaxed acquire release acq_rel volatile weak nc ca cg cs lu \
-    cv wb wt approx full v2 v4 wrap";
+    cv wb wt approx full v2 v4 wrap noftz";
 
-const UNSUPPORTED: &str = "alloca applypriority bfind bmsk brkpt brx clusterlaunchcontrol cnot cp createpolicy discard \
-    dp2a dp4a elect fns getctarank griddepcontrol istypep ldmatrix lop3 mad24 mapa match mbarrier mma movmatrix mul24 \
-    multimem pmevent prefetch prefetchu sad set setmaxnreg slct stackrestore stacksave stmatrix suld suq sured sust \
-    szext tcgen05 tensormap testp tex tld4 txq vabsdiff vadd vmad vmax vmin vset vshl vshr vsub wgmma wmma";
+const UNSUPPORTED: &str = "alloca applypriority bmsk brkpt brx clusterlaunchcontrol cnot cp createpolicy discard \
+    dp2a dp4a elect fns getctarank griddepcontrol istypep ldmatrix mapa match mbarrier movmatrix \
+    multimem pmevent prefetch prefetchu sad setmaxnreg slct stackrestore stacksave stmatrix suld suq sured sust \
+    szext tcgen05 tensormap tex tld4 txq vabsdiff vadd vmad vmax vmin vset vshl vshr vsub wgmma wmma";
 
 /// The operation, and the fewest operands that it can have.
 #[rustfmt::skip]
@@ -84,7 +92,8 @@ fn operation(name: &str) -> Option<(Op, usize)> {
         "atom" => (Atomic, 3), "red" => (Reduce, 2), "bra" => (Branch, 1), "call" => (Call, 1), "ret" => (Return, 0),
         "exit" => (Exit, 0), "trap" => (Trap, 0), "membar" | "fence" => (Fence, 0), "nanosleep" => (Sleep, 1),
         "bar" | "barrier" => (Barrier, 1), "shfl" => (Shuffle, 5), "vote" => (Vote, 3), "redux" => (WarpReduce, 3),
-        "activemask" => (ActiveMask, 1),
+        "activemask" => (ActiveMask, 1), "bfind" => (Bfind, 2), "lop3" => (Lop3, 5), "mul24" => (Mul24, 3),
+        "mad24" => (Mad24, 4), "testp" => (Classify, 2), "set" => (Set, 3), "mma" => (MatrixMultiply, 4),
         _ if UNSUPPORTED.split(' ').any(|known| known == name) => (Unsupported, 0),
         _ => return None,
     })
@@ -95,16 +104,24 @@ pub fn decode(mnemonic: &str) -> Option<(Opcode, usize)> {
     let mut parts = mnemonic.split('.');
     let (op, operands) = operation(parts.next()?)?;
     let mut opcode = Opcode { op, ..Opcode::default() };
-    Some(if parts.all(|part| opcode.modify(part)) { (opcode, operands) } else { (Opcode::default(), 0) })
+    // A matrix multiplication reads its shape and types from its name when it runs.
+    Some(if op == Op::MatrixMultiply || parts.all(|part| opcode.modify(part)) {
+        (opcode, operands)
+    } else {
+        (Opcode::default(), 0)
+    })
 }
 
 impl Opcode {
     fn modify(&mut self, part: &str) -> bool {
-        if let Some(ty) = Type::named(part) {
+        if let Some(ty) = Type::named(part.trim_end_matches("x2")) {
+            self.packed |= part.ends_with("x2");
             self.ty = if self.ty.bits == 0 { ty } else { self.ty };
             self.source = ty;
-        } else if let Some(orderings) = orderings(part).filter(|_| self.op == Op::Compare) {
+        } else if let Some(orderings) = orderings(part).filter(|_| matches!(self.op, Op::Compare | Op::Set)) {
             self.holds_for = orderings;
+        } else if let Some(kinds) = kinds_of_number(part) {
+            self.holds_for = kinds;
         } else if let Some(space) = space(part) {
             self.space = space;
         } else if let Some(mode) = mode(part) {
@@ -137,6 +154,18 @@ fn orderings(name: &str) -> Option<u8> {
     })
 }
 
+fn kinds_of_number(name: &str) -> Option<u8> {
+    match name {
+        "normal" => Some(NORMAL),
+        "subnormal" => Some(SUBNORMAL),
+        "infinite" => Some(INFINITE),
+        "notanumber" => Some(NOT_A_NUMBER),
+        "finite" => Some(NORMAL | SUBNORMAL),
+        "number" => Some(NORMAL | SUBNORMAL | INFINITE),
+        _ => None,
+    }
+}
+
 pub fn space(name: &str) -> Option<Space> {
     match name {
         "global" | "const" => Some(Space::Global),
@@ -152,6 +181,7 @@ fn mode(name: &str) -> Option<Mode> {
     Some(match name {
         "lo" => Plain, "hi" => High, "wide" => Wide, "to" => To, "l" => Left, "r" => Right, "up" => Up, "down" => Down,
         "bfly" => Butterfly, "idx" => Index, "all" => All, "any" => Any, "ballot" => Ballot,
+        "shiftamt" => ShiftAmount,
         _ => return None,
     })
 }
@@ -159,6 +189,7 @@ fn mode(name: &str) -> Option<Mode> {
 fn rounding(name: &str) -> Option<Rounding> {
     match name {
         "rn" => Some(Rounding::Nearest),
+        "rna" => Some(Rounding::NearestAway),
         "rz" => Some(Rounding::Zero),
         "rm" => Some(Rounding::Down),
         "rp" => Some(Rounding::Up),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::arithmetic::compute;
 use super::decode::{Mode, Op};
+use super::matrix;
 use super::program::{Definition, Function, Instruction, Operand, Program, Space};
 use super::thread::{State, Thread, World, unsupported};
 use crate::error::{Code, Result};
@@ -168,13 +169,18 @@ fn release_warp(warp: &mut [Thread], world: &World) -> Result<()> {
         let op = operation.opcode.op;
         let waits_at = |thread: &Thread, same: &dyn Fn(&Instruction) -> bool| matches!(thread.state, State::AtWarpOperation(other) if same(other));
         let members = match operation.operands.last() {
+            _ if op == Op::MatrixMultiply => lanes(warp, |_| true),
             Some(mask) if op != Op::ActiveMask => {
                 warp[lane].read(world, *mask) as u32 & lanes(warp, |thread| !matches!(thread.state, State::Done))
             }
             _ => lanes(warp, |thread| waits_at(thread, &|other| std::ptr::eq(other, operation))),
         } | 1 << lane;
         if members & !lanes(warp, |thread| waits_at(thread, &|other| other.opcode.op == op)) == 0 {
-            exchange(warp, world, members)?;
+            match op {
+                Op::MatrixMultiply => matrix::multiply(warp, world, operation),
+                _ => exchange(warp, world, members),
+            }
+            .map_err(|error| error.within(&operation.name))?;
         }
     }
     Ok(())

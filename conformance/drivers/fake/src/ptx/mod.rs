@@ -6,6 +6,7 @@ mod decode;
 mod float;
 mod grid;
 mod lexer;
+mod matrix;
 mod parser;
 mod print;
 mod program;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::lexer::{Parsed, Tokens};
-use super::program::{Class, Definition, Pointer, Program, Space, Symbol, Type, Variable};
+use super::program::{Definition, Pointer, Program, Space, Symbol, Type, Variable};
 use super::{body, decode};
 use crate::error::{Code, Result};
 
@@ -138,7 +138,6 @@ impl<'a> Unit<'a, '_> {
                 "v2" => lanes = 2,
                 "v4" => lanes = 4,
                 "attribute" => self.tokens.skip_past(")")?,
-                "f16" | "bf16" => ty = Type::named("b16"),
                 "f16x2" | "bf16x2" => ty = Type::named("b32"),
                 "b128" => (ty, lanes) = (Type::named("b64"), 2),
                 space if is_pointer && decode::space(space).is_some() => {}
@@ -185,7 +184,7 @@ impl<'a> Unit<'a, '_> {
             if ["{", "}", ","].iter().any(|punctuation| self.tokens.accept(punctuation)) {
                 continue;
             }
-            let value = if self.tokens.at_name() && ty.bits == 64 && ty.class != Class::Float {
+            let value = if self.tokens.at_name() && ty.bits == 64 && !ty.is_float() {
                 let wrapped = self.tokens.accept("generic") && self.tokens.accept("(");
                 let name = self.tokens.name()?;
                 let Some(&symbol) = self.names.get(name) else {

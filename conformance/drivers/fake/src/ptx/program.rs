@@ -115,6 +115,10 @@ pub enum Class {
     Unsigned,
     Signed,
     Float,
+    /// `bf16`.
+    BrainFloat,
+    /// `tf32`.
+    TensorFloat,
 }
 
 #[derive(Clone, Copy, PartialEq, Default)]
@@ -127,12 +131,19 @@ impl Type {
     pub fn named(name: &str) -> Option<Self> {
         let (class, bits) = match name.split_at_checked(1)? {
             ("p", "red") => return Some(Self { class: Class::Unsigned, bits: 1 }),
+            ("b", "f16") => (Class::BrainFloat, "16"),
+            ("t", "f32") => (Class::TensorFloat, "32"),
             ("b" | "u", bits) => (Class::Unsigned, bits),
             ("s", bits) => (Class::Signed, bits),
-            ("f", bits @ ("32" | "64")) => (Class::Float, bits),
+            ("f", bits @ ("16" | "32" | "64")) => (Class::Float, bits),
             _ => return None,
         };
         Some(Self { class, bits: bits.parse().ok().filter(|bits| [8, 16, 32, 64].contains(bits))? })
+    }
+
+    #[inline]
+    pub fn is_float(self) -> bool {
+        !matches!(self.class, Class::Unsigned | Class::Signed)
     }
 
     pub fn bytes(self) -> u64 {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use super::arithmetic::{compare, compute};
+use super::arithmetic::{combine, compare, compute};
 use super::decode::{Mode, Op};
 use super::grid::{FUNCTION_BASE, Grid};
 use super::parser::{ASSERT, PRINTF};
@@ -144,15 +144,11 @@ impl<'a> Thread<'a> {
             }
             Op::Mov => input(0).wrapping_add(*displacement),
             Op::Compare => {
-                let (holds, other) = (u64::from(compare(opcode, input(0), input(1))), input(2));
-                for (result, outcome) in results.iter().zip([holds, holds ^ 1]) {
-                    let combined = match opcode.combine {
-                        Op::And => outcome & other,
-                        Op::Or => outcome | other,
-                        Op::Xor => outcome ^ other,
-                        _ => outcome,
-                    };
-                    self.write(*result, combined);
+                let (a, b, other) = (input(0), input(1), input(2));
+                let holds = compare(opcode, a, b);
+                let second = if opcode.packed { compare(opcode, a >> 16, b >> 16) } else { !holds };
+                for (result, outcome) in results.iter().zip([holds, second]) {
+                    self.write(*result, combine(opcode, outcome, other).into());
                 }
                 return Ok(());
             }
@@ -190,6 +186,7 @@ impl<'a> Thread<'a> {
             | Op::Vote
             | Op::WarpReduce
             | Op::ActiveMask
+            | Op::MatrixMultiply
             | Op::Unsupported => return self.control(world, instruction),
             op => {
                 let inputs = [input(0), input(1), input(2), input(3)];
@@ -232,7 +229,8 @@ impl<'a> Thread<'a> {
     }
 
     fn atomic(&mut self, world: &mut World, instruction: &Instruction, operands: &[Operand]) -> Result<u64> {
-        let (opcode, size) = (&instruction.opcode, instruction.opcode.ty.bytes());
+        let (opcode, size) =
+            (&instruction.opcode, instruction.opcode.ty.bytes() << u8::from(instruction.opcode.packed));
         let [address, b, c] =
             [0, 1, 2].map(|index| operands.get(index).map_or(0, |operand| self.read(world, *operand)));
         let (space, address) = locate(opcode.space, aligned(address.wrapping_add(instruction.displacement), size)?);

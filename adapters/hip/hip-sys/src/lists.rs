@@ -1,0 +1,147 @@
+// Written by generate.py.
+
+/// Gives `$receiver!` every function as `name(parameters) -> result;`.
+#[macro_export]
+macro_rules! for_each_function {
+    ($receiver:ident) => {
+        $receiver! {
+            hipInit(flags: c_uint) -> hipError_t;
+            hipRuntimeGetVersion(runtimeVersion: *mut c_int) -> hipError_t;
+            hipDeviceSynchronize() -> hipError_t;
+            hipSetDevice(deviceId: c_int) -> hipError_t;
+            hipGetDevice(deviceId: *mut c_int) -> hipError_t;
+            hipGetDeviceCount(count: *mut c_int) -> hipError_t;
+            hipGetDevicePropertiesR0600(prop: *mut hipDeviceProp_tR0600, deviceId: c_int) -> hipError_t;
+            hipGetLastError() -> hipError_t;
+            hipGetErrorName(hip_error: hipError_t) -> *const c_char;
+            hipGetErrorString(hipError: hipError_t) -> *const c_char;
+            hipStreamCreateWithPriority(stream: *mut hipStream_t, flags: c_uint, priority: c_int) -> hipError_t;
+            hipDeviceGetStreamPriorityRange(leastPriority: *mut c_int, greatestPriority: *mut c_int) -> hipError_t;
+            hipStreamDestroy(stream: hipStream_t) -> hipError_t;
+            hipStreamQuery(stream: hipStream_t) -> hipError_t;
+            hipStreamSynchronize(stream: hipStream_t) -> hipError_t;
+            hipStreamWaitEvent(stream: hipStream_t, event: hipEvent_t, flags: c_uint) -> hipError_t;
+            hipStreamGetFlags(stream: hipStream_t, flags: *mut c_uint) -> hipError_t;
+            hipEventCreateWithFlags(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;
+            hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> hipError_t;
+            hipEventDestroy(event: hipEvent_t) -> hipError_t;
+            hipEventSynchronize(event: hipEvent_t) -> hipError_t;
+            hipEventElapsedTime(ms: *mut f32, start: hipEvent_t, stop: hipEvent_t) -> hipError_t;
+            hipEventQuery(event: hipEvent_t) -> hipError_t;
+            hipPointerGetAttributes(attributes: *mut hipPointerAttribute_t, ptr: *const c_void) -> hipError_t;
+            hipMalloc(ptr: *mut *mut c_void, size: usize) -> hipError_t;
+            hipHostMalloc(ptr: *mut *mut c_void, size: usize, flags: c_uint) -> hipError_t;
+            hipMallocManaged(dev_ptr: *mut *mut c_void, size: usize, flags: c_uint) -> hipError_t;
+            hipMemPrefetchAsync(dev_ptr: *const c_void, count: usize, device: c_int, stream: hipStream_t) -> hipError_t;
+            hipMemAdvise(dev_ptr: *const c_void, count: usize, advice: hipMemoryAdvise, device: c_int) -> hipError_t;
+            hipHostRegister(hostPtr: *mut c_void, sizeBytes: usize, flags: c_uint) -> hipError_t;
+            hipHostUnregister(hostPtr: *mut c_void) -> hipError_t;
+            hipFree(ptr: *mut c_void) -> hipError_t;
+            hipHostFree(ptr: *mut c_void) -> hipError_t;
+            hipModuleGetGlobal(dptr: *mut hipDeviceptr_t, bytes: *mut usize, hmod: hipModule_t, name: *const c_char) -> hipError_t;
+            hipMemcpyAsync(dst: *mut c_void, src: *const c_void, sizeBytes: usize, kind: hipMemcpyKind, stream: hipStream_t) -> hipError_t;
+            hipMemsetD8Async(dest: hipDeviceptr_t, value: c_uchar, count: usize, stream: hipStream_t) -> hipError_t;
+            hipMemsetD16Async(dest: hipDeviceptr_t, value: c_ushort, count: usize, stream: hipStream_t) -> hipError_t;
+            hipMemsetD32Async(dst: hipDeviceptr_t, value: c_int, count: usize, stream: hipStream_t) -> hipError_t;
+            hipMemGetInfo(free: *mut usize, total: *mut usize) -> hipError_t;
+            hipMemcpy2DAsync(dst: *mut c_void, dpitch: usize, src: *const c_void, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> hipError_t;
+            hipMemGetAddressRange(pbase: *mut hipDeviceptr_t, psize: *mut usize, dptr: hipDeviceptr_t) -> hipError_t;
+            hipDeviceCanAccessPeer(canAccessPeer: *mut c_int, deviceId: c_int, peerDeviceId: c_int) -> hipError_t;
+            hipDeviceEnablePeerAccess(peerDeviceId: c_int, flags: c_uint) -> hipError_t;
+            hipDeviceDisablePeerAccess(peerDeviceId: c_int) -> hipError_t;
+            hipModuleUnload(module: hipModule_t) -> hipError_t;
+            hipModuleGetFunction(function: *mut hipFunction_t, module: hipModule_t, kname: *const c_char) -> hipError_t;
+            hipFuncGetAttribute(value: *mut c_int, attrib: hipFunction_attribute, hfunc: hipFunction_t) -> hipError_t;
+            hipModuleLoadData(module: *mut hipModule_t, image: *const c_void) -> hipError_t;
+            hipModuleLaunchKernel(f: hipFunction_t, gridDimX: c_uint, gridDimY: c_uint, gridDimZ: c_uint, blockDimX: c_uint, blockDimY: c_uint, blockDimZ: c_uint, sharedMemBytes: c_uint, stream: hipStream_t, kernelParams: *mut *mut c_void, extra: *mut *mut c_void) -> hipError_t;
+            hipModuleLaunchCooperativeKernel(f: hipFunction_t, gridDimX: c_uint, gridDimY: c_uint, gridDimZ: c_uint, blockDimX: c_uint, blockDimY: c_uint, blockDimZ: c_uint, sharedMemBytes: c_uint, stream: hipStream_t, kernelParams: *mut *mut c_void) -> hipError_t;
+            hipModuleOccupancyMaxPotentialBlockSize(gridSize: *mut c_int, blockSize: *mut c_int, f: hipFunction_t, dynSharedMemPerBlk: usize, blockSizeLimit: c_int) -> hipError_t;
+            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: *mut c_int, f: hipFunction_t, blockSize: c_int, dynSharedMemPerBlk: usize) -> hipError_t;
+            hipLaunchHostFunc(stream: hipStream_t, fn_: hipHostFn_t, userData: *mut c_void) -> hipError_t;
+        }
+    };
+}
+
+/// Every error code with its name. Where two names share a code, the current one comes first.
+pub const ERRORS: &[(crate::hipError_t, &core::ffi::CStr)] = &[
+    (crate::hipSuccess, c"hipSuccess"),
+    (crate::hipErrorInvalidValue, c"hipErrorInvalidValue"),
+    (crate::hipErrorOutOfMemory, c"hipErrorOutOfMemory"),
+    (crate::hipErrorMemoryAllocation, c"hipErrorMemoryAllocation"),
+    (crate::hipErrorNotInitialized, c"hipErrorNotInitialized"),
+    (crate::hipErrorInitializationError, c"hipErrorInitializationError"),
+    (crate::hipErrorDeinitialized, c"hipErrorDeinitialized"),
+    (crate::hipErrorProfilerDisabled, c"hipErrorProfilerDisabled"),
+    (crate::hipErrorProfilerNotInitialized, c"hipErrorProfilerNotInitialized"),
+    (crate::hipErrorProfilerAlreadyStarted, c"hipErrorProfilerAlreadyStarted"),
+    (crate::hipErrorProfilerAlreadyStopped, c"hipErrorProfilerAlreadyStopped"),
+    (crate::hipErrorInvalidConfiguration, c"hipErrorInvalidConfiguration"),
+    (crate::hipErrorInvalidPitchValue, c"hipErrorInvalidPitchValue"),
+    (crate::hipErrorInvalidSymbol, c"hipErrorInvalidSymbol"),
+    (crate::hipErrorInvalidDevicePointer, c"hipErrorInvalidDevicePointer"),
+    (crate::hipErrorInvalidMemcpyDirection, c"hipErrorInvalidMemcpyDirection"),
+    (crate::hipErrorInsufficientDriver, c"hipErrorInsufficientDriver"),
+    (crate::hipErrorMissingConfiguration, c"hipErrorMissingConfiguration"),
+    (crate::hipErrorPriorLaunchFailure, c"hipErrorPriorLaunchFailure"),
+    (crate::hipErrorInvalidDeviceFunction, c"hipErrorInvalidDeviceFunction"),
+    (crate::hipErrorNoDevice, c"hipErrorNoDevice"),
+    (crate::hipErrorInvalidDevice, c"hipErrorInvalidDevice"),
+    (crate::hipErrorInvalidImage, c"hipErrorInvalidImage"),
+    (crate::hipErrorInvalidContext, c"hipErrorInvalidContext"),
+    (crate::hipErrorContextAlreadyCurrent, c"hipErrorContextAlreadyCurrent"),
+    (crate::hipErrorMapFailed, c"hipErrorMapFailed"),
+    (crate::hipErrorMapBufferObjectFailed, c"hipErrorMapBufferObjectFailed"),
+    (crate::hipErrorUnmapFailed, c"hipErrorUnmapFailed"),
+    (crate::hipErrorArrayIsMapped, c"hipErrorArrayIsMapped"),
+    (crate::hipErrorAlreadyMapped, c"hipErrorAlreadyMapped"),
+    (crate::hipErrorNoBinaryForGpu, c"hipErrorNoBinaryForGpu"),
+    (crate::hipErrorAlreadyAcquired, c"hipErrorAlreadyAcquired"),
+    (crate::hipErrorNotMapped, c"hipErrorNotMapped"),
+    (crate::hipErrorNotMappedAsArray, c"hipErrorNotMappedAsArray"),
+    (crate::hipErrorNotMappedAsPointer, c"hipErrorNotMappedAsPointer"),
+    (crate::hipErrorECCNotCorrectable, c"hipErrorECCNotCorrectable"),
+    (crate::hipErrorUnsupportedLimit, c"hipErrorUnsupportedLimit"),
+    (crate::hipErrorContextAlreadyInUse, c"hipErrorContextAlreadyInUse"),
+    (crate::hipErrorPeerAccessUnsupported, c"hipErrorPeerAccessUnsupported"),
+    (crate::hipErrorInvalidKernelFile, c"hipErrorInvalidKernelFile"),
+    (crate::hipErrorInvalidGraphicsContext, c"hipErrorInvalidGraphicsContext"),
+    (crate::hipErrorInvalidSource, c"hipErrorInvalidSource"),
+    (crate::hipErrorFileNotFound, c"hipErrorFileNotFound"),
+    (crate::hipErrorSharedObjectSymbolNotFound, c"hipErrorSharedObjectSymbolNotFound"),
+    (crate::hipErrorSharedObjectInitFailed, c"hipErrorSharedObjectInitFailed"),
+    (crate::hipErrorOperatingSystem, c"hipErrorOperatingSystem"),
+    (crate::hipErrorInvalidHandle, c"hipErrorInvalidHandle"),
+    (crate::hipErrorInvalidResourceHandle, c"hipErrorInvalidResourceHandle"),
+    (crate::hipErrorIllegalState, c"hipErrorIllegalState"),
+    (crate::hipErrorNotFound, c"hipErrorNotFound"),
+    (crate::hipErrorNotReady, c"hipErrorNotReady"),
+    (crate::hipErrorIllegalAddress, c"hipErrorIllegalAddress"),
+    (crate::hipErrorLaunchOutOfResources, c"hipErrorLaunchOutOfResources"),
+    (crate::hipErrorLaunchTimeOut, c"hipErrorLaunchTimeOut"),
+    (crate::hipErrorPeerAccessAlreadyEnabled, c"hipErrorPeerAccessAlreadyEnabled"),
+    (crate::hipErrorPeerAccessNotEnabled, c"hipErrorPeerAccessNotEnabled"),
+    (crate::hipErrorSetOnActiveProcess, c"hipErrorSetOnActiveProcess"),
+    (crate::hipErrorContextIsDestroyed, c"hipErrorContextIsDestroyed"),
+    (crate::hipErrorAssert, c"hipErrorAssert"),
+    (crate::hipErrorHostMemoryAlreadyRegistered, c"hipErrorHostMemoryAlreadyRegistered"),
+    (crate::hipErrorHostMemoryNotRegistered, c"hipErrorHostMemoryNotRegistered"),
+    (crate::hipErrorLaunchFailure, c"hipErrorLaunchFailure"),
+    (crate::hipErrorCooperativeLaunchTooLarge, c"hipErrorCooperativeLaunchTooLarge"),
+    (crate::hipErrorNotSupported, c"hipErrorNotSupported"),
+    (crate::hipErrorStreamCaptureUnsupported, c"hipErrorStreamCaptureUnsupported"),
+    (crate::hipErrorStreamCaptureInvalidated, c"hipErrorStreamCaptureInvalidated"),
+    (crate::hipErrorStreamCaptureMerge, c"hipErrorStreamCaptureMerge"),
+    (crate::hipErrorStreamCaptureUnmatched, c"hipErrorStreamCaptureUnmatched"),
+    (crate::hipErrorStreamCaptureUnjoined, c"hipErrorStreamCaptureUnjoined"),
+    (crate::hipErrorStreamCaptureIsolation, c"hipErrorStreamCaptureIsolation"),
+    (crate::hipErrorStreamCaptureImplicit, c"hipErrorStreamCaptureImplicit"),
+    (crate::hipErrorCapturedEvent, c"hipErrorCapturedEvent"),
+    (crate::hipErrorStreamCaptureWrongThread, c"hipErrorStreamCaptureWrongThread"),
+    (crate::hipErrorGraphExecUpdateFailure, c"hipErrorGraphExecUpdateFailure"),
+    (crate::hipErrorInvalidChannelDescriptor, c"hipErrorInvalidChannelDescriptor"),
+    (crate::hipErrorInvalidTexture, c"hipErrorInvalidTexture"),
+    (crate::hipErrorUnknown, c"hipErrorUnknown"),
+    (crate::hipErrorRuntimeMemory, c"hipErrorRuntimeMemory"),
+    (crate::hipErrorRuntimeOther, c"hipErrorRuntimeOther"),
+    (crate::hipErrorTbd, c"hipErrorTbd"),
+];

@@ -1,0 +1,3 @@
+fn main() {
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libamdhip64.so.6,-z,nodelete");
+}
