@@ -23,6 +23,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Description {
     selector: String,
+    #[serde(skip)]
+    label: String,
     name: String,
     backend: &'static str,
     r#type: &'static str,
@@ -86,8 +88,9 @@ fn describe(listed: &Listed) -> Description {
     let target = urox_loader::target::of(device);
     Description {
         selector: listed.selector_name(),
+        label: listed.label(),
         name: device.name(),
-        backend: backend_name(listed.backend),
+        backend: backend_name(listed.platform.backend()),
         r#type: device_type_name(listed.device_type),
         platform: listed.platform.name(),
         driver: device.text(UR_DEVICE_INFO_DRIVER_VERSION).ok(),
@@ -124,7 +127,7 @@ fn print_summary(devices: &[Description]) -> std::io::Result<()> {
     for device in devices {
         let tone = if device.visible_to_sycl { Tone::Good } else { Tone::Warning };
         table.add_row([
-            tone.cell(&device.selector),
+            tone.cell(&device.label),
             device.r#type.into(),
             (&device.name).into(),
             known(device.architecture.as_ref()).into(),
@@ -155,7 +158,7 @@ fn print_details(device: &Description) -> std::io::Result<()> {
     table.add_rows(
         rows.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| [name.to_owned(), value]),
     );
-    output::print(format_args!("\n{}", bold(format_args!("{}  {}", device.selector, device.name))))?;
+    output::print(format_args!("\n{}", bold(format_args!("{}  {}", device.label, device.name))))?;
     output::print_table(&table)
 }
 

@@ -21,7 +21,7 @@ pub struct Device {
 impl Device {
     pub fn of(listed: &Listed) -> Option<Self> {
         let target = urox_loader::target::of(&listed.device)?;
-        Some(Self { selector: listed.selector_name(), name: listed.device.name(), target })
+        Some(Self { selector: listed.label(), name: listed.device.name(), target })
     }
 }
 

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, ExitStatus};
 use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> ExitCode {
     // Staying as the parent serves only to explain a failure from the program's own device code.
     let error = match linked.filter(|_| !settings::is_off("UROX_LOG")) {
         None => command.exec(),
-        Some(runtime) => match supervise::run(command, |report| explain_failure(&program, &runtime, report)) {
+        Some(runtime) => match supervise::run(command, |status, report| review(&program, &runtime, status, report)) {
             Ok(status) => return status,
             Err(error) => error,
         },
@@ -71,9 +71,10 @@ fn prepare(command: &mut Command, program: &Path, linked: Option<&SyclRuntime>) 
 
     // libsycl parses the selector too, and throws at spaces, quotes and an empty value.
     let selector = Selector::from_environment()?;
-    if selector == Selector::default() {
-        command.env_remove(selector::VARIABLE);
-    } else {
+    command.env_remove(selector::VARIABLE).env_remove(selector::ORIGINAL_VARIABLE);
+    if let Some(widened) = selector.widened() {
+        command.env(selector::VARIABLE, widened.to_string()).env(selector::ORIGINAL_VARIABLE, selector.to_string());
+    } else if selector != Selector::default() {
         command.env(selector::VARIABLE, selector.to_string());
     }
 
@@ -120,8 +121,21 @@ fn append(command: &mut Command, variable: &str, entry: &OsStr) {
     command.env(variable, list);
 }
 
+fn review(program: &Path, runtime: &SyclRuntime, status: ExitStatus, report: &str) {
+    // An uncaught exception aborts.
+    let aborted = status.signal() == Some(libc::SIGABRT);
+    if aborted && report.is_empty() {
+        let advice = format!("if it found no device, `urox doctor {}` says why", program.display());
+        print_error(Tone::Warning, format_args!("the program aborted before it made a queue; {advice}"));
+    } else if (aborted || status.code().is_some_and(|code| code != 0))
+        && let Some(explanation) = missing_code(program, runtime, report)
+    {
+        print_error(Tone::Bad, explanation);
+    }
+}
+
 /// libsycl gives up without asking the adapter when a program has no code of a device's kind, so nobody else can say.
-fn explain_failure(program: &Path, runtime: &SyclRuntime, report: &str) -> Option<String> {
+fn missing_code(program: &Path, runtime: &SyclRuntime, report: &str) -> Option<String> {
     let used: Vec<_> = report.lines().collect();
     let backends: BTreeSet<_> =
         used.iter().filter_map(|line| Some(format!("{}:*;", line.split_once(' ')?.0))).collect();

@@ -3,9 +3,15 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use urox_abi::*;
-use urox_loader::selector::{BACKENDS, Candidate, Selector, backend_name};
+use urox_loader::selector::{BACKENDS, Candidate, Form, Selector, backend_name};
 
 const TYPES: [ur_device_type_t; 4] = [UR_DEVICE_TYPE_CPU, UR_DEVICE_TYPE_GPU, UR_DEVICE_TYPE_FPGA, UR_DEVICE_TYPE_MCA];
+
+const FORMS: [Form; 3] = [Form::Native, Form::TwinBeside, Form::TwinInstead];
+
+fn native(backend: ur_backend_t, device_type: ur_device_type_t, path: &[u32]) -> Candidate<'_> {
+    Candidate { backend, device_type, path, form: Form::Native }
+}
 
 /// The devices selected on a machine with several backends, where `level_zero:0` has two tiles of two slices each.
 fn selected(value: &str) -> String {
@@ -21,7 +27,7 @@ fn selected(value: &str) -> String {
     plain
         .into_iter()
         .chain(tiled.map(|path| (UR_BACKEND_LEVEL_ZERO, gpu, path)))
-        .filter(|&(backend, device_type, path)| selector.selects(Candidate { backend, device_type, path }))
+        .filter(|&(backend, device_type, path)| selector.selects(native(backend, device_type, path)))
         .map(|(backend, _, path)| {
             format!("{}:{}", backend_name(backend), path.iter().map(u32::to_string).collect::<Vec<_>>().join("."))
         })
@@ -53,6 +59,24 @@ fn selects_what_the_specification_says() {
         ("*:fpga", ""),
     ] {
         assert_eq!(selected(value), expected, "{value}");
+    }
+}
+
+#[test]
+fn a_twin_answers_to_its_gpus_name_and_to_opencl_but_has_no_opencl_index() {
+    for (value, beside, instead) in [
+        ("cuda:1", false, true),
+        ("cuda:0", false, false),
+        ("opencl:gpu", true, true),
+        ("opencl:1", false, false),
+        ("*:1", true, true),
+        ("!cuda:1", false, false),
+        ("!opencl:1", true, true),
+        ("cuda:*;!opencl:*", false, false),
+    ] {
+        let selector: Selector = value.parse().unwrap();
+        let selects = |form| selector.selects(Candidate { form, ..native(UR_BACKEND_CUDA, UR_DEVICE_TYPE_GPU, &[1]) });
+        assert_eq!((selects(Form::TwinBeside), selects(Form::TwinInstead)), (beside, instead), "{value}");
     }
 }
 
@@ -110,16 +134,35 @@ proptest! {
         let paths = every_path();
         for (backend, _) in BACKENDS {
             for device_type in TYPES {
-                let any_selected = paths.iter().any(|path| selector.selects(Candidate { backend, device_type, path }));
+                let forms = if backend == UR_BACKEND_CUDA { &FORMS[..] } else { &[Form::Native] };
+                let selects = |path, form| selector.selects(Candidate { backend, device_type, path, form });
+                let any_selected = paths.iter().any(|path| forms.iter().any(|form| selects(path, *form)));
                 prop_assert_eq!(selector.could_select(backend, device_type), any_selected);
             }
+        }
+    }
+
+    /// To libsycl a twin is an OpenCL GPU with any index. The loader removes those that the user did not select.
+    #[test]
+    fn widening_lets_selected_twins_through_and_changes_no_other_backend(value in selectors()) {
+        let selector: Selector = value.parse().unwrap();
+        let for_libsycl = selector.widened().unwrap_or(selector.clone());
+        let gpu = |backend, path| native(backend, UR_DEVICE_TYPE_GPU, path);
+        let paths = every_path();
+        for backend in [UR_BACKEND_CUDA, UR_BACKEND_HIP, UR_BACKEND_LEVEL_ZERO] {
+            prop_assert!(paths.iter().all(|p| selector.selects(gpu(backend, p)) == for_libsycl.selects(gpu(backend, p))));
+        }
+        let roots = || paths.iter().filter(|path| path.len() == 1);
+        let twin = |path| Candidate { form: Form::TwinInstead, ..gpu(UR_BACKEND_CUDA, path) };
+        if !value.contains('.') && roots().any(|path| selector.selects(twin(path))) {
+            prop_assert!(roots().all(|path| for_libsycl.selects(gpu(UR_BACKEND_OPENCL, path))));
         }
     }
 
     #[test]
     fn the_parents_of_a_selected_device_are_partitioned(value in selectors()) {
         let selector: Selector = value.parse().unwrap();
-        let device = |path| Candidate { backend: UR_BACKEND_OPENCL, device_type: UR_DEVICE_TYPE_GPU, path };
+        let device = |path| native(UR_BACKEND_OPENCL, UR_DEVICE_TYPE_GPU, path);
         let paths = every_path();
         for path in paths.iter().filter(|path| selector.selects(device(path))) {
             prop_assert!((1..path.len()).all(|depth| selector.looks_inside(device(&path[..depth]))));

@@ -30,8 +30,9 @@ pub struct Filters {
 impl Filters {
     fn allowlist_against(&self, root: &Listed) -> Option<&Allowlist> {
         let vendor = root.device.info(UR_DEVICE_INFO_VENDOR_ID).unwrap_or(0);
-        let hides =
-            |list: &&Allowlist| list.hides(backend_name(root.backend), device_type_name(root.device_type), vendor);
+        let hides = |list: &&Allowlist| {
+            list.hides(backend_name(root.platform.backend()), device_type_name(root.device_type), vendor)
+        };
         self.allowlist.as_ref().filter(hides)
     }
 
@@ -51,11 +52,11 @@ impl Filters {
         if self.why_hidden(&root).is_some() {
             return Vec::new();
         }
-        root.select(&self.selector).iter().map(Listed::selector_name).collect()
+        root.select(&self.selector).iter().map(Listed::label).collect()
     }
 
     fn finding(&self, root: &Listed) -> Finding {
-        let device = format!("{} {}", root.selector_name(), root.device.name());
+        let device = format!("{} {}", root.label(), root.device.name());
         match (self.why_hidden(root), self.allowlist_against(root)) {
             (Some(reason), _) => Status::Note.says(format_args!("{device} is hidden: {reason}")),
             (None, Some(list)) => Status::Note.says(format_args!(

@@ -8,13 +8,11 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Child, Command, ExitCode, ExitStatus};
 use std::{io, ptr};
 
-use libc::{SIGABRT, SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, c_int, sigset_t};
+use libc::{SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, c_int, sigset_t};
 use urox_loader::run_report;
 
-use crate::output::{Tone, print_error};
-
-/// Prints what `explain` makes of the loader's report if the program gave up: by its exit status, or by an uncaught exception.
-pub fn run(mut command: Command, explain: impl FnOnce(&str) -> Option<String>) -> io::Result<ExitCode> {
+/// Calls `review` with how the program ended and the loader's report.
+pub fn run(mut command: Command, review: impl FnOnce(ExitStatus, &str)) -> io::Result<ExitCode> {
     // SAFETY: the name is a C string, and a descriptor that is returned is ours alone.
     let report = unsafe {
         let descriptor = libc::memfd_create(run_report::MEMORY_FILE.as_ptr(), libc::MFD_CLOEXEC);
@@ -40,11 +38,8 @@ pub fn run(mut command: Command, explain: impl FnOnce(&str) -> Option<String>) -
     let status = wait_passing_signals(command.spawn()?)?;
     set_mask(&inherited_mask);
 
-    if status.code().is_some_and(|code| code != 0) || status.signal() == Some(SIGABRT) {
-        let report = report.and_then(|file| io::read_to_string(file).ok());
-        if let Some(explanation) = report.and_then(|report| explain(&report)) {
-            print_error(Tone::Bad, explanation);
-        }
+    if let Some(report) = report.and_then(|file| io::read_to_string(file).ok()) {
+        review(status, &report);
     }
     if let Some(signal) = status.signal() {
         // The only core file worth having is the program's.

@@ -191,3 +191,9 @@ fn a_failure_for_want_of_device_code_is_explained_and_no_other_is() {
     let ran = under_urox(&cuda, one_kernel()).arg("fail").ran();
     assert_eq!((ran.status.code(), ran.out.as_str(), ran.err.as_str()), (Some(3), "42\n", ""));
 }
+
+#[test]
+fn a_program_that_finds_no_device_is_sent_to_the_doctor() {
+    let ran = under_urox(&[], one_kernel()).env("ONEAPI_DEVICE_SELECTOR", "*:fpga").ran();
+    assert_mentions(&ran.err, &["No device of requested type", "`urox doctor /"]);
+}

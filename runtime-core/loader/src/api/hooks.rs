@@ -1,9 +1,11 @@
 //! The few forwarded functions where the loader also does something.
 
+use std::panic::catch_unwind;
+
 use urox_abi::*;
 
-use super::guard;
-use crate::objects::{Device, is_urox};
+use super::{guard, lifecycle};
+use crate::objects::{Device, Platform, is_urox};
 use crate::{dispatch, log, run_report};
 
 /// libsycl throws out of `get_platforms` when a count fails, which would hide every other adapter's devices.
@@ -45,6 +47,10 @@ pub unsafe fn urDeviceGet(
 ) -> ur_result_t {
     // SAFETY: the arguments are the caller's, under the same contract.
     unsafe {
+        let is_filtered = |platform| catch_unwind(|| lifecycle::applies_selector_to(platform)).unwrap_or(false);
+        if Platform::from_handle(platform).is_ok_and(is_filtered) {
+            return lifecycle::urDeviceGetSelected(platform, device_type, capacity, devices, total);
+        }
         let result = dispatch::urDeviceGet(platform, device_type, capacity, devices, total);
         let is_count = capacity == 0 && devices.is_null() && device_type.is_known();
         if is_count { count_failure_as_none("devices", platform, total, result) } else { result }

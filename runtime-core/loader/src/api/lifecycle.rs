@@ -6,7 +6,7 @@ use urox_abi::*;
 
 use super::{OutputList, config, guard, require, trace};
 use crate::discovery::{Discovery, Folders};
-use crate::objects::{Device, Platform};
+use crate::objects::{Adapter, Device, Platform};
 use crate::selector::{Selector, SelectorError};
 use crate::{inventory, log};
 
@@ -14,7 +14,15 @@ struct Loaded {
     /// Kept so that every call returns the same sub-device handles. Released before the adapters.
     selections: Mutex<Vec<(Platform, Vec<Device>)>>,
     selector: Result<Selector, SelectorError>,
+    is_selector_widened: bool,
     discovery: Discovery,
+}
+
+impl Loaded {
+    fn owner(&self, platform: Platform) -> Option<&Adapter> {
+        let mut adapters = self.discovery.adapters.iter().map(|found| &found.adapter);
+        adapters.find(|adapter| adapter.platforms().is_ok_and(|all| all.contains(&platform)))
+    }
 }
 
 /// What is loaded, and how many `urLoaderInit` calls have not been matched by a `urLoaderTearDown`.
@@ -32,7 +40,21 @@ fn load() -> Loaded {
     let selector = Selector::from_environment().inspect_err(|error| log::warn(error));
     let discovery = Discovery::run(&Folders::of_this_process(), selector.as_ref().ok());
     discovery.log();
-    Loaded { selections: Mutex::default(), selector, discovery }
+    Loaded {
+        selections: Mutex::default(),
+        selector,
+        is_selector_widened: Selector::before_widening().is_some(),
+        discovery,
+    }
+}
+
+/// Whether `urDeviceGet` has to apply the selector, since libsycl would get it wrong for this platform.
+pub fn applies_selector_to(platform: Platform) -> bool {
+    let Ok(loaded) = loaded() else { return false };
+    loaded.selector.as_ref().is_ok_and(|selector| *selector != Selector::default())
+        && platform.backend() == UR_BACKEND_OPENCL
+        && (loaded.is_selector_widened
+            || loaded.owner(platform).is_some_and(|owner| inventory::is_twin(owner, platform)))
 }
 
 #[unsafe(no_mangle)]
@@ -71,7 +93,7 @@ pub unsafe fn urAdapterGet(capacity: u32, adapters: *mut ur_adapter_handle_t, to
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn urDeviceGetSelected(
+pub unsafe extern "C" fn urDeviceGetSelected(
     platform: ur_platform_handle_t,
     device_type: ur_device_type_t,
     capacity: u32,
@@ -91,9 +113,7 @@ unsafe extern "C" fn urDeviceGetSelected(
         let mut selections = lock(&loaded.selections);
         let position = selections.iter().position(|(known, _)| *known == platform).unwrap_or(selections.len());
         if position == selections.len() {
-            let mut adapters = loaded.discovery.adapters.iter().map(|found| &found.adapter);
-            let owner = adapters.find(|adapter| adapter.platforms().is_ok_and(|all| all.contains(&platform)));
-            let owner = owner.ok_or(UR_RESULT_ERROR_INVALID_PLATFORM)?;
+            let owner = loaded.owner(platform).ok_or(UR_RESULT_ERROR_INVALID_PLATFORM)?;
             selections.push((platform, inventory::selected_devices(owner, platform, selector)));
         }
         let any_type = [UR_DEVICE_TYPE_ALL, UR_DEVICE_TYPE_DEFAULT].contains(&device_type);

@@ -98,10 +98,11 @@ fn a_backend_that_cannot_match_is_not_loaded() {
         let names = log.lines().filter_map(|line| Some(line.strip_prefix("urox: ")?.split_once(": loaded /")?.0));
         names.collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(loaded("opencl:*", ""), "opencl");
+    assert_eq!(loaded("opencl:0,cpu", ""), "opencl");
+    assert_eq!(loaded("opencl:gpu", ""), "cuda opencl");
     assert_eq!(loaded("*:cpu", ""), "level_zero opencl");
     assert_eq!(loaded("!cuda:1;!hip:gpu", ""), "cuda level_zero opencl");
-    assert_eq!(loaded("opencl:*", "0"), "cuda hip level_zero opencl");
+    assert_eq!(loaded("opencl:cpu", "0"), "cuda hip level_zero opencl");
 }
 
 #[test]

@@ -31,6 +31,11 @@ static void list(ur_platform_handle_t platform, const char *image) {
   TRY(urDeviceGetSelected(platform, UR_DEVICE_TYPE_ALL, 0, NULL, &count));
   TRY(urDeviceGetSelected(platform, UR_DEVICE_TYPE_ALL, 32, devices, NULL));
   TRY(urDeviceGetSelected(platform, UR_DEVICE_TYPE_ALL, 32, again, NULL));
+  if (getenv("EXPECT_FILTERED_GET")) {
+    uint32_t unselected_count;
+    TRY(urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 0, NULL, &unselected_count));
+    EXPECT(unselected_count == count);
+  }
   for (uint32_t d = 0; d < count; d++) {
     char name[256];
     EXPECT(devices[d] == again[d]);
