@@ -3,6 +3,7 @@
 mod table;
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
@@ -88,11 +89,15 @@ pub fn run(options: &Options) -> Result<bool> {
         for benchmark in &chosen {
             for _ in 0..benchmark.processes {
                 for (side, stack) in &sides {
-                    measure(&mut table, *side, stack, benchmark.program, &[], options)?;
+                    let command = stack.command(&site.program(benchmark.program)?)?;
+                    measure(&mut table, *side, stack, benchmark.program, command, options)?;
                 }
                 // Whoever goes second meets a warmer machine.
                 sides.reverse();
             }
+        }
+        if !options.rows.is_empty() {
+            adapter_costs(&mut table, &site, options)?;
         }
     }
     ensure!(!table.is_empty(), "no row's name starts with {}; --help lists them", options.rows.join(" or "));
@@ -100,16 +105,29 @@ pub fn run(options: &Options) -> Result<bool> {
     Ok(table.is_sound())
 }
 
+/// Each adapter over its test driver, which is told to do nothing.
+fn adapter_costs(table: &mut Table, site: &Site, options: &Options) -> Result<()> {
+    for device in [Device::FakeCuda, Device::FakeHip, Device::LevelZero] {
+        let (group, stack) = (format!("cost.{}", device.backend()), Stack::urox(site, device));
+        if Filter::new(&options.rows).reaches(&group) && device.why_absent(site).is_none() {
+            let mut command = stack.command(&site.program("adapter_cost")?)?;
+            command.arg(device.backend()).env("UROX_FAKE_DO_NOTHING", "1").env("UROX_TEST_ZE_IDLE", "1");
+            command.env_remove("UROX_FAKE_LAUNCH_NS").env_remove("ZE_ENABLE_VALIDATION_LAYER");
+            measure(table, Side::Urox, &stack, &group, command, options)?;
+        }
+    }
+    Ok(())
+}
+
 fn measure(
     table: &mut Table,
     side: Side,
     stack: &Stack,
     program: &str,
-    arguments: &[&str],
+    mut command: Command,
     options: &Options,
 ) -> Result<()> {
-    let mut command = stack.command(&stack.site.program(program)?)?;
-    command.args(arguments).args(Filter::new(&options.rows).prefixes());
+    command.args(Filter::new(&options.rows).prefixes());
     command.env("BENCH_STARTED_NS", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos().to_string());
     let finished = process::run(&mut command, Duration::from_secs(options.timeout))?;
     if !finished.status.success() {

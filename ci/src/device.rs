@@ -20,10 +20,14 @@ pub enum Device {
     LevelZero,
     /// The CUDA test driver
     FakeCuda,
+    /// The CUDA test driver, through the platform that runs SPIR-V
+    FakeCudaSpirv,
     /// The HIP test driver
     FakeHip,
     /// This machine's NVIDIA GPU
     Cuda,
+    /// This machine's NVIDIA GPU, through the platform that runs SPIR-V
+    CudaSpirv,
     /// This machine's NVIDIA GPU, behind the library that forwards HIP calls to CUDA
     HipOnCuda,
     /// This machine's NVIDIA GPU, through NVIDIA's OpenCL driver
@@ -45,24 +49,38 @@ impl Device {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 
+    /// The adapter that serves the device.
     pub fn backend(self) -> &'static str {
         match self {
             Self::Cpu | Self::Pocl | Self::NvidiaOpencl => "opencl",
             Self::LevelZero => "level_zero",
-            Self::FakeCuda | Self::Cuda => "cuda",
+            Self::FakeCuda | Self::FakeCudaSpirv | Self::Cuda | Self::CudaSpirv => "cuda",
             Self::FakeHip | Self::HipOnCuda => "hip",
         }
     }
 
+    pub fn selector(self) -> String {
+        match self {
+            Self::CudaSpirv | Self::FakeCudaSpirv => "opencl:gpu".to_owned(),
+            Self::Cpu | Self::Pocl => "opencl:cpu".to_owned(),
+            _ => format!("{}:*", self.backend()),
+        }
+    }
+
+    /// Whether kernels are interpreted, and so too slow for large problems.
+    pub fn is_simulated(self) -> bool {
+        matches!(self, Self::FakeCuda | Self::FakeCudaSpirv | Self::FakeHip)
+    }
+
     pub fn is_real_gpu(self) -> bool {
-        matches!(self, Self::Cuda | Self::HipOnCuda | Self::NvidiaOpencl)
+        matches!(self, Self::Cuda | Self::CudaSpirv | Self::HipOnCuda | Self::NvidiaOpencl)
     }
 
     pub fn why_absent(self, site: &Site) -> Option<&'static str> {
-        match (self.is_real_gpu(), self) {
-            (true, _) => LOCAL_GPU.is_none().then_some("this machine has no NVIDIA GPU"),
-            (_, Self::FakeCuda | Self::FakeHip) => None,
-            _ => site.is_packed().then_some("the archive holds no OpenCL driver"),
+        if self.is_real_gpu() {
+            LOCAL_GPU.is_none().then_some("this machine has no NVIDIA GPU")
+        } else {
+            (site.is_packed() && !self.is_simulated()).then_some("the archive holds no OpenCL driver")
         }
     }
 
@@ -86,10 +104,21 @@ impl Device {
                     ("UROX_LEVEL_ZERO", "urox".into()),
                 ]);
             }
-            Self::FakeCuda => library_folders.push(site.test_drivers.join("cuda")),
+            Self::FakeCuda | Self::FakeCudaSpirv => {
+                library_folders.push(site.test_drivers.join("cuda"));
+                // As slow to take a launch as a real driver, so that the adapter batches as it would there.
+                variables.push(("UROX_FAKE_LAUNCH_NS", "3500".into()));
+            }
             Self::FakeHip => library_folders.push(site.test_drivers.join("hip")),
             Self::HipOnCuda => library_folders.push(site.test_drivers.join("hip-on-cuda")),
-            Self::Cuda => {}
+            Self::Cuda | Self::CudaSpirv => {}
+        }
+        if self.backend() == "cuda" && !site.is_packed() {
+            // Where the adapter finds libnvvm and libdevice.
+            variables.push(("CUDA_HOME", Environment::Sycl.install()?.into()));
+        }
+        if self.is_simulated() {
+            variables.push(("UROX_TEST_SIMULATED", "1".into()));
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ pub struct Options {
     peer: Option<Option<PathBuf>>,
     #[command(flatten)]
     site: site::Options,
-    /// The name of a test or benchmark program, such as usm or overheads, or a path with a slash in it
+    /// The name of a test or benchmark program, such as test-usm or overheads, or a path with a slash in it
     program: String,
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,

@@ -9,9 +9,9 @@ use std::{env, io};
 use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
+use crate::programs;
 use crate::site::{self, Site};
-use crate::stack::file_name;
-use crate::{programs, workspace};
+use crate::workspace::{self, file_name};
 
 /// The one folder that the archive unpacks to.
 const NAME: &str = "urox-pack";
@@ -38,13 +38,15 @@ type Entry = (PathBuf, PathBuf);
 pub fn run(options: &Options) -> Result<()> {
     let site = Site::new(&options.site);
     site.build()?;
-    site.compile(&programs::names())?;
+    // The other programs are still worth taking along, so this failure is reported last.
+    let compiled = site.compile(&programs::names());
     let _lock = workspace::lock("pack")?;
 
     let into = |folder: &str, files: Vec<PathBuf>| -> Vec<Entry> {
         files.into_iter().map(|file| (Path::new(folder).join(file_name(&file)), file)).collect()
     };
-    let programs: Vec<_> = programs::names().iter().map(|name| programs::folder().join(name)).collect();
+    let mut programs: Vec<_> = programs::names().iter().map(|name| programs::folder().join(name)).collect();
+    programs.retain(|program| program.exists());
     let mut libraries = needed_by(&site.program("demo")?, &[&site.runtime])?;
     libraries.push(site.runtime.join("libOpenCL.so.1"));
     let mut runtime = into("runtime", libraries.clone());
@@ -54,7 +56,7 @@ pub fn run(options: &Options) -> Result<()> {
         let mut needed = needed_by(&peer, &[peer.parent().context("the peer has no folder")?, &site.runtime])?;
         needed.retain(|library| !libraries.contains(library));
         runtime.extend(into("peer", needed));
-        runtime.push(("peer/libur_adapter_peer.so".into(), peer));
+        runtime.push((site::PACKED_PEER.into(), peer));
     }
     let product = vec![
         ("dist".into(), site.dist.clone()),
@@ -76,7 +78,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mib = archive.metadata()?.len() as f64 / f64::from(1 << 20);
     eprintln!("Packed {} ({mib:.1} MiB). On the other machine:", archive.display());
     eprintln!("  tar xf {NAME}.tar.gz && {NAME}/run test && {NAME}/run bench");
-    Ok(())
+    compiled.context("the archive lacks a program, or holds an old build of it")
 }
 
 /// The libraries in `folders` that `file` needs, directly or not.

@@ -24,7 +24,8 @@ impl Finished {
     pub fn ending(&self) -> String {
         let timed_out = self.timed_out || self.status.signal() == Some(libc::SIGALRM);
         let how = if timed_out { "ran out of time".to_owned() } else { self.status.to_string() };
-        let lines: Vec<_> = self.output.lines().filter(|line| !line.starts_with("# ")).collect();
+        let lines: Vec<_> =
+            self.output.lines().filter(|line| !line.starts_with("# ") && !line.ends_with("\tok")).collect();
         format!("{how}\n{}", lines[lines.len().saturating_sub(60)..].join("\n"))
     }
 

@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use crate::process;
 use crate::toolchain::Environment;
-use crate::{process, workspace};
+use crate::workspace::{self, file_name};
 
-/// The files of `conformance/sycl/cases`.
-pub const CASE_PROGRAMS: [&str; 7] = ["usm", "buffers", "kernels", "bundles", "queues", "lifetimes", "random"];
+/// Each file `conformance/sycl/cases/NAME.cpp` becomes a program with this before its name.
+pub const CASES_PREFIX: &str = "test-";
 /// The programs that hold one image each, to meet a GPU that it may not fit.
 pub const SINGLE_IMAGES: [&str; 4] = ["spir64", "sm_80", "sm_90", "sm_100"];
 
@@ -60,7 +61,11 @@ fn recipes() -> Vec<Recipe> {
         let flags = [&both[..], &[format!("-DKERNELS={kernels}")]].concat();
         all.push(recipe(&format!("startup-{kernels}"), "bench/startup", flags));
     }
-    all.extend(CASE_PROGRAMS.map(|name| recipe(name, &format!("sycl/cases/{name}"), both.clone())));
+    for source in workspace::entries(&workspace::root().join("conformance/sycl/cases")).unwrap_or_default() {
+        if let Some(name) = file_name(&source).strip_suffix(".cpp") {
+            all.push(recipe(&format!("{CASES_PREFIX}{name}"), &format!("sycl/cases/{name}"), both.clone()));
+        }
+    }
     all.extend(["overheads", "programs", "sweeps"].map(|name| recipe(name, &format!("bench/{name}"), both.clone())));
     all.extend(["demo", "image_mismatch"].map(|name| recipe(name, &format!("sycl/{name}"), both.clone())));
     all.extend(SINGLE_IMAGES.map(|image| {
@@ -74,6 +79,7 @@ fn recipes() -> Vec<Recipe> {
     let cuda =
         vec![format!("-I{}/include", cuda.display()), format!("-L{}/lib/stubs", cuda.display()), "-lcuda".into()];
     all.push(recipe("ur_launch", "bench/ur_launch", cuda));
+    all.push(recipe("adapter_cost", "bench/adapter_cost", Vec::new()));
     all
 }
 
@@ -141,8 +147,12 @@ impl Recipe {
 }
 
 fn hash_with_includes(source: &Path, hasher: &mut DefaultHasher) -> Result<()> {
-    let text = fs::read_to_string(source).with_context(|| format!("cannot read {}", source.display()))?;
-    text.hash(hasher);
-    let mut included = text.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"'));
-    included.try_for_each(|header| hash_with_includes(&source.with_file_name(header), hasher))
+    let bytes = fs::read(source).with_context(|| format!("cannot read {}", source.display()))?;
+    bytes.hash(hasher);
+    for line in String::from_utf8_lossy(&bytes).lines() {
+        if let ["#include " | "#embed ", included, ..] = line.split('"').collect::<Vec<_>>()[..] {
+            hash_with_includes(&source.with_file_name(included), hasher)?;
+        }
+    }
+    Ok(())
 }

@@ -9,6 +9,8 @@ use crate::dist::{self, Profile};
 use crate::toolchain::Environment;
 use crate::{programs, workspace};
 
+pub const PACKED_PEER: &str = "peer/libur_adapter_peer.so";
+
 /// Options of every task that runs the product.
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -60,8 +62,19 @@ impl Site {
 
     /// The peer adapter that was packed, if one was.
     pub fn packed_peer(&self) -> Option<PathBuf> {
-        let files = workspace::entries(&self.pack.as_ref()?.join("peer")).ok()?;
-        files.into_iter().find(|file| crate::stack::file_name(file).starts_with("libur_adapter"))
+        Some(self.pack.as_ref()?.join(PACKED_PEER)).filter(|file| file.exists())
+    }
+
+    /// The names of the programs that hold test cases.
+    pub fn case_programs(&self) -> Result<Vec<String>> {
+        let mut names = match &self.pack {
+            Some(pack) => {
+                workspace::entries(&pack.join("programs"))?.iter().map(|file| workspace::file_name(file)).collect()
+            }
+            None => programs::names(),
+        };
+        names.retain(|name| name.starts_with(programs::CASES_PREFIX));
+        Ok(names)
     }
 
     /// Compiles several programs side by side.

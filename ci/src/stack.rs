@@ -11,6 +11,7 @@ use crate::device::{Device, Settings};
 use crate::dist::LOADER;
 use crate::process::Finished;
 use crate::site::Site;
+use crate::workspace::file_name;
 
 /// How a test driver starts a line about a call that breaks the driver's rules.
 const DRIVER_COMPLAINT: &str = "test driver:";
@@ -31,10 +32,6 @@ pub struct Stack<'a> {
     pub device: Device,
     /// Their drivers are present as well.
     pub bystanders: &'a [Device],
-}
-
-pub fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 impl<'a> Stack<'a> {
@@ -72,7 +69,7 @@ impl<'a> Stack<'a> {
         for inherited in ["UR_ADAPTERS_FORCE_LOAD", "UR_ADAPTERS_SEARCH_PATH", "UR_ENABLE_LOADER_INTERCEPT"] {
             command.env_remove(inherited);
         }
-        command.envs(settings.variables).env("ONEAPI_DEVICE_SELECTOR", format!("{}:*", self.device.backend()));
+        command.envs(settings.variables).env("ONEAPI_DEVICE_SELECTOR", self.device.selector());
         let mut folders = settings.library_folders;
         if let Loader::Intel { adapters, intercept } = &self.loader {
             let list: Vec<_> = adapters.iter().map(|adapter| adapter.to_string_lossy()).collect();
@@ -93,14 +90,19 @@ impl<'a> Stack<'a> {
     /// Fails unless the program listed this stack's libraries and no others, and no test driver complained.
     pub fn verify(&self, finished: &Finished) -> Result<()> {
         no_driver_complaint(finished)?;
+        let resolve = |path: &Path| fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()));
+        let ours = resolve(&self.site.dist.join("lib"))?;
+        let mut loaded: BTreeSet<_> =
+            finished.notes("library").map(|path| resolve(path.as_ref())).collect::<Result<_>>()?;
         let expected = match &self.loader {
-            Loader::Urox => vec![self.site.dist.join("lib").join(LOADER), self.site.adapter(self.device.backend())],
+            Loader::Urox => vec![ours.join(LOADER), self.site.adapter(self.device.backend())],
             Loader::Intel { adapters, .. } => [&[self.site.runtime.join(LOADER)], &adapters[..]].concat(),
         };
-        let resolve = |path: &Path| fs::canonicalize(path).with_context(|| format!("cannot find {}", path.display()));
         let expected: BTreeSet<_> = expected.iter().map(|path| resolve(path)).collect::<Result<_>>()?;
-        let loaded: BTreeSet<_> =
-            finished.notes("library").map(|path| resolve(path.as_ref())).collect::<Result<_>>()?;
+        if let Loader::Urox = self.loader {
+            // A selector can match more than one of our adapters.
+            loaded.retain(|library| expected.contains(library) || !library.starts_with(&ours));
+        }
         ensure!(loaded == expected, "the program loaded {loaded:?}, not {expected:?}");
         Ok(())
     }

@@ -18,8 +18,8 @@ pub struct Options {
     /// Run only the steps whose names start so: lint, headers, unit, e2e, conformance, sycl, probes, intel-loader,
     /// images, relocated; or more of a name, such as sycl/cpu/usm
     steps: Vec<String>,
-    /// Run the sycl and probes steps on another project's adapter, to tell its faults from a test's
-    /// [default: the packed one, else Intel's]
+    /// Run the sycl and probes steps on another project's adapters, to tell a fault of Urox from a test's: the CUDA
+    /// adapter given or packed, else Intel's OpenCL and Level Zero adapters
     #[arg(long, value_name = "PATH", require_equals = true)]
     peer: Option<Option<PathBuf>>,
     /// Print what the programs print
@@ -40,6 +40,6 @@ pub fn run(options: &Options) -> Result<bool> {
     if !site.is_packed() {
         checkout::run(&mut tally, &site)?;
     }
-    devices::run(&mut tally, &site);
+    devices::run(&mut tally, &site)?;
     tally.finish()
 }

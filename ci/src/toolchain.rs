@@ -101,10 +101,12 @@ impl Environment {
                 .context("Python 3.10 or later is needed, with its venv module (python3-venv on Debian)")?;
             cmd!(shell, "{prefix}/bin/python -m pip install --quiet {packages...}").quiet().run()?;
         }
+        let do_without =
+            |error| eprintln!("The vendor's headers are missing, so their test will be skipped: {error:#}");
         match self {
             Self::Sycl => expose_cuda(&prefix)?,
-            Self::LevelZero => add_level_zero_headers(&prefix)
-                .unwrap_or_else(|error| eprintln!("No Level Zero headers, so their test will be skipped: {error:#}")),
+            Self::LevelZero => add_level_zero_headers(&prefix).unwrap_or_else(do_without),
+            Self::Hip => add_hip_headers(&prefix).unwrap_or_else(do_without),
             _ => {}
         }
         fs::write(prefix.join(STAMP), self.stamp())?;
@@ -145,4 +147,11 @@ fn add_level_zero_headers(prefix: &Path) -> Result<()> {
     let package = package.context("apt-get downloaded nothing")?;
     cmd!(shell, "dpkg --extract {package} .").quiet().run()?;
     Ok(fs::rename(folder.join("usr/include"), prefix.join("include"))?)
+}
+
+/// conda-forge's package has no headers. AMD's own, for HIP 6 and 7, ship in Triton's wheels.
+fn add_hip_headers(prefix: &Path) -> Result<()> {
+    let (shell, python) = (workspace::shell()?, Environment::Python.prefix().join("bin/python"));
+    let script = workspace::root().join("ci/toolchain/hip_headers.py");
+    Ok(cmd!(shell, "{python} {script} {prefix}/headers").quiet().run()?)
 }

@@ -62,6 +62,10 @@ pub fn copy(source: &Path, destination: &Path) -> Result<()> {
     })
 }
 
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// The entries of `folder`, sorted.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(Shell::new()?.read_dir(folder)?)

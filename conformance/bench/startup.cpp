@@ -32,5 +32,6 @@ int main() {
   if (value.read()[0] != scrambled(1, KERNELS / 2))
     throw std::runtime_error("wrong result");
   auto elapsed = std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(std::stoll(started));
-  bench::report(KERNELS == 1 ? "startup.one_kernel" : "startup.thousand_kernels", std::chrono::duration<double, std::micro>(elapsed).count());
+  bench::report(KERNELS == 1 ? "startup.one_kernel" : "startup.thousand_kernels",
+                std::chrono::duration<double, std::micro>(elapsed).count());
 }

@@ -28,8 +28,8 @@ void copies(sycl::queue &q, const std::string &memoryName, sycl::usm::alloc kind
   uint64_t *device = onDevice.get(), *host = onHost.get();
   std::memset(host, 1, largest);
 
-  for (size_t bytes : std::initializer_list<size_t>{8, 64, 512, 4 * KiB, 32 * KiB, 128 * KiB, 512 * KiB, 2 * MiB, 8 * MiB,
-                                                    32 * MiB, 128 * MiB, GiB, 4 * GiB}) {
+  for (size_t bytes : std::initializer_list<size_t>{8, 64, 512, 4 * KiB, 32 * KiB, 128 * KiB, 512 * KiB, 2 * MiB,
+                                                    8 * MiB, 32 * MiB, 128 * MiB, GiB, 4 * GiB}) {
     if (bytes > largest)
       break;
     const int repeats = std::clamp<size_t>(8 * MiB / bytes, 1, 200);
@@ -46,11 +46,18 @@ void copies(sycl::queue &q, const std::string &memoryName, sycl::usm::alloc kind
 
     bool uploaded = false;
     mark(bytes);
-    row(group + "_to_device." + sizeName(bytes), repeats, [&] { copy(device, host); uploaded = true; }, [&] {
-      mark(0);
-      q.memcpy(host, device, bytes).wait();
-      return marked();
-    }, mostSamples);
+    row(
+        group + "_to_device." + sizeName(bytes), repeats,
+        [&] {
+          copy(device, host);
+          uploaded = true;
+        },
+        [&] {
+          mark(0);
+          q.memcpy(host, device, bytes).wait();
+          return marked();
+        },
+        mostSamples);
 
     const std::string download = group + "_from_device." + sizeName(bytes);
     if (!uploaded && wanted(download))
@@ -65,12 +72,15 @@ void bursts(sycl::queue &q) {
   for (int length : {1, 2, 3, 5, 10, 20, 50, 100, 300, 1000, 3000, 10000}) {
     const int repeats = std::max(1, 1000 / length);
     Counter counter(q);
-    row("sweep.burst." + std::to_string(length), repeats * length, [&] {
-      for (int burst = 0; burst < repeats; ++burst) {
-        for (int i = 0; i < length; ++i) q.parallel_for(kOneItem, Increment{counter.get()});
-        q.wait();
-      }
-    }, [&] { return counter.value() == repeats * length * runs(); });
+    row(
+        "sweep.burst." + std::to_string(length), repeats * length,
+        [&] {
+          for (int burst = 0; burst < repeats; ++burst) {
+            for (int i = 0; i < length; ++i) q.parallel_for(kOneItem, Increment{counter.get()});
+            q.wait();
+          }
+        },
+        [&] { return counter.value() == repeats * length * runs(); });
   }
 }
 

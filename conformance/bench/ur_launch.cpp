@@ -40,8 +40,21 @@ void throughRuntime(CountedRows &rows) {
   auto finish = [&] { OK(urQueueFinish(session.queue)); };
   ur_event_handle_t event;
   rows.row("ur.no_event", [&] { launch(nullptr); }, finish);
-  rows.row("ur.event", [&] { launch(&event); OK(urEventRelease(event)); }, finish);
-  rows.row("ur.wait_each", [&] { launch(&event); OK(urEventWait(1, &event)); OK(urEventRelease(event)); }, finish);
+  rows.row(
+      "ur.event",
+      [&] {
+        launch(&event);
+        OK(urEventRelease(event));
+      },
+      finish);
+  rows.row(
+      "ur.wait_each",
+      [&] {
+        launch(&event);
+        OK(urEventWait(1, &event));
+        OK(urEventRelease(event));
+      },
+      finish);
   OK(urKernelRelease(session.kernel));
   OK(urProgramRelease(session.program));
 }
@@ -60,7 +73,13 @@ void throughDriver(CountedRows &rows) {
   auto launch = [&] { OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr)); };
   auto finish = [&] { OK(cuStreamSynchronize(stream)); };
   rows.row("driver.no_event", launch, finish);
-  rows.row("driver.wait_each", [&] { launch(); finish(); }, finish);
+  rows.row(
+      "driver.wait_each",
+      [&] {
+        launch();
+        finish();
+      },
+      finish);
 
   if (!bench::wanted("driver.graph"))
     return;
@@ -72,7 +91,13 @@ void throughDriver(CountedRows &rows) {
   OK(cuStreamEndCapture(stream, &graph));
   OK(cuGraphInstantiate(&replay, graph, 0));
   int calls = 0;
-  rows.row("driver.graph_of_100", [&] { if (++calls % kBatch == 0) OK(cuGraphLaunch(replay, stream)); }, finish);
+  rows.row(
+      "driver.graph_of_100",
+      [&] {
+        if (++calls % kBatch == 0)
+          OK(cuGraphLaunch(replay, stream));
+      },
+      finish);
 }
 
 int main(int argc, char **argv) {

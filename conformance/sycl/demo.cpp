@@ -14,10 +14,11 @@ int main() {
   {
     sycl::buffer<int> total(&inside, 1);
     q.submit([&](sycl::handler &h) {
-      h.parallel_for(sycl::range<2>(kSide, kSide), sycl::reduction(total, h, sycl::plus<>()), [](sycl::id<2> cell, auto &count) {
-        const int x = 2 * cell[0] + 1, y = 2 * cell[1] + 1;
-        count += x * x + y * y <= 4 * kSide * kSide;
-      });
+      h.parallel_for(sycl::range<2>(kSide, kSide), sycl::reduction(total, h, sycl::plus<>()),
+                     [](sycl::id<2> cell, auto &count) {
+                       const int x = 2 * cell[0] + 1, y = 2 * cell[1] + 1;
+                       count += x * x + y * y <= 4 * kSide * kSide;
+                     });
     });
   }
   const double pi = 4.0 * inside / kSide / kSide;

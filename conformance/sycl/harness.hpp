@@ -29,6 +29,9 @@ inline void skipUnless(bool able, const std::string &why) {
     throw Skipped{why};
 }
 
+// The runner sets this for a test driver that interprets kernels, and so is too slow for large problems.
+inline const bool kSimulated = std::getenv("UROX_TEST_SIMULATED");
+
 template <class... Parts> std::string text(const Parts &...parts) {
   std::ostringstream joined;
   static_cast<void>((joined << ... << parts));
@@ -42,15 +45,18 @@ template <class... Parts> std::string text(const Parts &...parts) {
       throw std::runtime_error(text("line ", __LINE__, ": " #condition " " __VA_OPT__(, ) __VA_ARGS__));               \
   } while (false)
 
-template <class T> void checkEqual(const std::vector<T> &found, const std::vector<T> &expected, const std::string &what) {
+template <class T>
+void checkEqual(const std::vector<T> &found, const std::vector<T> &expected, const std::string &what) {
   CHECK(found.size() == expected.size(), what);
   auto [wrong, right] = std::mismatch(found.begin(), found.end(), expected.begin());
   if (wrong != found.end())
-    throw std::runtime_error(text(what, ": item ", wrong - found.begin(), " of ", found.size(), " is ", +*wrong, ", not ", +*right));
+    throw std::runtime_error(
+        text(what, ": item ", wrong - found.begin(), " of ", found.size(), " is ", +*wrong, ", not ", +*right));
 }
 
 // Checks that item i is expected(i).
-template <class T, class Expected> void checkEach(const std::vector<T> &found, Expected expected, const std::string &what) {
+template <class T, class Expected>
+void checkEach(const std::vector<T> &found, Expected expected, const std::string &what) {
   std::vector<T> wanted(found.size());
   for (size_t i = 0; i < wanted.size(); ++i) wanted[i] = expected(i);
   checkEqual(found, wanted, what);
@@ -76,6 +82,8 @@ template <class T = unsigned char> std::vector<T> noise(size_t count, unsigned s
   return values;
 }
 
+inline bool isCuda(const sycl::queue &q) { return q.get_backend() == sycl::backend::ext_oneapi_cuda; }
+
 inline const char *kindName(sycl::usm::alloc kind) {
   return kind == kDevice ? "device" : kind == kHost ? "host" : kind == kShared ? "shared" : "pageable";
 }
@@ -92,9 +100,10 @@ inline std::vector<sycl::usm::alloc> usmKinds(const sycl::queue &q) {
 struct SlowAdd {
   int *value;
   int amount;
+  int rounds = kSimulated ? 20'000 : 200'000;
   void operator()() const {
     volatile unsigned state = 1;
-    for (int i = 0; i < 200'000; ++i) state = state * 1664525 + 1013904223;
+    for (int i = 0; i < rounds; ++i) state = state * 1664525 + 1013904223;
     *value += amount;
   }
 };

@@ -13,8 +13,9 @@ class Answer;
 int main() {
   bool agree = true;
   for (const auto &device : sycl::device::get_devices()) {
-    std::cout << device.get_info<sycl::info::device::name>() << "\n  matrix combinations: "
-              << device.get_info<syclex::info::device::matrix_combinations>().size() << std::endl;
+    std::cout << device.get_info<sycl::info::device::name>()
+              << "\n  matrix combinations: " << device.get_info<syclex::info::device::matrix_combinations>().size()
+              << std::endl;
     const bool compatible = sycl::is_compatible<Answer>(device);
     std::cout << "  is_compatible: " << std::boolalpha << compatible << std::endl;
     bool ran = false;

@@ -84,9 +84,12 @@ impl fmt::Display for Table {
         for (row, samples) in &self.microseconds {
             writeln!(f, "| {row:width$} | {} | {:>8} |", samples.cells(), figure(samples.speed_up()))?;
         }
-        writeln!(f, "\n| Program      | Urox CPU s | Peer CPU s |   Urox MiB |   Peer MiB |\n|---|--:|--:|--:|--:|")?;
+        writeln!(
+            f,
+            "\n| Program         | Urox CPU s | Peer CPU s |   Urox MiB |   Peer MiB |\n|---|--:|--:|--:|--:|"
+        )?;
         for (program, [cpu, memory]) in &self.usage {
-            writeln!(f, "| {program:12} | {} | {} |", cpu.cells(), memory.cells())?;
+            writeln!(f, "| {program:15} | {} | {} |", cpu.cells(), memory.cells())?;
         }
         self.failures.iter().try_for_each(|failure| writeln!(f, "\n{failure}"))
     }

@@ -43,8 +43,8 @@ fn lint(tally: &mut Tally) {
         succeeds(runner, &mut clippy)
     });
     tally.check("lint/ruff", |runner| {
-        succeeds(runner, &mut python_tool("ruff", "check --no-cache --line-length 120")?)?;
-        succeeds(runner, &mut python_tool("ruff", "format --no-cache --line-length 120 --check")?)
+        succeeds(runner, &mut python_tool("ruff", "check")?)?;
+        succeeds(runner, &mut python_tool("ruff", "format --check")?)
     });
     tally.check("lint/mypy", |runner| {
         succeeds(runner, &mut python_tool("mypy", "--strict --cache-dir target/mypy --exclude ^target/ .")?)

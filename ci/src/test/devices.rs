@@ -4,43 +4,36 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
 
 use super::cases;
 use super::tally::{Runner, Tally};
-use crate::device::Device::{self, Cpu, Cuda, FakeCuda, FakeHip, LevelZero};
+use crate::device::Device::{self, Cpu, Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv, FakeHip, LevelZero};
 use crate::process::Finished;
-use crate::programs::{CASE_PROGRAMS, SINGLE_IMAGES};
+use crate::programs::{CASES_PREFIX, LOCAL_GPU, SINGLE_IMAGES};
 use crate::site::{self, Site};
 use crate::stack::{Loader, Stack, no_driver_complaint};
 
 const PROGRAM_SECONDS: u64 = 300;
-/// The devices that run any SYCL program.
-const SYCL_DEVICES: [Device; 3] = [Cuda, Cpu, LevelZero];
-/// The benchmarks check their results, so one sample of each is a test. Their numbers of rows follow.
-const BENCHMARKS: [(&str, usize); 2] = [("overheads", 23), ("programs", 10)];
+const SYCL_DEVICES: [Device; 6] = [Cuda, CudaSpirv, Cpu, LevelZero, FakeCuda, FakeCudaSpirv];
+const GROUPS: [&str; 6] = ["conformance/", "sycl/", "probes/", "intel-loader/", "images/", "relocated"];
 
-pub fn run(tally: &mut Tally, site: &Site) {
-    if ["conformance/", "sycl/", "probes/", "intel-loader/", "images/", "relocated"]
-        .iter()
-        .any(|group| tally.filter.reaches(group))
-    {
+pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
+    if GROUPS.iter().any(|group| tally.filter.reaches(group)) {
         tally.build(site);
     }
     if tally.filter.selects("sycl/") {
         // Only to use every core: each step reports its own program's errors.
-        _ = site.compile(&[&CASE_PROGRAMS[..], &["overheads", "programs", "image_mismatch", "demo"]].concat());
+        _ = site.compile(&[site.case_programs()?, ["overheads", "programs", "demo"].map(String::from).into()].concat());
     }
-    for &device in Device::value_variants() {
-        let name = format!("conformance/{}", device.name());
+    // The suite's own end-to-end test covers every device that needs no GPU.
+    for device in [Cuda, Device::HipOnCuda, Device::NvidiaOpencl] {
+        let (name, stack) = (format!("conformance/{}", device.name()), Stack::urox(site, device));
         if is_present(tally, &name, site, device) {
-            tally.suite(&name, |runner| {
-                conformance(runner, &Stack::urox(site, device), &site.adapter(device.backend()), &[])
-            });
+            tally.suite(&name, |runner| conformance(runner, &stack, &site.adapter(device.backend()), &[]));
         }
     }
     for device in SYCL_DEVICES {
-        sycl_programs(tally, &Stack::urox(site, device));
+        sycl_programs(tally, &Stack::urox(site, device))?;
     }
     for device in [Cuda, FakeCuda] {
         let name = format!("probes/{}/ur_launch", device.name());
@@ -55,12 +48,14 @@ pub fn run(tally: &mut Tally, site: &Site) {
         }
     }
     tally.check("relocated", |runner| relocated(runner, site));
+    Ok(())
 }
 
 pub fn run_on_peer(tally: &mut Tally, site: &Site, peer: Option<&Path>) -> Result<()> {
-    for device in SYCL_DEVICES {
+    let given = peer.is_some() || site.is_packed();
+    for &device in if given { &[Cuda][..] } else { &[Cpu, LevelZero] } {
         if let Some(stack) = Stack::peer(site, device, peer)? {
-            sycl_programs(tally, &stack);
+            sycl_programs(tally, &stack)?;
         }
     }
     Ok(())
@@ -68,8 +63,9 @@ pub fn run_on_peer(tally: &mut Tally, site: &Site, peer: Option<&Path>) -> Resul
 
 /// Whether the steps under `group` can run. An archive is made for a GPU, so there it is quiet about the rest.
 fn is_present(tally: &mut Tally, group: &str, site: &Site, device: Device) -> bool {
-    let wanted =
-        device.is_real_gpu() || !site.is_packed() || tally.filter.prefixes().iter().any(|p| p.contains(&device.name()));
+    let wanted = device.is_real_gpu()
+        || !site.is_packed()
+        || tally.filter.prefixes().iter().any(|prefix| prefix.contains(&device.name()));
     let absence = device.why_absent(site);
     if wanted && tally.filter.reaches(group) {
         absence.inspect(|why| tally.skip(group.trim_end_matches('/'), why));
@@ -85,16 +81,17 @@ fn conformance(runner: Runner, stack: &Stack, library: &Path, filters: &[&str]) 
     Ok(finished)
 }
 
-fn sycl_programs(tally: &mut Tally, stack: &Stack) {
+fn sycl_programs(tally: &mut Tally, stack: &Stack) -> Result<()> {
     let device = stack.device.name();
     if is_present(tally, &format!("sycl/{device}/"), stack.site, stack.device) {
-        for program in CASE_PROGRAMS {
-            cases::run(tally, &format!("sycl/{device}/{program}"), stack, program);
+        for program in stack.site.case_programs()? {
+            cases::run(tally, &format!("sycl/{device}/{}", &program[CASES_PREFIX.len()..]), stack, &program);
         }
     }
     if is_present(tally, &format!("probes/{device}/"), stack.site, stack.device) {
-        for (program, rows) in BENCHMARKS {
-            tally.check(&format!("probes/{device}/{program}"), |runner| benchmark(runner, stack, program, &[], rows));
+        tally.check(&format!("probes/{device}/overheads"), |runner| overheads(runner, stack));
+        if !stack.device.is_simulated() {
+            tally.check(&format!("probes/{device}/programs"), |runner| benchmark(runner, stack, "programs", &[], 10));
         }
         tally.check(&format!("probes/{device}/image_mismatch"), |runner| {
             let finished = proven(runner, stack, &mut stack.command(&stack.site.program("image_mismatch")?)?)?;
@@ -102,6 +99,7 @@ fn sycl_programs(tally: &mut Tally, stack: &Stack) {
             Ok(())
         });
     }
+    Ok(())
 }
 
 /// Runs a program that must succeed on `stack` and on nothing else.
@@ -111,6 +109,15 @@ fn proven(runner: Runner, stack: &Stack, command: &mut Command) -> Result<Finish
     Ok(finished)
 }
 
+fn overheads(runner: Runner, stack: &Stack) -> Result<()> {
+    if stack.device.is_simulated() {
+        benchmark(runner, stack, "overheads", &["launch.", "queue.", "alloc."], 13)
+    } else {
+        benchmark(runner, stack, "overheads", &[], 23)
+    }
+}
+
+/// Benchmarks check their results, so one sample of each row is a test.
 fn benchmark(runner: Runner, stack: &Stack, program: &str, prefixes: &[&str], rows: usize) -> Result<()> {
     let mut command = stack.command(&stack.site.program(program)?)?;
     let finished = proven(runner, stack, command.args(["--samples", "1"]).args(prefixes))?;
@@ -130,7 +137,7 @@ fn under_intels_loader(tally: &mut Tally, site: &Site) {
         let mut check = |name: String, stack: Stack| {
             if !is_present(tally, &name, site, stack.device) {
             } else if SYCL_DEVICES.contains(&stack.device) {
-                tally.check(&name, |runner| benchmark(runner, &stack, "overheads", &[], BENCHMARKS[0].1));
+                tally.check(&name, |runner| overheads(runner, &stack));
             } else {
                 let loader = site.runtime.join(crate::dist::LOADER);
                 tally.suite(&name, |runner| conformance(runner, &stack, &loader, &["launch/", "usm/", "event/"]));
@@ -149,7 +156,7 @@ fn single_image(runner: Runner, stack: &Stack, image: &str) -> Result<()> {
     let finished = runner.run(&mut stack.command(&program)?, PROGRAM_SECONDS)?;
     stack.verify(&finished)?;
     let explanation = finished.output.split_once("exception").map_or("", |(_, rest)| rest);
-    let gpu = crate::programs::LOCAL_GPU.unwrap_or_default();
+    let gpu = LOCAL_GPU.unwrap_or_default();
     let acceptable = match image.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok()) {
         None => finished.status.success(),
         Some(built_for) => {

@@ -29,26 +29,33 @@ inline void conjugateGradient(sycl::queue &q, const std::string &name, size_t si
   double *pAp = scalars.get(), *rr = pAp + kIterations;
   double residual = 0;
 
-  bench::row(name, kIterations, [&] {
-    q.fill(scalars.get(), 0.0, 2 * kIterations + 1);
-    accumulate(q, n, rr, [=](size_t i) { x[i] = 0; p[i] = r[i] = rightSide(i); return r[i] * r[i]; });
-    for (int k = 0; k < kIterations; ++k) {
-      accumulate(q, n, pAp + k, [=](size_t i) { return p[i] * (ap[i] = shiftedLaplacian(p, i, side)); });
-      accumulate(q, n, rr + k + 1, [=](size_t i) {
-        const double alpha = rr[k] / pAp[k];
-        x[i] += alpha * p[i];
-        r[i] -= alpha * ap[i];
-        return r[i] * r[i];
+  bench::row(
+      name, kIterations,
+      [&] {
+        q.fill(scalars.get(), 0.0, 2 * kIterations + 1);
+        accumulate(q, n, rr, [=](size_t i) {
+          x[i] = 0;
+          p[i] = r[i] = rightSide(i);
+          return r[i] * r[i];
+        });
+        for (int k = 0; k < kIterations; ++k) {
+          accumulate(q, n, pAp + k, [=](size_t i) { return p[i] * (ap[i] = shiftedLaplacian(p, i, side)); });
+          accumulate(q, n, rr + k + 1, [=](size_t i) {
+            const double alpha = rr[k] / pAp[k];
+            x[i] += alpha * p[i];
+            r[i] -= alpha * ap[i];
+            return r[i] * r[i];
+          });
+          q.parallel_for(sycl::range<1>(n), [=](sycl::id<1> i) { p[i] = r[i] + rr[k + 1] / rr[k] * p[i]; });
+          if (k % 10 == 9)
+            q.copy(rr + k + 1, &residual, 1).wait();
+        }
+      },
+      [&] {
+        const std::vector<double> found = solution.read();
+        for (size_t i = 0; i < n; ++i)
+          if (!(std::abs(shiftedLaplacian(found.data(), i, side) - rightSide(i)) < 1e-6))
+            return false;
+        return residual < 1e-12 * n;
       });
-      q.parallel_for(sycl::range<1>(n), [=](sycl::id<1> i) { p[i] = r[i] + rr[k + 1] / rr[k] * p[i]; });
-      if (k % 10 == 9)
-        q.copy(rr + k + 1, &residual, 1).wait();
-    }
-  }, [&] {
-    const std::vector<double> found = solution.read();
-    for (size_t i = 0; i < n; ++i)
-      if (!(std::abs(shiftedLaplacian(found.data(), i, side) - rightSide(i)) < 1e-6))
-        return false;
-    return residual < 1e-12 * n;
-  });
 }

@@ -18,20 +18,23 @@ inline void pipeline(sycl::queue &q, const std::string &name, size_t chunk) {
     return word;
   };
 
-  bench::row(name, kChunks, [&] {
-    sycl::event vacated[kSlots];
-    for (size_t k = 0; k < kChunks; ++k) {
-      unsigned *slot = slots.get() + k % kSlots * chunk;
-      sycl::event arrived = upload.copy(input.get() + k * chunk, slot, chunk, vacated[k % kSlots]);
-      sycl::event computed =
-          q.parallel_for(sycl::range<1>(chunk), arrived, [=](sycl::id<1> i) { slot[i] = transformed(slot[i]); });
-      vacated[k % kSlots] = download.copy(slot, output.get() + k * chunk, chunk, computed);
-    }
-    download.wait();
-  }, [&] {
-    for (size_t i = 0; i < count; ++i)
-      if (output.get()[i] != transformed(i))
-        return false;
-    return true;
-  });
+  bench::row(
+      name, kChunks,
+      [&] {
+        sycl::event vacated[kSlots];
+        for (size_t k = 0; k < kChunks; ++k) {
+          unsigned *slot = slots.get() + k % kSlots * chunk;
+          sycl::event arrived = upload.copy(input.get() + k * chunk, slot, chunk, vacated[k % kSlots]);
+          sycl::event computed =
+              q.parallel_for(sycl::range<1>(chunk), arrived, [=](sycl::id<1> i) { slot[i] = transformed(slot[i]); });
+          vacated[k % kSlots] = download.copy(slot, output.get() + k * chunk, chunk, computed);
+        }
+        download.wait();
+      },
+      [&] {
+        for (size_t i = 0; i < count; ++i)
+          if (output.get()[i] != transformed(i))
+            return false;
+        return true;
+      });
 }

@@ -58,8 +58,9 @@ public:
     float *scores = hidden + 4 * d, *scale = scores + kTokens;
     const float *w = weights.get(), *embedding = w + 12 * d * d;
     auto normalize = [&] {
-      on.sums(1, d, [=](size_t, size_t j) { return x[j] * x[j]; },
-              [=](size_t, float sum) { *scale = sycl::rsqrt(sum / d + 1e-6f); });
+      on.sums(
+          1, d, [=](size_t, size_t j) { return x[j] * x[j]; },
+          [=](size_t, float sum) { *scale = sycl::rsqrt(sum / d + 1e-6f); });
       on.each(d, [=](size_t i) { normed[i] = x[i] * *scale; });
     };
     auto into = [](float *out) { return [=](size_t i, float sum) { out[i] = sum; }; };
@@ -89,7 +90,8 @@ public:
   }
 
 private:
-  template <class Store> void multiply(const float *matrix, size_t rows, size_t columns, const float *vector, Store store) {
+  template <class Store>
+  void multiply(const float *matrix, size_t rows, size_t columns, const float *vector, Store store) {
     on.sums(rows, columns, [=](size_t i, size_t j) { return matrix[i * columns + j] * vector[j]; }, store);
   }
 
@@ -104,20 +106,23 @@ inline void transformer(sycl::queue &q, const std::string &name, size_t width) {
   std::vector<float> logits[kTokens];
   size_t tokens[kTokens + 1] = {1};
 
-  bench::row(name, kTokens, [&] {
-    for (size_t t = 0; t < kTokens; ++t) {
-      logits[t] = decoder.step(tokens[t], t);
-      tokens[t + 1] = std::max_element(logits[t].begin(), logits[t].end()) - logits[t].begin();
-    }
-  }, [&] {
-    // The host takes most of a second for each token of a large model. Two are enough to use the cache.
-    Decoder reference(q, OnHost{}, width, kPageable);
-    auto close = [](float a, float b) { return std::abs(a - b) < 1e-2f; };
-    for (size_t t = 0; t < (width < 1024 ? kTokens : 2); ++t) {
-      const std::vector<float> expected = reference.step(tokens[t], t);
-      if (!std::equal(expected.begin(), expected.end(), logits[t].begin(), close))
-        return false;
-    }
-    return true;
-  });
+  bench::row(
+      name, kTokens,
+      [&] {
+        for (size_t t = 0; t < kTokens; ++t) {
+          logits[t] = decoder.step(tokens[t], t);
+          tokens[t + 1] = std::max_element(logits[t].begin(), logits[t].end()) - logits[t].begin();
+        }
+      },
+      [&] {
+        // The host takes most of a second for each token of a large model. Two are enough to use the cache.
+        Decoder reference(q, OnHost{}, width, kPageable);
+        auto close = [](float a, float b) { return std::abs(a - b) < 1e-2f; };
+        for (size_t t = 0; t < (width < 1024 ? kTokens : 2); ++t) {
+          const std::vector<float> expected = reference.step(tokens[t], t);
+          if (!std::equal(expected.begin(), expected.end(), logits[t].begin(), close))
+            return false;
+        }
+        return true;
+      });
 }

@@ -19,7 +19,8 @@ void writeBackOnDestruction(sycl::queue &q) {
       const std::vector<int> before = noise<int>(count, 1);
       std::vector<int> data = before;
       {
-        sycl::property_list properties = useHostPointer ? sycl::property::buffer::use_host_ptr{} : sycl::property_list{};
+        sycl::property_list properties =
+            useHostPointer ? sycl::property::buffer::use_host_ptr{} : sycl::property_list{};
         sycl::buffer<int> buffer(data.data(), count, properties);
         add(q, buffer, 3);
       }
@@ -55,7 +56,7 @@ void hostAccessorsBetweenKernels(sycl::queue &q) {
 
 void subBuffers(sycl::queue &q) {
   const size_t unit = q.get_device().get_info<sycl::info::device::mem_base_addr_align>() / 8 / sizeof(int);
-  const std::vector<int> zeros(8 * unit);
+  std::vector<int> zeros(8 * unit);
   sycl::buffer<int> whole(zeros.begin(), zeros.end());
   sycl::buffer<int> early(whole, unit, unit + 3), late(whole, 5 * unit, 2 * unit);
   add(q, whole, 1);
@@ -64,11 +65,14 @@ void subBuffers(sycl::queue &q) {
   q.submit([&](sycl::handler &h) { h.fill(sycl::accessor{late, h, sycl::range<1>(2), sycl::id<1>(1)}, -5); });
   add(q, whole, 1000);
   checkEach(contents(late), [](size_t i) { return i == 1 || i == 2 ? 995 : 1101; }, "sub-buffer");
-  checkEach(contents(whole), [&](size_t i) {
-    if (i == 5 * unit + 1 || i == 5 * unit + 2)
-      return 995;
-    return 1001 + (i >= unit && i < 2 * unit + 3 ? 10 : 0) + (i >= 5 * unit && i < 7 * unit ? 100 : 0);
-  }, "parent");
+  checkEach(
+      contents(whole),
+      [&](size_t i) {
+        if (i == 5 * unit + 1 || i == 5 * unit + 2)
+          return 995;
+        return 1001 + (i >= unit && i < 2 * unit + 3 ? 10 : 0) + (i >= 5 * unit && i < 7 * unit ? 100 : 0);
+      },
+      "parent");
 }
 
 // The positions, in a flat array of the shape `whole`, of the items of a box.
@@ -83,7 +87,8 @@ template <int D> std::vector<size_t> positions(sycl::range<D> whole, sycl::range
 template <int D> void checkBox(sycl::queue &q, sycl::range<D> shape, sycl::range<D> box, sycl::id<D> corner) {
   const sycl::range<D> otherShape = shape + 2;
   const sycl::id<D> otherCorner = corner + 1;
-  const std::vector<size_t> inside = positions(shape, box, corner), otherInside = positions(otherShape, box, otherCorner);
+  const std::vector<size_t> inside = positions(shape, box, corner),
+                            otherInside = positions(otherShape, box, otherCorner);
   const std::vector<int> initial = noise<int>(shape.size(), 1), otherInitial = noise<int>(otherShape.size(), 2);
   std::vector<int> model = initial, otherModel = otherInitial, packed(box.size());
   sycl::buffer<int, D> buffer(initial.data(), shape), other(otherInitial.data(), otherShape);
@@ -137,7 +142,9 @@ void hostTaskWithAccessor(sycl::queue &q) {
     sycl::buffer<int> buffer(data);
     add(q, buffer, 1);
     q.submit([&](sycl::handler &h) {
-      h.host_task([items = sycl::accessor{buffer, h, sycl::read_write_host_task}] { for (int &item : items) item *= 10; });
+      h.host_task([items = sycl::accessor{buffer, h, sycl::read_write_host_task}] {
+        for (int &item : items) item *= 10;
+      });
     });
     add(q, buffer, 1);
   }
@@ -154,15 +161,16 @@ void emptyAccessor(sycl::queue &q) {
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {
-      {"write_back_on_destruction", writeBackOnDestruction},
-      {"const_data_is_never_written", constDataIsNeverWritten},
-      {"host_accessors_between_kernels", hostAccessorsBetweenKernels},
-      {"sub_buffers", subBuffers},
-      {"ranged_accessors", rangedAccessors},
-      {"fill_with_wide_pattern", fillWithWidePattern},
-      {"moves_between_queues_and_contexts", movesBetweenQueuesAndContexts},
-      {"host_task_with_accessor", hostTaskWithAccessor},
-      {"empty_accessor", emptyAccessor},
-  });
+  return runCases(argc, argv,
+                  {
+                      {"write_back_on_destruction", writeBackOnDestruction},
+                      {"const_data_is_never_written", constDataIsNeverWritten},
+                      {"host_accessors_between_kernels", hostAccessorsBetweenKernels},
+                      {"sub_buffers", subBuffers},
+                      {"ranged_accessors", rangedAccessors},
+                      {"fill_with_wide_pattern", fillWithWidePattern},
+                      {"moves_between_queues_and_contexts", movesBetweenQueuesAndContexts},
+                      {"host_task_with_accessor", hostTaskWithAccessor},
+                      {"empty_accessor", emptyAccessor},
+                  });
 }

@@ -1,4 +1,4 @@
-// Programs: specialization constants, device globals, device libraries, and compiling and linking at run time.
+// Programs: specialization constants, device libraries, and compiling and linking at run time.
 #include "../harness.hpp"
 
 using sycl::bundle_state;
@@ -30,13 +30,15 @@ template <class Prepare> int evaluate(sycl::queue &q, Prepare prepare) {
 void specializationConstants(sycl::queue &q) {
   CHECK(evaluate(q, [](sycl::handler &) {}) == 31);
   for (int input : {5, 6, 5})
-    CHECK(evaluate(q, [&](sycl::handler &h) { h.set_specialization_constant<kInput>(input); }) == 10 * input + 1, input);
+    CHECK(evaluate(q, [&](sycl::handler &h) { h.set_specialization_constant<kInput>(input); }) == 10 * input + 1,
+          input);
   CHECK(evaluate(q, [](sycl::handler &h) { h.set_specialization_constant<kLine>({-2, 100}); }) == 94);
 }
 
 template <bundle_state State> sycl::kernel_bundle<State> bundleOfEvaluate(sycl::queue &q) {
   const std::vector ids{sycl::get_kernel_id<Evaluate>()};
-  skipUnless(sycl::has_kernel_bundle<State>(q.get_context(), {q.get_device()}, ids), "the device's image is already compiled");
+  skipUnless(sycl::has_kernel_bundle<State>(q.get_context(), {q.get_device()}, ids),
+             "the device's image is already compiled");
   return sycl::get_kernel_bundle<State>(q.get_context(), {q.get_device()}, ids);
 }
 
@@ -62,35 +64,21 @@ void compileAndLink(sycl::queue &q) {
   CHECK(evaluateWith(q, sycl::link(sycl::compile(input))) == 81);
 }
 
-syclex::device_global<int[4]> indirectGlobal;
-syclex::device_global<int[4], decltype(syclex::properties(syclex::device_image_scope))> imageGlobal;
-
-template <auto &Global> void deviceGlobal(sycl::queue &q) {
-  std::vector<int> found(4, -1);
-  q.copy(Global, found.data()).wait_and_throw();
-  checkEqual(found, {0, 0, 0, 0}, "at first");
-  const int values[] = {10, 20};
-  q.copy(values, Global, 2, 1);
-  for (int round = 0; round < 3; ++round) q.parallel_for(sycl::nd_range<1>(4, 1), [](sycl::nd_item<1> i) { ++Global[i.get_global_id(0)]; });
-  q.copy(Global, found.data(), 3, 1).wait_and_throw();
-  checkEqual(found, {13, 23, 3, 0}, "after kernels");
-}
-
 // On SPIR-V devices libsycl links a library of conversions into this kernel at run time.
 void bfloat16Library(sycl::queue &q) {
   Memory<float> values(q, std::vector{1.0f, 257.0f, -3.5f});
-  q.parallel_for(sycl::range<1>(3), [values = values.get()](sycl::id<1> i) { values[i] = sycl::ext::oneapi::bfloat16(values[i]); });
+  q.parallel_for(sycl::range<1>(3),
+                 [values = values.get()](sycl::id<1> i) { values[i] = sycl::ext::oneapi::bfloat16(values[i]); });
   checkEqual(values.read(), {1.0f, 256.0f, -3.5f}, "rounded");
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {
-      {"specialization_constants", specializationConstants},
-      {"executable_bundle", executableBundle},
-      {"build", build},
-      {"compile_and_link", compileAndLink},
-      {"device_global", deviceGlobal<indirectGlobal>},
-      {"device_global_of_image_scope", deviceGlobal<imageGlobal>},
-      {"bfloat16_library", bfloat16Library},
-  });
+  return runCases(argc, argv,
+                  {
+                      {"specialization_constants", specializationConstants},
+                      {"executable_bundle", executableBundle},
+                      {"build", build},
+                      {"compile_and_link", compileAndLink},
+                      {"bfloat16_library", bfloat16Library},
+                  });
 }

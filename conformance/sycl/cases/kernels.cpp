@@ -32,6 +32,7 @@ void tallRanges(sycl::queue &q) {
 }
 
 void moreThanFourBillionItems(sycl::queue &q) {
+  skipUnless(!kSimulated, "too large to interpret");
   constexpr size_t kStride = size_t(1) << 28;
   Memory<uint64_t> seen(q, std::vector<uint64_t>(18));
   q.parallel_for(sycl::range<2>(17 * 16, kStride / 16), [seen = seen.get()](sycl::item<2> item) {
@@ -48,11 +49,14 @@ template <int D> void checkOffsets(sycl::queue &q, sycl::range<D> shape, sycl::r
     q.parallel_for(sycl::nd_range<D>(shape, group, start), [ids = ids.get()](sycl::nd_item<D> item) {
       for (int d = 0; d < D; ++d) ids[item.get_global_linear_id() * D + d] = item.get_global_id(d);
     });
-    checkEach(ids.read(), [&](size_t i) {
-      size_t linear = i / D, d = i % D;
-      for (size_t faster = D - 1; faster > d; --faster) linear /= shape[faster];
-      return linear % shape[d] + start[d];
-    }, text(shapeName(shape), " from ", start[0]));
+    checkEach(
+        ids.read(),
+        [&](size_t i) {
+          size_t linear = i / D, d = i % D;
+          for (size_t faster = D - 1; faster > d; --faster) linear /= shape[faster];
+          return linear % shape[d] + start[d];
+        },
+        text(shapeName(shape), " from ", start[0]));
   }
 }
 
@@ -88,8 +92,9 @@ void checkLocalArrays(sycl::queue &q, size_t charCount, size_t longCount, size_t
       }
     });
   });
-  checkEach(sums.read(), [&](size_t group) { return charCount * (1 + group) + longCount * 1'000'000 + shortCount * 1000; },
-            text(charCount, " chars, ", longCount, " longs, ", shortCount, " shorts"));
+  checkEach(
+      sums.read(), [&](size_t group) { return charCount * (1 + group) + longCount * 1'000'000 + shortCount * 1000; },
+      text(charCount, " chars, ", longCount, " longs, ", shortCount, " shorts"));
 }
 
 void localAccessors(sycl::queue &q) {
@@ -153,7 +158,9 @@ struct FixedGroup {
 
 void requiredWorkGroupSize(sycl::queue &q) {
   Memory<size_t> sizes(q, 2);
-  auto launch = [&](sycl::range<2> group) { q.parallel_for(sycl::nd_range<2>({16, 16}, group), FixedGroup{sizes.get()}); };
+  auto launch = [&](sycl::range<2> group) {
+    q.parallel_for(sycl::nd_range<2>({16, 16}, group), FixedGroup{sizes.get()});
+  };
   CHECK(throwsError(sycl::errc::nd_range, [&] { launch({8, 2}); }));
   launch({2, 8});
   checkEqual<size_t>(sizes.read(), {2, 8}, "group");
@@ -162,7 +169,8 @@ void requiredWorkGroupSize(sycl::queue &q) {
 void oversizedGroupIsRefused(sycl::queue &q) {
   const size_t tooMany = 2 * q.get_device().get_info<sycl::info::device::max_work_group_size>();
   Counter counter(q);
-  CHECK(throwsError(sycl::errc::nd_range, [&] { q.parallel_for(sycl::nd_range<1>(tooMany, tooMany), Increment{counter.get()}); }));
+  CHECK(throwsError(sycl::errc::nd_range,
+                    [&] { q.parallel_for(sycl::nd_range<1>(tooMany, tooMany), Increment{counter.get()}); }));
   q.parallel_for(kOneItem, Increment{counter.get()});
   CHECK(counter.value() == 1);
 }
@@ -174,11 +182,13 @@ void reductions(sycl::queue &q) {
     Memory<int64_t> sum(q, std::vector<int64_t>{5});
     sycl::buffer<int> largest{1};
     q.submit([&](sycl::handler &h) {
-      auto maximum = sycl::reduction(largest, h, sycl::maximum<>(), sycl::property::reduction::initialize_to_identity{});
+      auto maximum =
+          sycl::reduction(largest, h, sycl::maximum<>(), sycl::property::reduction::initialize_to_identity{});
       h.parallel_for(sycl::range<1>(count), sycl::reduction(sum.get(), sycl::plus<>()), maximum,
                      [in = input.get()](sycl::id<1> i, auto &total, auto &top) { total += in[i], top.combine(in[i]); });
     });
-    q.parallel_for(sycl::range<1>(count), sycl::reduction(sum.get(), sycl::plus<>()), [](sycl::id<1>, auto &total) { total += 1; });
+    q.parallel_for(sycl::range<1>(count), sycl::reduction(sum.get(), sycl::plus<>()),
+                   [](sycl::id<1>, auto &total) { total += 1; });
     CHECK(sum.read()[0] == std::accumulate(values.begin(), values.end(), int64_t(5 + count)), count);
     CHECK(sycl::host_accessor{largest}[0] == *std::max_element(values.begin(), values.end()), count);
   }
@@ -189,7 +199,8 @@ class WidestGroup;
 void queriedLimitsCanBeUsed(sycl::queue &q) {
   const sycl::device device = q.get_device();
   const sycl::kernel_id id = sycl::get_kernel_id<WidestGroup>();
-  const sycl::kernel kernel = sycl::get_kernel_bundle<sycl::bundle_state::executable>(q.get_context(), {device}, {id}).get_kernel(id);
+  const sycl::kernel kernel =
+      sycl::get_kernel_bundle<sycl::bundle_state::executable>(q.get_context(), {device}, {id}).get_kernel(id);
   const size_t widest = kernel.get_info<sycl::info::kernel_device_specific::work_group_size>(device);
   CHECK(widest >= 1 && widest <= device.get_info<sycl::info::device::max_work_group_size>(), widest);
   Memory<size_t> found(q, 2);
@@ -204,18 +215,19 @@ void queriedLimitsCanBeUsed(sycl::queue &q) {
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {
-      {"awkward_ranges", awkwardRanges},
-      {"tall_ranges", tallRanges},
-      {"more_than_four_billion_items", moreThanFourBillionItems},
-      {"global_offsets", globalOffsets},
-      {"local_accessors", localAccessors},
-      {"local_accessors_above_48_kib", localAccessorsAbove48KiB},
-      {"large_arguments", largeArguments},
-      {"arguments_of_mixed_alignment", argumentsOfMixedAlignment},
-      {"required_work_group_size", requiredWorkGroupSize},
-      {"oversized_group_is_refused", oversizedGroupIsRefused},
-      {"reductions", reductions},
-      {"queried_limits_can_be_used", queriedLimitsCanBeUsed},
-  });
+  return runCases(argc, argv,
+                  {
+                      {"awkward_ranges", awkwardRanges},
+                      {"tall_ranges", tallRanges},
+                      {"more_than_four_billion_items", moreThanFourBillionItems},
+                      {"global_offsets", globalOffsets},
+                      {"local_accessors", localAccessors},
+                      {"local_accessors_above_48_kib", localAccessorsAbove48KiB},
+                      {"large_arguments", largeArguments},
+                      {"arguments_of_mixed_alignment", argumentsOfMixedAlignment},
+                      {"required_work_group_size", requiredWorkGroupSize},
+                      {"oversized_group_is_refused", oversizedGroupIsRefused},
+                      {"reductions", reductions},
+                      {"queried_limits_can_be_used", queriedLimitsCanBeUsed},
+                  });
 }

@@ -67,7 +67,8 @@ int *mapResult() {
 }
 
 void checkChildLeaves(const char *child, int expected) {
-  CHECK(dup2(memfd_create("result", MFD_CLOEXEC), kResultFile) == kResultFile && ftruncate(kResultFile, sizeof(int)) == 0);
+  CHECK(dup2(memfd_create("result", MFD_CLOEXEC), kResultFile) == kResultFile &&
+        ftruncate(kResultFile, sizeof(int)) == 0);
   const ChildResult result = runChild(child);
   CHECK(result.status == 0, "wait status ", result.status, ": ", result.output);
   CHECK(*mapResult() == expected, *mapResult());
@@ -121,7 +122,7 @@ void trapAmidBurst(sycl::queue &q) {
 }
 
 void errorNamesItsKernel(sycl::queue &q) {
-  skipUnless(q.get_backend() == sycl::backend::ext_oneapi_cuda, "a fault on this device would end the process");
+  skipUnless(isCuda(q), "a fault on this device would end the process");
   const std::string output = runChild("trap").output;
   CHECK(output.find("caught: ") != output.npos, output);
   CHECK(output.find("DoomedKernel") != output.npos, output);
@@ -149,7 +150,7 @@ size_t residentBytes() {
 
 // Only the CUDA adapter bounds its backlog; OpenCL and Level Zero drivers queue without limit, so they get waits.
 void checkMemoryIsFlat(sycl::queue &q, int launches) {
-  const bool bounded = q.get_backend() == sycl::backend::ext_oneapi_cuda;
+  const bool bounded = isCuda(q);
   Counter counter(q);
   auto launch = [&](int count) {
     for (int i = 1; i <= count; ++i) {
@@ -167,18 +168,21 @@ void checkMemoryIsFlat(sycl::queue &q, int launches) {
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {
-      {"free_with_work_pending", freeWithWorkPending},
-      {"queue_released_with_work_pending", queueReleasedWithWorkPending},
-      {"contexts_come_and_go", contextsComeAndGo},
-      {"work_pending_at_exit", [](sycl::queue &) { checkChildLeaves("exit", kBurst); }},
-      {"statics_at_exit", [](sycl::queue &) { checkChildLeaves("statics", kBurst); }},
-      {"error_names_its_kernel", errorNamesItsKernel},
-      {"idle_process_uses_no_cpu", idleProcessUsesNoCpu},
-      {"memory_is_flat", [](sycl::queue &q) { checkMemoryIsFlat(q, q.get_backend() == sycl::backend::ext_oneapi_cuda ? 1'000'000 : 150'000); }},
-      {"soak_ten_million_launches", [](sycl::queue &q) { alarm(10 * kCaseSeconds), checkMemoryIsFlat(q, 10'000'000); }},
-      {"child.exit", exitWithWorkPending},
-      {"child.statics", useStatics},
-      {"child.trap", trapAmidBurst},
-  });
+  return runCases(argc, argv,
+                  {
+                      {"free_with_work_pending", freeWithWorkPending},
+                      {"queue_released_with_work_pending", queueReleasedWithWorkPending},
+                      {"contexts_come_and_go", contextsComeAndGo},
+                      {"work_pending_at_exit", [](sycl::queue &) { checkChildLeaves("exit", kBurst); }},
+                      {"statics_at_exit", [](sycl::queue &) { checkChildLeaves("statics", kBurst); }},
+                      {"error_names_its_kernel", errorNamesItsKernel},
+                      {"idle_process_uses_no_cpu", idleProcessUsesNoCpu},
+                      {"memory_is_flat",
+                       [](sycl::queue &q) { checkMemoryIsFlat(q, isCuda(q) && !kSimulated ? 1'000'000 : 150'000); }},
+                      {"soak_ten_million_launches",
+                       [](sycl::queue &q) { alarm(10 * kCaseSeconds), checkMemoryIsFlat(q, 10'000'000); }},
+                      {"child.exit", exitWithWorkPending},
+                      {"child.statics", useStatics},
+                      {"child.trap", trapAmidBurst},
+                  });
 }

@@ -28,7 +28,8 @@ void dependenciesAcrossQueues(sycl::queue &q) {
   sycl::queue queues[] = {q, queueBeside(q, kInOrder), queueBeside(q), queueBeside(q)};
   Counter counter(q);
   sycl::event last = q.single_task(SlowAdd{counter.get(), 1});
-  for (unsigned choice : noise<unsigned>(500, 1)) last = queues[choice % 4].parallel_for(kOneItem, last, Increment{counter.get()});
+  for (unsigned choice : noise<unsigned>(500, 1))
+    last = queues[choice % 4].parallel_for(kOneItem, last, Increment{counter.get()});
   CHECK(readAfter(queues[3], counter.get(), {last}) == 501);
 }
 
@@ -94,7 +95,8 @@ void workStartsWithNoFurtherCall(sycl::queue &q) {
   int expected = 0;
   for (int length : {0, 1, 7, 17, 100, kBurst}) {
     for (int i = 0; i < length; ++i) syclex::nd_launch(q, kOneItem, Increment{counter.get()});
-    syclex::single_task(q, [flag = flag.get(), counter = counter.get()] { *static_cast<volatile int *>(flag) = ++*counter; });
+    syclex::single_task(
+        q, [flag = flag.get(), counter = counter.get()] { *static_cast<volatile int *>(flag) = ++*counter; });
     expected += length + 1;
     while (*static_cast<volatile int *>(flag.get()) != expected) std::this_thread::yield();
   }
@@ -103,10 +105,13 @@ void workStartsWithNoFurtherCall(sycl::queue &q) {
 
 struct SpinUntilSet {
   volatile int *flag;
-  void operator()() const { while (!*flag) {} }
+  void operator()() const {
+    while (!*flag) {}
+  }
 };
 
 void waitIgnoresLaterKernels(sycl::queue &q) {
+  skipUnless(!q.get_device().is_cpu(), "Intel's OpenCL driver for CPUs does not return from the wait");
   Counter counter(q);
   Memory<int> memory(q, std::vector{1}, kHost);
   volatile int *flag = memory.get();
@@ -117,7 +122,8 @@ void waitIgnoresLaterKernels(sycl::queue &q) {
   for (int length : {0, 5, 40, kBurst}) {
     *flag = 0;
     for (int i = 0; i < length; ++i) q.parallel_for(kOneItem, Increment{counter.get()});
-    sycl::event awaited = q.parallel_for(kOneItem, Increment{counter.get()}), spinning = q.single_task(SpinUntilSet{flag});
+    sycl::event awaited = q.parallel_for(kOneItem, Increment{counter.get()}),
+                spinning = q.single_task(SpinUntilSet{flag});
     awaited.wait_and_throw();
     const bool endedEarly = isComplete(spinning);
     *flag = 1;
@@ -127,7 +133,7 @@ void waitIgnoresLaterKernels(sycl::queue &q) {
 }
 
 void independentKernelsOverlap(sycl::queue &q) {
-  skipUnless(q.get_backend() == sycl::backend::ext_oneapi_cuda, "only CUDA devices are known to run two kernels at once");
+  skipUnless(isCuda(q), "only CUDA devices are known to run two kernels at once");
   sycl::queue unordered = queueBeside(q);
   Memory<int> flag(q, std::vector{1}), counter(q, std::vector{0});
   q.single_task(SpinUntilSet{flag.get()});
@@ -181,6 +187,9 @@ void threadsShareAQueueAndAKernel(sycl::queue &q) {
   checkEqual(counters.read(), {500, 1000, 1500, 2000, 5000}, "counters");
 }
 
+// The CUDA adapter's SPIR-V platform also reports OpenCL, but has no OpenCL handles to give.
+bool isOpenCl(const sycl::queue &q) { return q.get_backend() == sycl::backend::opencl && q.get_device().is_cpu(); }
+
 template <class... Arguments> void callDriver(const char *library, const char *name, Arguments... arguments) {
   void *function = dlsym(dlopen(library, RTLD_NOW), name);
   CHECK(function, name);
@@ -190,14 +199,16 @@ template <class... Arguments> void callDriver(const char *library, const char *n
 
 // The handle is taken in the middle of the work: commands before and after that moment must both be on it.
 void nativeQueueHoldsEarlierCommands(sycl::queue &q) {
-  const bool cuda = q.get_backend() == sycl::backend::ext_oneapi_cuda;
-  skipUnless(cuda || q.get_backend() == sycl::backend::opencl, "the case speaks only CUDA and OpenCL");
+  const bool cuda = isCuda(q);
+  skipUnless(cuda || isOpenCl(q), "the case speaks only CUDA and OpenCL");
   Counter counter(q);
   sycl::queue reader = queueBeside(q);
   burst(q, counter.get());
   void *native = cuda ? static_cast<void *>(sycl::get_native<sycl::backend::ext_oneapi_cuda>(q))
                       : static_cast<void *>(sycl::get_native<sycl::backend::opencl>(q));
-  auto finish = [&] { cuda ? callDriver("libcuda.so.1", "cuStreamSynchronize", native) : callDriver("libOpenCL.so.1", "clFinish", native); };
+  auto finish = [&] {
+    cuda ? callDriver("libcuda.so.1", "cuStreamSynchronize", native) : callDriver("libOpenCL.so.1", "clFinish", native);
+  };
   finish();
   CHECK(readAfter(reader, counter.get()) == kBurst);
   burst(q, counter.get());
@@ -210,7 +221,7 @@ void nativeQueueHoldsEarlierCommands(sycl::queue &q) {
 
 void objectsFromNativeHandles(sycl::queue &q) {
   constexpr auto kOpenCL = sycl::backend::opencl;
-  skipUnless(q.get_backend() == kOpenCL, "the case speaks only OpenCL");
+  skipUnless(isOpenCl(q), "the case speaks only OpenCL");
   CHECK(sycl::make_device<kOpenCL>(sycl::get_native<kOpenCL>(q.get_device())) == q.get_device());
   const sycl::context context = sycl::make_context<kOpenCL>(sycl::get_native<kOpenCL>(q.get_context()));
   sycl::queue adopted = sycl::make_queue<kOpenCL>(sycl::get_native<kOpenCL>(q), context);
@@ -220,18 +231,19 @@ void objectsFromNativeHandles(sycl::queue &q) {
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {
-      {"dependencies_across_queues", dependenciesAcrossQueues},
-      {"barriers", barriers},
-      {"profiling_follows_execution", profilingFollowsExecution},
-      {"polling_alone_makes_progress", pollingAloneMakesProgress},
-      {"work_starts_with_no_further_call", workStartsWithNoFurtherCall},
-      {"wait_ignores_later_kernels", waitIgnoresLaterKernels},
-      {"independent_kernels_overlap", independentKernelsOverlap},
-      {"arguments_are_copied_at_the_call", argumentsAreCopiedAtTheCall},
-      {"host_tasks", hostTasks},
-      {"threads_share_a_queue_and_a_kernel", threadsShareAQueueAndAKernel},
-      {"native_queue_holds_earlier_commands", nativeQueueHoldsEarlierCommands},
-      {"objects_from_native_handles", objectsFromNativeHandles},
-  });
+  return runCases(argc, argv,
+                  {
+                      {"dependencies_across_queues", dependenciesAcrossQueues},
+                      {"barriers", barriers},
+                      {"profiling_follows_execution", profilingFollowsExecution},
+                      {"polling_alone_makes_progress", pollingAloneMakesProgress},
+                      {"work_starts_with_no_further_call", workStartsWithNoFurtherCall},
+                      {"wait_ignores_later_kernels", waitIgnoresLaterKernels},
+                      {"independent_kernels_overlap", independentKernelsOverlap},
+                      {"arguments_are_copied_at_the_call", argumentsAreCopiedAtTheCall},
+                      {"host_tasks", hostTasks},
+                      {"threads_share_a_queue_and_a_kernel", threadsShareAQueueAndAKernel},
+                      {"native_queue_holds_earlier_commands", nativeQueueHoldsEarlierCommands},
+                      {"objects_from_native_handles", objectsFromNativeHandles},
+                  });
 }

@@ -25,22 +25,44 @@ public:
       const size_t first = pick(kSlots);
       Slot &slot = slots[first], &other = slots[(first + 1 + pick(kSlots - 1)) % kSlots];
       switch (pick(12)) {
-      case 0: copy(slot, other); break;
-      case 1: fill(slot); break;
-      case 2: upload(slot); break;
-      case 3: readBack(slot); break;
-      case 4: barrier(); break;
-      case 5: replace(slot, other); break;
-      case 6: withHostTasks ? hostTask(slot) : readBack(slot); break;
-      case 7: pick(4) ? readBack(slot) : slot.last.wait_and_throw(); break;
-      case 8: for (size_t i = pick(100); i > 0; --i) pick(2) ? mix(slot, other) : rotate(other); break;
-      case 9: rotate(slot); break;
-      default: mix(slot, other);
+      case 0:
+        copy(slot, other);
+        break;
+      case 1:
+        fill(slot);
+        break;
+      case 2:
+        upload(slot);
+        break;
+      case 3:
+        readBack(slot);
+        break;
+      case 4:
+        barrier();
+        break;
+      case 5:
+        replace(slot, other);
+        break;
+      case 6:
+        withHostTasks ? hostTask(slot) : readBack(slot);
+        break;
+      case 7:
+        pick(4) ? readBack(slot) : slot.last.wait_and_throw();
+        break;
+      case 8:
+        for (size_t i = pick(100); i > 0; --i) pick(2) ? mix(slot, other) : rotate(other);
+        break;
+      case 9:
+        rotate(slot);
+        break;
+      default:
+        mix(slot, other);
       }
     }
     for (Slot &slot : slots) readBack(slot);
     for (Reading &reading : readings) reading.done.wait_and_throw();
-    for (size_t i = 0; i < readings.size(); ++i) checkEqual(readings[i].found, readings[i].expected, text("seed ", seed, ", reading ", i));
+    for (size_t i = 0; i < readings.size(); ++i)
+      checkEqual(readings[i].found, readings[i].expected, text("seed ", seed, ", reading ", i));
   }
 
 private:
@@ -81,7 +103,9 @@ private:
     auto body = [=](unsigned *to, const unsigned *from, size_t i) { to[i] = to[i] * factor + from[kWords - 1 - i]; };
     for (size_t i = 0; i < size; ++i) body(target.model.data(), source.model.data(), i);
     touched(target, queue().parallel_for(sycl::nd_range<1>(size, 32), {target.last, source.last},
-        [=, to = target.words(), from = source.words()](sycl::nd_item<1> item) { body(to, from, item.get_global_id(0)); }));
+                                         [=, to = target.words(), from = source.words()](sycl::nd_item<1> item) {
+                                           body(to, from, item.get_global_id(0));
+                                         }));
     touched(source, target.last);
   }
 
@@ -91,7 +115,8 @@ private:
     std::generate(keys.begin(), keys.end(), std::ref(random));
     auto body = [=](unsigned *words, size_t i) { words[i] = (words[i] << 5 | words[i] >> 27) ^ keys[i % keys.size()]; };
     for (size_t i = 0; i < kWords; ++i) body(slot.model.data(), i);
-    touched(slot, queue().parallel_for(sycl::range<1>(kWords), slot.last, [=, words = slot.words()](sycl::id<1> i) { body(words, i); }));
+    touched(slot, queue().parallel_for(sycl::range<1>(kWords), slot.last,
+                                       [=, words = slot.words()](sycl::id<1> i) { body(words, i); }));
   }
 
   void copy(Slot &target, Slot &source) {
@@ -153,16 +178,18 @@ template <unsigned Threads, bool WithHostTasks> void randomPrograms(sycl::queue 
     threads.push_back(std::async(std::launch::async, [&, t] {
       std::vector queues = shared;
       queues.push_back(queueBeside(q, kInOrder));
-      for (unsigned round = 0; round < 4; ++round) RandomProgram(queues, 100 * Threads + 10 * t + round, WithHostTasks).run(400);
+      for (unsigned round = 0; round < 4; ++round)
+        RandomProgram(queues, 100 * Threads + 10 * t + round, WithHostTasks).run(400);
     }));
   for (auto &thread : threads) thread.get();
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {
-      {"one_thread", randomPrograms<1, false>},
-      {"four_threads", randomPrograms<4, false>},
-      {"one_thread_with_host_tasks", randomPrograms<1, true>},
-      {"four_threads_with_host_tasks", randomPrograms<4, true>},
-  });
+  return runCases(argc, argv,
+                  {
+                      {"one_thread", randomPrograms<1, false>},
+                      {"four_threads", randomPrograms<4, false>},
+                      {"one_thread_with_host_tasks", randomPrograms<1, true>},
+                      {"four_threads_with_host_tasks", randomPrograms<4, true>},
+                  });
 }

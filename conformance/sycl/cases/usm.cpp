@@ -110,8 +110,10 @@ template <class Fill> void checkFill(sycl::queue &q, const Bytes &pattern, size_
       Bytes expected(pattern.size() * count + 600, 0xEE);
       Block block(q, expected, kind);
       fill(block.get() + offset);
-      for (size_t i = 0; i < count; ++i) std::copy(pattern.begin(), pattern.end(), &expected[offset + i * pattern.size()]);
-      checkEqual(block.read(), expected, text(count, " of ", pattern.size(), " bytes at ", kindName(kind), " + ", offset));
+      for (size_t i = 0; i < count; ++i)
+        std::copy(pattern.begin(), pattern.end(), &expected[offset + i * pattern.size()]);
+      checkEqual(block.read(), expected,
+                 text(count, " of ", pattern.size(), " bytes at ", kindName(kind), " + ", offset));
     }
 }
 
@@ -156,7 +158,8 @@ void copies2dBetweenAllKinds(sycl::queue &q) {
     for (auto to : memoryKinds(q))
       for (Rectangle area : kRectangles) {
         const Bytes source = noise(area.sourcePitch * area.height, 3);
-        const Bytes expected = painted<unsigned char>(area, [&](size_t x, size_t y) { return source[y * area.sourcePitch + x]; });
+        const Bytes expected =
+            painted<unsigned char>(area, [&](size_t x, size_t y) { return source[y * area.sourcePitch + x]; });
         Block input(q, source, from), output(q, Bytes(expected.size(), 0x6E), to);
         q.ext_oneapi_memcpy2d(output.get() + 1, area.pitch, input.get(), area.sourcePitch, area.width, area.height)
             .wait_and_throw();
@@ -197,23 +200,26 @@ void largePageableCopiesKeepQueueOrder(sycl::queue &q) {
     last = queue.copy(second.get(), result.data(), kCount, last);
     last = queue.memset(second.get(), 0, kCount * sizeof(int), last);
     last.wait_and_throw();
-    checkEach(result, [&](size_t i) { return source[i] + (i == 0 || i == kCount - 1); }, inOrder ? "in order" : "out of order");
+    checkEach(
+        result, [&](size_t i) { return source[i] + (i == 0 || i == kCount - 1); },
+        inOrder ? "in order" : "out of order");
   }
 }
 
 int main(int argc, char **argv) {
-  return runCases(argc, argv, {
-      {"kernels_reach_every_kind", kernelsReachEveryKind},
-      {"alignment", alignment},
-      {"live_blocks_never_overlap", liveBlocksNeverOverlap},
-      {"exhaustion_leaves_the_queue_usable", exhaustionLeavesTheQueueUsable},
-      {"pointer_queries", pointerQueries},
-      {"prefetch_and_advice_keep_data_and_order", prefetchAndAdviceKeepDataAndOrder},
-      {"copies_between_all_kinds", copiesBetweenAllKinds},
-      {"fills_of_every_pattern_size", fillsOfEveryPatternSize},
-      {"large_fills", largeFills},
-      {"copies_2d_between_all_kinds", copies2dBetweenAllKinds},
-      {"fills_2d", fills2d},
-      {"large_pageable_copies_keep_queue_order", largePageableCopiesKeepQueueOrder},
-  });
+  return runCases(argc, argv,
+                  {
+                      {"kernels_reach_every_kind", kernelsReachEveryKind},
+                      {"alignment", alignment},
+                      {"live_blocks_never_overlap", liveBlocksNeverOverlap},
+                      {"exhaustion_leaves_the_queue_usable", exhaustionLeavesTheQueueUsable},
+                      {"pointer_queries", pointerQueries},
+                      {"prefetch_and_advice_keep_data_and_order", prefetchAndAdviceKeepDataAndOrder},
+                      {"copies_between_all_kinds", copiesBetweenAllKinds},
+                      {"fills_of_every_pattern_size", fillsOfEveryPatternSize},
+                      {"large_fills", largeFills},
+                      {"copies_2d_between_all_kinds", copies2dBetweenAllKinds},
+                      {"fills_2d", fills2d},
+                      {"large_pageable_copies_keep_queue_order", largePageableCopiesKeepQueueOrder},
+                  });
 }
