@@ -58,7 +58,7 @@ fn headers_agree(headers: &Path) -> Result<(), Failed> {
     let claims: Vec<_> = SOURCE.split(";\n").filter_map(|it| claim(it, &header)).chain(signature_claims()).collect();
     assert!(claims.len() > 250, "only {} claims were found in the source", claims.len());
     // Some constants are pointers, which cannot be compared in a static assertion, so the compiler folds these instead.
-    let mut program = "#include <stddef.h>\n#include <stdalign.h>\n#include <hip/hip_runtime_api.h>\n".to_owned();
+    let mut program = "#include <stddef.h>\n#include <stdalign.h>\n#include <hip/hip_runtime_api.h>\ntypedef struct hipUUID_t hipUUID_t;\n".to_owned();
     for (index, claim) in claims.iter().enumerate() {
         program += &format!("__attribute__((error({claim:?}))) void wrong{index}(); ");
         program += &format!("void check{index}() {{ if (!({claim})) wrong{index}(); }}\n");
