@@ -1,1 +1,40 @@
+//! The OpenCL adapter. `driver` wraps the C calls; the other modules implement `urox-core`'s backend traits on it.
 
+mod arguments;
+mod buffer;
+mod context;
+mod device;
+mod device_info;
+mod driver;
+mod event;
+mod host_commands;
+mod interop;
+mod kernel;
+mod platform;
+mod program;
+mod queue;
+
+use urox_core::abi::*;
+use urox_core::backend::Backend;
+
+struct OpenCl;
+
+impl Backend for OpenCl {
+    const KIND: ur_backend_t = UR_BACKEND_OPENCL;
+    const DRIVER_RETAINS_OBJECTS: bool = true;
+
+    type Platform = platform::Platform;
+    type Device = device::Device;
+    type Context = context::Context;
+    type Queue = queue::Queue;
+    type Event = event::Event;
+    type Buffer = buffer::Buffer;
+    type Program = program::Program;
+    type Kernel = kernel::Kernel;
+
+    fn discover(problems: &mut Vec<String>) -> Vec<(Self::Platform, Vec<Self::Device>)> {
+        platform::discover(problems)
+    }
+}
+
+urox_core::export_adapter!(OpenCl);

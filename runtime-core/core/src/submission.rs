@@ -5,7 +5,7 @@ use urox_abi::*;
 use crate::backend::{Backend, Command, Event as _, Memory, MemoryKind, Queue as _};
 use crate::boundary::Out;
 use crate::objects::{Event, Queue};
-use crate::{Object, Result};
+use crate::{Object, Pointer, Result};
 
 /// The events that a command waits for.
 pub struct Waits<'a, B: Backend> {
@@ -131,10 +131,9 @@ impl<'a, B: Backend> Submission<'a, B> {
             Err(error) if error.is_unsupported() => self.chain(),
             result => return result,
         }
-        let seed = pattern.repeat((FILL_SEED.min(size) / pattern.len()).max(1));
+        let (seed, mut steps) = fill_steps(pattern, size);
         self.with_host_copy(&seed, |this, from| this.push(&Command::Copy { to, from, size: seed.len() }))?;
-        doublings(seed.len(), size)
-            .try_for_each(|(done, more)| self.push(&Command::Copy { to: to.offset(done), from: to, size: more }))
+        steps.try_for_each(|(done, more)| self.push(&Command::Copy { to: to.offset(done), from: to, size: more }))
     }
 
     pub(crate) fn fill_2d(
@@ -159,13 +158,28 @@ impl<'a, B: Backend> Submission<'a, B> {
             .try_for_each(|(done, more)| self.copy_2d((to.offset(done * pitch), pitch), (to, pitch), width, more))
     }
 
-    /// Lends `push` a copy of `bytes` in host USM, which lasts until the commands that it pushes are done.
+    /// Lends `push` a copy of `bytes` in host USM if there is such, which lasts until its commands are done.
     pub fn with_host_copy(&mut self, bytes: &[u8], push: impl FnOnce(&mut Self, Memory) -> Result<()>) -> Result<()> {
         let context = &self.queue.context;
-        let pointer = context.allocate_copy(bytes)?;
+        let pointer = match context.allocate_copy(bytes) {
+            Err(error) if error.is_unsupported() => {
+                let copy = bytes.to_vec();
+                let pushed = push(self, Memory { pointer: Pointer::new(copy.as_ptr()), kind: None });
+                context.keep_until_done(copy);
+                return pushed;
+            }
+            result => result?,
+        };
         let pushed = push(self, Memory { pointer, kind: Some(MemoryKind::Host) });
         pushed.and(context.free(pointer))
     }
+}
+
+/// A fill made of copies: the bytes to put at its start, then each copy of the start as its offset and its size.
+pub fn fill_steps(pattern: &[u8], size: usize) -> (Vec<u8>, impl Iterator<Item = (usize, usize)> + use<>) {
+    let seed = pattern.repeat((FILL_SEED.min(size) / pattern.len()).max(1));
+    let steps = doublings(seed.len(), size);
+    (seed, steps)
 }
 
 /// The steps that grow `done` to `total`, each as the amount so far and the amount to add.

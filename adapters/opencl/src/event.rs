@@ -1,0 +1,123 @@
+//! Events.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use opencl_sys::*;
+use urox_core::Result;
+use urox_core::abi::*;
+use urox_core::backend::{self, Device as _};
+
+use crate::context::Context;
+use crate::device::Device;
+use crate::driver::{ClEvent, failure};
+use crate::{OpenCl, interop};
+
+/// Shared between the caller and the queue, which costs less than a second reference in the driver.
+#[derive(Clone)]
+pub struct Event(Arc<State>);
+
+struct State {
+    handle: ClEvent,
+    /// Set once the command has been seen to succeed, so that the driver is not asked again.
+    complete: AtomicBool,
+    /// On a profiling queue, a moment just before the command was enqueued.
+    enqueued: Option<(Instant, Device)>,
+    submit_time: OnceLock<u64>,
+}
+
+impl Event {
+    #[inline]
+    pub fn new(handle: ClEvent, enqueued: Option<(Instant, Device)>) -> Self {
+        Self(Arc::new(State { handle, complete: AtomicBool::new(false), enqueued, submit_time: OnceLock::new() }))
+    }
+
+    pub fn complete(handle: ClEvent) -> Self {
+        let event = Self::new(handle, None);
+        event.0.complete.store(true, Release);
+        event
+    }
+
+    pub fn handle(&self) -> &ClEvent {
+        &self.0.handle
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    #[inline]
+    pub fn is_known_complete(&self) -> bool {
+        self.0.complete.load(Acquire)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.execution_status().is_ok_and(|status| status == CL_COMPLETE)
+    }
+
+    /// Whether the command has succeeded or failed.
+    pub fn is_over(&self) -> bool {
+        !self.execution_status().is_ok_and(|status| status > CL_COMPLETE)
+    }
+
+    fn execution_status(&self) -> Result<cl_int> {
+        if self.is_known_complete() {
+            return Ok(CL_COMPLETE);
+        }
+        let status = self.handle().info(CL_EVENT_COMMAND_EXECUTION_STATUS).value()?;
+        if status == CL_COMPLETE {
+            self.0.complete.store(true, Release);
+        }
+        Ok(status)
+    }
+}
+
+impl backend::Event<OpenCl> for Event {
+    fn adopt(_: &Context, native: usize, owned: bool) -> Result<Self> {
+        Ok(Self::new(ClEvent::adopt(interop::shared(native), owned)?, None))
+    }
+
+    fn native(&self) -> Result<usize> {
+        Ok(interop::shared(self.handle().native()))
+    }
+
+    /// Every command of ours has been flushed, so none is reported as queued.
+    fn status(&self) -> Result<ur_event_status_t> {
+        Ok(match self.execution_status()? {
+            CL_COMPLETE => UR_EVENT_STATUS_COMPLETE,
+            CL_RUNNING => UR_EVENT_STATUS_RUNNING,
+            ..0 => UR_EVENT_STATUS_ERROR,
+            _ => UR_EVENT_STATUS_SUBMITTED,
+        })
+    }
+
+    fn wait(&self) -> Result<()> {
+        if !self.is_known_complete() {
+            self.handle().wait().map_err(|error| match self.execution_status() {
+                Ok(status @ ..0) => failure("the command", status).with_code(error.code()),
+                _ => error,
+            })?;
+            self.0.complete.store(true, Release);
+        }
+        Ok(())
+    }
+
+    fn times(&self) -> Result<Range<u64>> {
+        let time = |name| self.handle().profile(name).value();
+        Ok(time(CL_PROFILING_COMMAND_START)?..time(CL_PROFILING_COMMAND_END)?)
+    }
+
+    /// The driver tells only once the command is complete. Before that the time is worked back from the clock.
+    fn submit_time(&self) -> Result<u64> {
+        let time = match (self.handle().profile(CL_PROFILING_COMMAND_QUEUED).value(), &self.0.enqueued) {
+            (Err(_), Some((moment, device))) => {
+                device.timestamps()?.0.saturating_sub(moment.elapsed().as_nanos() as u64)
+            }
+            (told, _) => told?,
+        };
+        Ok(*self.0.submit_time.get_or_init(|| time))
+    }
+}

@@ -1,0 +1,192 @@
+//! Kernels: launches and queries.
+
+use std::ffi::CStr;
+use std::sync::OnceLock;
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use urox_core::abi::*;
+use urox_core::backend::{self, Argument, ExecInfo, Launch, Range};
+use urox_core::geometry::Limits;
+use urox_core::info::{KernelGroupQuery, KernelQuery, KernelSubGroupQuery};
+use urox_core::metadata::{KernelAttributes, Metadata};
+use urox_core::{Answered, Error, Result, ensure};
+
+use crate::arguments::Arguments;
+use crate::context::Context;
+use crate::device::Device;
+use crate::device_info::sub_group_sizes;
+use crate::driver::{Addressing, ClKernel, Order};
+use crate::program::Program;
+use crate::queue::Queue;
+use crate::{OpenCl, interop};
+
+pub struct Kernel {
+    handle: ClKernel,
+    /// Held from the first argument until the driver has taken the launch.
+    arguments: Mutex<Arguments>,
+    context: Context,
+    argument_count: usize,
+    attributes: KernelAttributes,
+    fixed: OnceLock<Fixed>,
+}
+
+/// What the kernel's code decides. It is read before the first launch, since the driver adds local arguments later.
+#[derive(Clone, Copy)]
+struct Fixed {
+    required_local: Option<[usize; 3]>,
+    local_memory: usize,
+}
+
+impl Kernel {
+    fn wrap(handle: ClKernel, context: &Context, attributes: KernelAttributes) -> Result<Self> {
+        let argument_count = handle.info(CL_KERNEL_NUM_ARGS).value::<cl_uint>()? as usize;
+        let (arguments, context, fixed) = (Mutex::default(), context.clone(), OnceLock::new());
+        Ok(Self { handle, arguments, context, argument_count, attributes, fixed })
+    }
+
+    #[inline]
+    fn fixed(&self, device: &Device) -> Result<&Fixed> {
+        if let Some(fixed) = self.fixed.get() {
+            return Ok(fixed);
+        }
+        let info = |name| self.handle.group_info(&device.handle, name);
+        let required_local =
+            Some(info(CL_KERNEL_COMPILE_WORK_GROUP_SIZE).value()?).filter(|sizes: &[usize; 3]| !sizes.contains(&0));
+        let local_memory = info(CL_KERNEL_LOCAL_MEM_SIZE).value()?;
+        Ok(self.fixed.get_or_init(|| Fixed { required_local, local_memory }))
+    }
+
+    fn limits(&self, device: &Device) -> Result<Limits> {
+        let info = |name| self.handle.group_info(&device.handle, name);
+        Ok(Limits {
+            max_items: info(CL_KERNEL_WORK_GROUP_SIZE).value()?,
+            max_local: device.max_local,
+            max_groups: [usize::MAX; 3],
+            required_local: self.fixed(device)?.required_local,
+            sub_group: info(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE).value::<usize>()?.next_power_of_two(),
+            compute_units: device.handle.info(CL_DEVICE_MAX_COMPUTE_UNITS).value::<cl_uint>()? as usize,
+        })
+    }
+
+    #[inline]
+    pub fn launch(&self, order: &mut Order, device: &Device, launch: &Launch<OpenCl>) -> Result<()> {
+        if launch.cooperative || launch.scratch > 0 {
+            return Err(Error::unsupported("OpenCL has neither cooperative launches nor work-group scratch memory"));
+        }
+        let fixed = self.fixed(device)?;
+        // Some drivers end the process when local memory runs out.
+        let local = |argument: &Argument| if let Argument::Local(size) = argument { *size } else { 0 };
+        let (needed, limit) =
+            (launch.arguments.iter().map(local).fold(fixed.local_memory, usize::saturating_add), device.local_memory);
+        ensure!(
+            needed <= limit,
+            UR_RESULT_ERROR_OUT_OF_RESOURCES,
+            "{needed} bytes of local memory are over the device's limit of {limit}; use smaller local accessors"
+        );
+        let range = Range { local: launch.range.local.or(fixed.required_local), ..*launch.range };
+        let mut arguments = self.arguments.lock();
+        arguments.set(&self.handle, &self.context, launch.arguments)?;
+        order.launch(&self.handle, &range).map_err(|error| self.explain(error, device, &range))
+    }
+
+    /// Adds the limit that a refused range breaks.
+    #[cold]
+    fn explain(&self, error: Error, device: &Device, range: &Range) -> Error {
+        let about_range = [CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES];
+        match self.limits(device).map(|limits| limits.shape(range)) {
+            Ok(Err(broken)) if error.native().is_some_and(|native| about_range.contains(&native)) => {
+                error.with_code(broken.code()).context(broken)
+            }
+            _ => error.context(format_args!("the range is {:?} from {:?}", range.global, range.offset)),
+        }
+    }
+}
+
+impl backend::Kernel<OpenCl> for Kernel {
+    fn new(program: &Program, name: &CStr, metadata: &Metadata) -> Result<Self> {
+        Self::wrap(program.handle.kernel(name)?, &program.context, metadata.kernel(&name.to_string_lossy()))
+    }
+
+    fn adopt(context: &Context, native: usize, owned: bool) -> Result<(Self, String)> {
+        let name = ClKernel::adopt(interop::shared(native), false)?.info(CL_KERNEL_FUNCTION_NAME).text()?;
+        Ok((Self::wrap(ClKernel::adopt(native, owned)?, context, KernelAttributes::default())?, name))
+    }
+
+    fn native(&self) -> Result<usize> {
+        Ok(interop::shared(self.handle.native()))
+    }
+
+    fn argument_count(&self) -> Option<usize> {
+        Some(self.argument_count)
+    }
+
+    fn info(&self, query: KernelQuery) -> Result<Answered> {
+        match query {
+            KernelQuery::Attributes(reply) => reply.send(&self.handle.info(CL_KERNEL_ATTRIBUTES).text()?),
+            other => other.unsupported(),
+        }
+    }
+
+    fn group_info(&self, device: &Device, query: KernelGroupQuery) -> Result<Answered> {
+        use KernelGroupQuery::*;
+        let info = |name| self.handle.group_info(&device.handle, name);
+        match query {
+            CompileWorkGroupSize(reply) => reply.send(self.fixed(device)?.required_local.unwrap_or_default()),
+            LocalMemSize(reply) => reply.send(self.fixed(device)?.local_memory),
+            WorkGroupSize(reply) => reply.send(info(CL_KERNEL_WORK_GROUP_SIZE).value()?),
+            PreferredWorkGroupSizeMultiple(reply) => {
+                reply.send(info(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE).value()?)
+            }
+            PrivateMemSize(reply) => reply.send(info(CL_KERNEL_PRIVATE_MEM_SIZE).value()?),
+            CompileMaxWorkGroupSize(reply) => reply.send(self.attributes.max_local.unwrap_or_default()),
+            CompileMaxLinearWorkGroupSize(reply) => reply.send(self.attributes.max_items.unwrap_or_default()),
+            // OpenCL answers this only for built-in kernels.
+            other @ GlobalWorkSize(_) => other.unsupported(),
+        }
+    }
+
+    /// A device without sub-groups refuses these queries, and then each work-group is one sub-group.
+    fn sub_group_info(&self, device: &Device, query: KernelSubGroupQuery) -> Result<Answered> {
+        use KernelSubGroupQuery::*;
+        let ask =
+            |name, input: &[usize]| self.handle.sub_group_info(&device.handle, name, input).map(|size| size as u32);
+        match query {
+            MaxSubGroupSize(reply) => {
+                let widest = || sub_group_sizes(device).into_iter().max().unwrap_or(1);
+                let group = self.fixed(device)?.required_local.unwrap_or([device.max_local[0], 1, 1]);
+                reply.send(ask(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, &group).unwrap_or_else(|_| widest()))
+            }
+            MaxNumSubGroups(reply) => reply.send(ask(CL_KERNEL_MAX_NUM_SUB_GROUPS, &[]).unwrap_or(1)),
+            CompileNumSubGroups(reply) => reply.send(ask(CL_KERNEL_COMPILE_NUM_SUB_GROUPS, &[]).unwrap_or(0)),
+            SubGroupSizeIntel(reply) => reply.send(ask(CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL, &[]).unwrap_or(0)),
+        }
+    }
+
+    fn suggest_local_size(&self, queue: &Queue, range: &Range) -> Result<[usize; 3]> {
+        let _unchanging = self.arguments.lock();
+        // The driver may refuse until the arguments are set, which here happens only at a launch.
+        self.handle
+            .suggested_local_size(queue.device.functions, &queue.handle, range)
+            .or_else(|_| Ok(self.limits(&queue.device)?.shape(range)?.local.map(|size| size as usize)))
+    }
+
+    fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
+        let _unchanging = self.arguments.lock();
+        match (info, self.context.addressing) {
+            (ExecInfo::IndirectAccess(on), Addressing::Usm(_)) => [
+                CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+                CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+                CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+            ]
+            .into_iter()
+            .try_for_each(|name| self.handle.set_exec_info(name, &[cl_bool::from(on)])),
+            (ExecInfo::Pointers(pointers), Addressing::Usm(_)) => {
+                let addresses: Vec<_> = pointers.iter().map(|pointer| pointer.address()).collect();
+                self.handle.set_exec_info(CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, &addresses)
+            }
+            // A kernel can always reach all SVM, and the cache setting is a hint.
+            (_, Addressing::Svm(_)) | (ExecInfo::Cache(_), _) => Ok(()),
+        }
+    }
+}

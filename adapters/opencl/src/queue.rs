@@ -1,0 +1,224 @@
+//! Queues: submitting commands, and knowing which of them may still be running.
+
+use std::time::{Duration, Instant};
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use urox_core::abi::*;
+use urox_core::backend::{self, Command, MemoryKind};
+use urox_core::{Error, Result, Waits};
+
+use crate::context::Context;
+use crate::device::Device;
+use crate::driver::{ClQueue, Order};
+use crate::event::Event;
+use crate::{OpenCl, host_commands, interop, platform};
+
+/// An out-of-order queue remembers this many commands. Past that it asks the driver for a marker when it must know.
+const MAX_PENDING: usize = 32;
+/// How long a marker gets to show that a queue which others also use is empty.
+const MARKER_GRACE: Duration = Duration::from_millis(1);
+
+pub struct Queue {
+    work: Mutex<Work>,
+    pub handle: ClQueue,
+    pub device: Device,
+    context: Context,
+    in_order: bool,
+    profiles: bool,
+}
+
+/// The commands that may not have finished.
+#[derive(Default)]
+struct Work {
+    pending: SmallVec<[Event; 4]>,
+    /// Whether there are commands that `pending` does not cover.
+    untracked: bool,
+    /// Whether the caller has the native queue, and can add commands unseen.
+    shared: bool,
+    enqueued: u64,
+}
+
+impl Work {
+    /// Whether the events show that no work is left.
+    fn drain(&mut self) -> bool {
+        while self.pending.last().is_some_and(Event::is_over) {
+            self.pending.pop();
+        }
+        self.pending.is_empty()
+    }
+
+    fn forget(&mut self) {
+        self.pending.clear();
+        self.untracked = false;
+    }
+}
+
+/// Whether a driver's own fill takes this pattern at this address or offset.
+pub fn driver_fills(pattern: &[u8], start: usize) -> bool {
+    pattern.len().is_power_of_two() && pattern.len() <= 128 && start.is_multiple_of(pattern.len())
+}
+
+impl Queue {
+    fn wrap(handle: ClQueue, context: &Context, device: Device, properties: cl_command_queue_properties) -> Self {
+        let in_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        let profiles = properties & CL_QUEUE_PROFILING_ENABLE != 0;
+        Self { work: Mutex::default(), handle, device, context: context.clone(), in_order, profiles }
+    }
+
+    /// Gives the driver one command, and starts it.
+    #[inline]
+    pub fn submit(
+        &self,
+        waits: Waits<OpenCl>,
+        want_event: bool,
+        command: impl FnOnce(&mut Order) -> Result<()>,
+    ) -> Result<Option<Event>> {
+        self.issue(&mut self.work.lock(), waits, want_event, command)
+    }
+
+    #[inline]
+    fn issue(
+        &self,
+        work: &mut Work,
+        waits: Waits<OpenCl>,
+        want_event: bool,
+        command: impl FnOnce(&mut Order) -> Result<()>,
+    ) -> Result<Option<Event>> {
+        let mut order = Order::new(&self.handle, waits.iter().map(Event::handle), want_event);
+        let enqueued = (self.profiles && want_event).then(|| (Instant::now(), self.device.clone()));
+        command(&mut order)?;
+        let event = order.into_event().map(|handle| Event::new(handle, enqueued));
+        work.enqueued += 1;
+        if self.in_order {
+            work.forget();
+        } else {
+            work.pending.retain(|old| !old.is_known_complete() && !waits.iter().any(|awaited| awaited.is(old)));
+        }
+        match &event {
+            Some(event) if work.pending.len() < MAX_PENDING && !work.untracked => work.pending.push(event.clone()),
+            _ => (work.pending, work.untracked) = (SmallVec::new(), true),
+        }
+        self.handle.flush()?;
+        Ok(event)
+    }
+
+    /// Makes one marker stand for all the work so far.
+    fn cover(&self, work: &mut Work) -> Result<()> {
+        let marker = self.issue(work, Waits::NONE, true, |order| order.marker())?;
+        work.forget();
+        work.pending.extend(marker);
+        Ok(())
+    }
+
+    /// Carries out a small command on the calling thread if nothing stands before it: waking a worker takes longer.
+    fn run_on_host(&self, command: &Command<OpenCl>, waits: Waits<OpenCl>) -> bool {
+        if !self.device.is_host || self.profiles || !host_commands::is_small(command) {
+            return false;
+        }
+        let mut work = self.work.lock();
+        let is_next = !work.shared && !work.untracked && work.drain() && waits.iter().all(Event::is_complete);
+        if is_next {
+            host_commands::run(command);
+        }
+        is_next
+    }
+}
+
+impl backend::Queue<OpenCl> for Queue {
+    fn new(context: &Context, device: &Device, flags: ur_queue_flags_t) -> Result<Self> {
+        let wanted = |flag, property| if flags.has(flag) { property } else { 0 };
+        let order = wanted(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        let properties =
+            order & device.queue_properties | wanted(UR_QUEUE_FLAG_PROFILING_ENABLE, CL_QUEUE_PROFILING_ENABLE);
+        Ok(Self::wrap(context.handle.create_queue(&device.handle, properties)?, context, device.clone(), properties))
+    }
+
+    fn adopt(
+        context: &Context,
+        _: Option<&Device>,
+        (native, _): (usize, Option<i32>),
+        _: ur_queue_flags_t,
+        owned: bool,
+    ) -> Result<(Self, ur_queue_flags_t, usize)> {
+        let borrowed = ClQueue::adopt(interop::shared(native), false)?;
+        let (properties, device) =
+            (borrowed.info(CL_QUEUE_PROPERTIES).value()?, borrowed.info(CL_QUEUE_DEVICE).value()?);
+        if borrowed.info(CL_QUEUE_CONTEXT).value::<usize>()? != context.handle.native() {
+            return Err(Error::new(UR_RESULT_ERROR_INVALID_CONTEXT, "the native queue belongs to another context"));
+        }
+        let facts = platform::borrowed_device(device)?;
+        let mut queue = Self::wrap(ClQueue::adopt(native, owned)?, context, facts, properties);
+        queue.work.get_mut().shared = true;
+        let flags = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE.when(!queue.in_order)
+            | UR_QUEUE_FLAG_PROFILING_ENABLE.when(queue.profiles);
+        Ok((queue, flags, device))
+    }
+
+    fn native(&self) -> Result<(usize, Option<i32>)> {
+        self.work.lock().shared = true;
+        Ok((interop::shared(self.handle.native()), None))
+    }
+
+    fn enqueue(&self, command: &Command<OpenCl>, waits: Waits<OpenCl>, want_event: bool) -> Result<Option<Event>> {
+        if self.run_on_host(command, waits) {
+            return want_event.then(|| self.context.completed_event()).transpose();
+        }
+        let memory = self.context.addressing;
+        self.submit(waits, want_event, |order| match *command {
+            Command::Launch(ref launch) => launch.kernel.launch(order, &self.device, launch),
+            Command::Copy { to, from, size } => memory.copy(order, to.pointer, from.pointer, size),
+            Command::Fill { to, pattern, size } if driver_fills(pattern, to.pointer.address()) => {
+                memory.fill(order, to.pointer, pattern, size)
+            }
+            Command::Fill { .. } | Command::Copy2d { .. } => Err(Error::unsupported("OpenCL has no such command")),
+            Command::Prefetch { memory: start, size }
+                if start.kind == Some(MemoryKind::Shared) && !self.device.is_host =>
+            {
+                memory.prefetch(order, start.pointer, size)
+            }
+            Command::Prefetch { .. } | Command::Advise { .. } | Command::Marker => order.marker(),
+            Command::Barrier => order.barrier(),
+        })
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.handle.flush()
+    }
+
+    fn finish(&self) -> Result<()> {
+        let enqueued = self.work.lock().enqueued;
+        self.handle.finish()?;
+        let mut work = self.work.lock();
+        if work.enqueued == enqueued {
+            work.forget();
+        }
+        Ok(())
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        let mut work = self.work.lock();
+        if work.untracked {
+            self.cover(&mut work)?;
+        }
+        if !work.drain() || !work.shared {
+            return Ok(work.pending.is_empty());
+        }
+        self.cover(&mut work)?;
+        let start = Instant::now();
+        while !work.drain() && start.elapsed() < MARKER_GRACE {
+            std::thread::yield_now();
+        }
+        Ok(work.pending.is_empty())
+    }
+
+    fn fence(&self, events: &mut Vec<Event>) -> Result<()> {
+        let mut work = self.work.lock();
+        if work.untracked || work.shared {
+            self.cover(&mut work)?;
+        }
+        events.extend(work.pending.iter().filter(|event| !event.is_known_complete()).cloned());
+        Ok(())
+    }
+}
