@@ -6,7 +6,7 @@
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 
 use parking_lot::Mutex;
 use urox_core::abi::*;
@@ -103,13 +103,13 @@ impl Signal {
         Ok(())
     }
 
-    /// Readies the signal for another command of `stream`, if it is of this stock and nothing else holds it.
+    /// Readies a signal that nothing else holds for its stream's next command.
     #[inline]
-    pub fn recycle(this: &mut Arc<Self>, stock: &Arc<Stock>, stream: u64) -> bool {
-        let Some(signal) = Arc::get_mut(this) else { return false };
-        let reusable = signal.stock.as_ref().is_some_and(|own| Arc::ptr_eq(own, stock)) && signal.event.reset().is_ok();
-        (signal.stream, *signal.done.get_mut()) = (stream, false);
-        reusable
+    pub fn renew(&self) -> Result<()> {
+        // Pairs with the release of the last other reference.
+        fence(Ordering::Acquire);
+        self.done.store(false, Ordering::Relaxed);
+        self.event.reset()
     }
 }
 

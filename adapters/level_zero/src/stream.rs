@@ -10,6 +10,9 @@ use urox_core::Result;
 use crate::event::{Signal, Stock};
 use crate::ze::{self, List, Sync};
 
+/// How many finished events a stream waits for callers to release. Older ones find their own way back to the stock.
+const MAX_USED: usize = 64;
+
 pub enum Engine {
     Immediate(List),
     Queue(ze::CommandQueue),
@@ -26,7 +29,7 @@ pub enum Order {
 
 enum Held {
     /// An event that the next `Signals` command waits for.
-    Awaited(Arc<Signal>),
+    Awaited(#[allow(dead_code, reason = "kept from reuse")] Arc<Signal>),
     /// The event of a command. Once it is signalled, this entry and the ones before it can go.
     Signals(Arc<Signal>),
     /// Comes after its own command's entry, since the queue may read a list for a moment past its last event.
@@ -46,7 +49,8 @@ pub struct Stream {
     covered: bool,
     /// Whether the caller has the native handle, and so may add commands unseen.
     shared: bool,
-    spare: Vec<Arc<Signal>>,
+    /// Signals of this stream's finished commands, oldest first. Each is reused once nothing else holds it.
+    used: VecDeque<Arc<Signal>>,
     wait_list: Vec<ze::RawEvent>,
 }
 
@@ -63,7 +67,7 @@ impl Stream {
             finished: 0,
             covered: true,
             shared: false,
-            spare: Vec::new(),
+            used: VecDeque::new(),
             wait_list: Vec::new(),
         }
     }
@@ -125,8 +129,8 @@ impl Stream {
     #[inline]
     fn unused_signal(&mut self) -> Result<Arc<Signal>> {
         loop {
-            if let Some(signal) = self.spare.pop() {
-                return Ok(signal);
+            if let Some(signal) = self.used.pop_front_if(|signal| Arc::strong_count(signal) == 1) {
+                return signal.renew().map(|()| signal);
             }
             if self.finished == 0 {
                 let mut entries = self.held.iter().enumerate();
@@ -142,16 +146,12 @@ impl Stream {
     #[inline]
     fn release_oldest(&mut self) {
         self.finished -= 1;
-        let mut signal = match self.held.pop_front() {
-            Some(Held::Signals(signal)) => {
-                signal.mark_done();
-                signal
+        if let Some(Held::Signals(signal)) = self.held.pop_front() {
+            signal.mark_done();
+            if self.used.len() == MAX_USED {
+                self.used.pop_front();
             }
-            Some(Held::Awaited(signal)) => signal,
-            Some(Held::Recorded(_)) | None => return,
-        };
-        if Signal::recycle(&mut signal, &self.stock, self.id) {
-            self.spare.push(signal);
+            self.used.push_back(signal);
         }
     }
 

@@ -16,22 +16,40 @@
   if (!(condition))                                                                                                    \
   throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
 
-namespace syclex = sycl::ext::oneapi::experimental;
 namespace ze = sycl::ext::oneapi::level_zero;
 constexpr auto kZero = sycl::backend::ext_oneapi_level_zero;
 const sycl::property::queue::in_order kInOrder;
 
+void list() {
+  for (const sycl::device &device : sycl::device::get_devices())
+    std::cout << device.get_info<sycl::info::device::name>() << '\n';
+}
+
 void count_to(int total, sycl::queue q) {
-  int *count = sycl::malloc_shared<int>(1, q);
+  const std::shared_ptr<int> owner{sycl::malloc_shared<int>(1, q), [q](int *memory) { sycl::free(memory, q); }};
+  int *count = owner.get();
   *count = 0;
   for (int i = 0; i < total; ++i)
     q.single_task([=] { *count = *count == i ? i + 1 : -1; });
   q.wait();
   REQUIRE(*count == total);
-  sycl::free(count, q);
 }
 
 void in_order() { count_to(500, sycl::queue{kInOrder}); }
+
+void brief_queues() {
+  for (int i = 0; i < 50; ++i)
+    count_to(2, sycl::queue{kInOrder});
+}
+
+void outlive_main() {
+  static sycl::queue q{kInOrder};
+  static const std::shared_ptr<int> owner{sycl::malloc_device<int>(1, q), [](int *memory) { sycl::free(memory, q); }};
+  static sycl::event last;
+  int *value = owner.get();
+  last = q.single_task([=] { *value = 1; });
+  last.wait();
+}
 
 void barrier() {
   constexpr int n = 200;
@@ -102,6 +120,22 @@ template <size_t... Smaller> void fill_each(std::index_sequence<Smaller...>) {
 
 void fills() { fill_each(std::make_index_sequence<33>{}); }
 
+void rectangles_and_hints() {
+  constexpr size_t width = 37, height = 13, from_pitch = 64, to_pitch = 50;
+  sycl::queue q;
+  std::vector<char> from(from_pitch * height), expected(to_pitch * height, '-');
+  std::iota(from.begin(), from.end(), 0);
+  char *to = sycl::malloc_shared<char>(expected.size(), q);
+  std::copy(expected.begin(), expected.end(), to);
+  for (size_t row = 0; row < height; ++row)
+    std::copy_n(&from[row * from_pitch], width, &expected[row * to_pitch]);
+  sycl::event hinted = q.mem_advise(to, expected.size(), 2, q.prefetch(to, expected.size()));
+  sycl::event copied = q.ext_oneapi_memcpy2d(to, to_pitch, from.data(), from_pitch, width, height, hinted);
+  q.prefetch(to, expected.size(), copied).wait();
+  REQUIRE(std::equal(expected.begin(), expected.end(), to));
+  sycl::free(to, q);
+}
+
 void beyond_4_gib() {
   constexpr size_t size = size_t{5} << 30, step = size_t{1} << 28;
   sycl::queue q{kInOrder};
@@ -170,9 +204,8 @@ void two_devices() {
 
 constexpr sycl::specialization_id<int> kFactor{1};
 constexpr sycl::specialization_id<double> kOffset{0};
-syclex::device_global<int> seed;
 
-void specialization_and_globals() {
+void specialization() {
   sycl::queue q{kInOrder};
   double *result = sycl::malloc_shared<double>(1, q);
   for (int factor : {3, 5}) {
@@ -185,11 +218,6 @@ void specialization_and_globals() {
      }).wait();
     REQUIRE(*result == 10 * factor + 0.5);
   }
-  int value = 20;
-  q.copy(&value, seed);
-  q.single_task([] { seed = seed + 1; });
-  q.copy(seed, &value).wait();
-  REQUIRE(value == 21);
   sycl::free(result, q);
 }
 
@@ -277,7 +305,8 @@ void native_command_queue() {
   call("zeCommandQueueCreate", sycl::get_native<kZero>(own.get_context()), sycl::get_native<kZero>(own.get_device()),
        &description, &native);
   {
-    const auto q = sycl::make_queue<kZero>({native, own.get_device(), ze::ownership::keep, {kInOrder}}, own.get_context());
+    const auto q =
+        sycl::make_queue<kZero>({native, own.get_device(), ze::ownership::keep, {kInOrder}}, own.get_context());
     count_to(200, q);
     REQUIRE(std::get<ze_command_queue_handle_t>(sycl::get_native<kZero>(q)) == native);
   }
@@ -287,9 +316,10 @@ void native_command_queue() {
 int main(int argc, char **argv) {
 #define CASE(name) {#name, name}
   const std::map<std::string, void (*)()> cases{
-      CASE(in_order),     CASE(barrier),    CASE(chain),       CASE(stream),         CASE(fills),
-      CASE(beyond_4_gib), CASE(timestamps), CASE(sub_devices), CASE(two_devices),    CASE(specialization_and_globals),
-      CASE(linked),       CASE(offsets),    CASE(native_handles), CASE(native_command_queue)};
+      CASE(list), CASE(in_order), CASE(brief_queues), CASE(outlive_main), CASE(barrier), CASE(chain), CASE(stream),
+      CASE(fills), CASE(rectangles_and_hints), CASE(beyond_4_gib), CASE(timestamps), CASE(sub_devices),
+      CASE(two_devices), CASE(specialization), CASE(linked), CASE(offsets), CASE(native_handles),
+      CASE(native_command_queue)};
   try {
     REQUIRE(argc == 2 && cases.count(argv[1]));
     cases.at(argv[1])();

@@ -121,6 +121,9 @@ pub unsafe fn zeKernelCreate(
     out: *mut ze_kernel_handle_t,
 ) -> Outcome {
     let (module, name) = (objects::get::<Module>(module)?, CStr::from_ptr((*desc).pKernelName));
+    if module.built.unresolved.is_some() {
+        return Err(ZE_RESULT_ERROR_INVALID_MODULE_UNLINKED);
+    }
     let signature = module.built.signatures.get(&*name.to_string_lossy()).ok_or(ZE_RESULT_ERROR_INVALID_KERNEL_NAME)?;
     let native = module.built.program.kernel(name).map_err(|_| ZE_RESULT_ERROR_INVALID_KERNEL_NAME)?;
     let parameters: Vec<_> = signature.chars().collect();

@@ -21,3 +21,5 @@ mod objects;
 mod opencl;
 mod settings;
 mod spirv;
+#[cfg(test)]
+mod tests;

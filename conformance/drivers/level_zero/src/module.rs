@@ -45,6 +45,12 @@ impl Object for BuildLog {
     const KIND: &str = "build log";
 }
 
+unsafe fn give_log(out: *mut ze_module_build_log_handle_t, text: &str) {
+    if !out.is_null() {
+        out.write(objects::create(BuildLog(CString::new(text).unwrap_or_default()), None));
+    }
+}
+
 struct Input<'a> {
     bytes: &'a [u8],
     options: *const c_char,
@@ -55,6 +61,8 @@ pub struct Built {
     pub program: Program,
     pub large_buffers: bool,
     pub signatures: Signatures,
+    /// The compiler's word on imports that nothing defines. As with Intel's driver, the module is made all the same.
+    pub unresolved: Option<String>,
 }
 
 /// A result and a build log.
@@ -105,14 +113,22 @@ unsafe fn build_spirv(inputs: &[Input]) -> Result<Built, Refusal> {
     });
     let mut signatures = Signatures::new();
     let parts = inputs.iter().map(|input| specialized(input, &mut signatures));
+    let mut unresolved = None;
     let program = match <[Program; 1]>::try_from(parts.collect::<Result<Vec<_>, _>>().map_err(failed)?) {
-        Ok([only]) => only.build().map_err(|_| failed(only.log())).map(|()| only)?,
+        Ok([only]) => {
+            if only.build().is_err() {
+                let log = only.log();
+                let missing = log.lines().find(|line| line.contains("Symbols not found")).map(str::to_owned);
+                unresolved = Some(missing.ok_or_else(|| failed(log))?);
+            }
+            only
+        }
         Err(parts) => {
             parts.iter().try_for_each(|part| part.compile().map_err(|_| failed(part.log())))?;
             Program::link(&parts).map_err(|log| (ZE_RESULT_ERROR_MODULE_LINK_FAILURE, log))?
         }
     };
-    Ok(Built { program, large_buffers, signatures })
+    Ok(Built { program, large_buffers, signatures, unresolved })
 }
 
 impl Built {
@@ -130,7 +146,7 @@ impl Built {
         let signature = |line: &str| line.split_once(' ').map(|(letters, name)| (name.into(), letters.into()));
         let signatures = lines.map(signature).collect::<Option<_>>()?;
         let program = Program::from_binary(&rest[header.len() + 1..]).ok()?;
-        program.build().ok().map(|()| Self { program, large_buffers, signatures })
+        program.build().ok().map(|()| Self { program, large_buffers, signatures, unresolved: None })
     }
 }
 
@@ -148,10 +164,7 @@ pub unsafe fn zeModuleCreate(
             .ok_or_else(|| (ZE_RESULT_ERROR_INVALID_NATIVE_BINARY, "the binary is not for this device".into())),
         _ => return Err(violation(ZE_RESULT_ERROR_INVALID_ARGUMENT, "only SPIR-V modules can be linked")),
     };
-    if !log.is_null() {
-        let text = built.as_ref().err().map_or("", |(_, text)| text);
-        log.write(objects::create(BuildLog(CString::new(text).unwrap_or_default()), None));
-    }
+    give_log(log, built.as_ref().err().map_or("", |(_, text)| text));
     let built = built.map_err(|(result, _)| result)?;
     let kernel_names = built.signatures.keys().filter_map(|name| CString::new(name.as_str()).ok()).collect();
 
@@ -196,12 +209,21 @@ pub unsafe fn zeModuleGetKernelNames(module: ze_module_handle_t, count: *mut u32
 }
 
 pub unsafe fn zeModuleGetProperties(module: ze_module_handle_t, out: *mut ze_module_properties_t) -> Outcome {
-    // The OpenCL compiler refuses unresolved imports, so no module has any.
-    objects::get::<Module>(module).map(|_| (*out).flags = 0)
+    let has_imports = objects::get::<Module>(module)?.built.unresolved.is_some();
+    (*out).flags = if has_imports { ZE_MODULE_PROPERTY_FLAG_IMPORTS } else { 0 };
+    Ok(())
 }
 
-pub unsafe fn zeModuleDynamicLink(_: u32, _: *mut ze_module_handle_t, _: *mut ze_module_build_log_handle_t) -> Outcome {
-    Ok(())
+/// Only a module by itself, which is how callers learn what it lacks.
+pub unsafe fn zeModuleDynamicLink(
+    count: u32,
+    modules: *mut ze_module_handle_t,
+    log: *mut ze_module_build_log_handle_t,
+) -> Outcome {
+    let [module] = slice(modules, count) else { return Err(ZE_RESULT_ERROR_UNSUPPORTED_FEATURE) };
+    let module = objects::get::<Module>(*module)?;
+    give_log(log, module.built.unresolved.as_deref().unwrap_or_default());
+    if module.built.unresolved.is_some() { Err(ZE_RESULT_ERROR_MODULE_LINK_FAILURE) } else { Ok(()) }
 }
 
 pub unsafe fn zeModuleBuildLogGetString(

@@ -1,0 +1,74 @@
+//! Programs on a healthy driver.
+
+use crate::rig::{self, CASES, Run};
+
+macro_rules! plain_cases {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            Run::case(stringify!($name)).passes();
+        }
+    )*};
+}
+plain_cases! {
+    in_order barrier chain fills rectangles_and_hints specialization linked offsets native_handles
+    native_command_queue
+}
+
+#[test]
+fn intels_loader_can_load_the_adapter() {
+    Run::adapter(&*CASES).arg("chain").passes();
+}
+
+#[test]
+fn events_are_reused() {
+    // Of 20,000 events, the program holds 100 at a time on each of two queues.
+    let peaks = Run::case("stream").passes();
+    assert!(peaks["event"] <= 400, "{peaks:?}");
+}
+
+#[test]
+fn lists_are_reused() {
+    assert!(Run::case("brief_queues").passes()["command list"] <= 2);
+}
+
+#[test]
+fn memory_beyond_4_gib() {
+    let (outcome, _) = Run::case("beyond_4_gib").outcome_without_leaks();
+    assert_eq!(outcome.stdout, "ok\n");
+    outcome.says(&["ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY"]);
+}
+
+#[test]
+fn timestamps_survive_counters_that_wrap() {
+    // With 20 bits, kernel timestamps wrap every 55 ms and the device's timer every 0.9 s.
+    for bits in ["20", "32"] {
+        Run::case("timestamps").with("TIMESTAMP_BITS", bits).passes();
+    }
+}
+
+#[test]
+fn sub_devices() {
+    Run::case("sub_devices").with("SUB_DEVICES", "2").passes();
+}
+
+#[test]
+fn a_buffer_moves_between_devices() {
+    Run::case("two_devices").with("DEVICES", "2").passes();
+}
+
+#[test]
+fn objects_may_outlive_main() {
+    let outcome = Run::case("outlive_main").outcome();
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("ok\n", ""));
+}
+
+#[test]
+fn a_launch_allocates_nothing() {
+    let module = concat!(env!("CARGO_MANIFEST_DIR"), "/../../conformance/kernels/built/small.spv");
+    let include = format!("-I{}", rig::toolchain("include").display());
+    let program = rig::build("launch_allocations", &[&include, "-l:libur_loader.so.0"]);
+    // The validation layer allocates, and so does the driver unless it is idle.
+    let run = Run::adapter(program).arg(module).arg("triple").with("IDLE", "1").env("ZE_ENABLE_VALIDATION_LAYER", "0");
+    assert_eq!(run.outcome().stdout, format!("set-up: some\n{}", "launches: 0\n".repeat(3)));
+}
