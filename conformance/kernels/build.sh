@@ -18,3 +18,17 @@ done
 for name in main small caller callee globals; do
   "$tools/clang" --target=nvptx64-nvidia-cuda -march=sm_50 --cuda-feature=+ptx63 -x c $flags -S $name.cl -o "$out/$name.ptx"
 done
+
+# Real AMD code objects, bundled. Each also carries the PTX, which the HIP test drivers run in its place.
+for name in main small globals; do
+  targets=host-x86_64-unknown-linux-gnu inputs=--input=/dev/null
+  for gfx in gfx90a gfx1100; do
+    object="$out/$name.$gfx"
+    "$tools/clang" --target=amdgcn-amd-amdhsa -mcpu=$gfx -nogpulib -fvisibility=default -mcode-object-version=5 -x c $flags -c $name.cl -o "$object.o"
+    "$tools/ld.lld" -shared "$object.o" -o "$object"
+    "$tools/llvm-objcopy" --strip-all --add-section .urox.ptx="$out/$name.ptx" "$object"
+    targets="$targets,hipv4-amdgcn-amd-amdhsa--$gfx" inputs="$inputs --input=$object"
+  done
+  "$tools/clang-offload-bundler" --type=o --compress --targets=$targets $inputs --output="$out/$name.hipfb"
+  rm "$out/$name".gfx*
+done

@@ -1,22 +1,32 @@
-// Lets one source compile as OpenCL C (for SPIR-V, or by the driver) and as C (for PTX).
+// Lets one source compile as OpenCL C (for SPIR-V, or by the driver) and as C (for PTX and AMD code objects).
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long u64;
 
-#ifdef __NVPTX__
+#if defined(__NVPTX__) || defined(__AMDGCN__)
 #define KERNEL __attribute__((device_kernel)) void
 #define GLOBAL __attribute__((address_space(1)))
 #define LOCAL __attribute__((address_space(3)))
 #define GROUP_ARRAY(name, count) static LOCAL u32 name[count] __attribute__((loader_uninitialized))
 #define REQUIRED_GROUP(x, y, z)
+#ifdef __NVPTX__
 #define BARRIER() __syncthreads()
-#define REGISTER(name, axis) \
-  (axis == 0 ? __nvvm_read_ptx_sreg_##name##_x() : axis == 1 ? __nvvm_read_ptx_sreg_##name##_y() : __nvvm_read_ptx_sreg_##name##_z())
-#define LOCAL_ID(axis) ((u32)REGISTER(tid, axis))
-#define LOCAL_SIZE(axis) ((u32)REGISTER(ntid, axis))
-#define GROUP_COUNT(axis) ((u32)REGISTER(nctaid, axis))
-#define GLOBAL_ID(axis) ((u64)(u32)REGISTER(ctaid, axis) * LOCAL_SIZE(axis) + LOCAL_ID(axis))
+#define REGISTER(name, axis) BY_AXIS(__nvvm_read_ptx_sreg_##name, axis)
+#define LOCAL_ID(axis) REGISTER(tid, axis)
+#define LOCAL_SIZE(axis) REGISTER(ntid, axis)
+#define GROUP_ID(axis) REGISTER(ctaid, axis)
+#define GROUP_COUNT(axis) REGISTER(nctaid, axis)
+#else
+#define FENCE(order) __builtin_amdgcn_fence(order, "workgroup")
+#define BARRIER() (FENCE(__ATOMIC_RELEASE), __builtin_amdgcn_s_barrier(), FENCE(__ATOMIC_ACQUIRE))
+#define LOCAL_ID(axis) BY_AXIS(__builtin_amdgcn_workitem_id, axis)
+#define LOCAL_SIZE(axis) BY_AXIS(__builtin_amdgcn_workgroup_size, axis)
+#define GROUP_ID(axis) BY_AXIS(__builtin_amdgcn_workgroup_id, axis)
+#define GROUP_COUNT(axis) (BY_AXIS(__builtin_amdgcn_grid_size, axis) / LOCAL_SIZE(axis))
+#endif
+#define BY_AXIS(stem, axis) ((u32)(axis == 0 ? stem##_x() : axis == 1 ? stem##_y() : stem##_z()))
+#define GLOBAL_ID(axis) ((u64)GROUP_ID(axis) * LOCAL_SIZE(axis) + LOCAL_ID(axis))
 
 // DPC++ passes a local argument as a byte offset into dynamic shared memory.
 extern LOCAL u8 dynamic_local[] __attribute__((aligned(16)));

@@ -1,0 +1,145 @@
+//! Chooses devices and cases, and runs them in worker processes. This process never loads an adapter.
+
+mod protocol;
+mod report;
+mod selector;
+mod supervisor;
+mod worker;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, bail};
+
+use crate::Options;
+use crate::case::{Case, Checked, Process, Stop};
+use protocol::{DeviceSummary, Setup};
+use report::{DeviceReport, Outcome};
+pub use selector::Selector;
+use supervisor::Worker;
+pub use worker::serve;
+
+/// Returns whether no case failed.
+pub fn run(options: &Options) -> Result<bool> {
+    let cases = chosen_cases(options)?;
+    if options.list {
+        let names: String = cases.iter().map(|case| format!("{}\n", case.name)).collect();
+        return match io::stdout().write_all(names.as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(true),
+        };
+    }
+    let mut reports = Vec::new();
+    for (adapter, device) in chosen_devices(options)? {
+        println!("{device}, through {}", adapter.display());
+        let setup = Setup { adapter, strict: options.strict };
+        reports.push(run_on_device(&setup, device, &cases, options));
+    }
+    let save = |path: &Path, contents: Vec<u8>| {
+        fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
+    };
+    if let Some(path) = &options.junit {
+        save(path, report::junit(&reports)?)?;
+    }
+    if let Some(path) = &options.features {
+        save(path, report::feature_table(&reports).into_bytes())?;
+    }
+    let totals = report::Totals::of(reports.iter().flat_map(|report| &report.outcomes));
+    println!("{totals}");
+    Ok(totals.failed == 0)
+}
+
+fn chosen_cases(options: &Options) -> Result<Vec<Case>> {
+    let mut cases = crate::cases::all();
+    cases.retain(|case| {
+        let name = case.name.to_lowercase();
+        let mentioned = |texts: &[String]| texts.iter().any(|text| name.contains(&text.trim().to_lowercase()));
+        (options.filters.is_empty() || mentioned(&options.filters)) && !mentioned(&options.exclude)
+    });
+    if cases.is_empty() {
+        bail!("no case is left by these filters; --list prints the names");
+    }
+    Ok(cases)
+}
+
+fn installed_adapters() -> Result<Vec<PathBuf>> {
+    let folder = env::current_exe()?.with_file_name("../lib");
+    let paths = ["cuda", "hip", "level_zero", "opencl"].map(|name| folder.join(format!("libur_adapter_{name}.so.0")));
+    let found: Vec<_> = paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    if found.is_empty() {
+        bail!("{} holds no adapter; name one with --adapter PATH", folder.display());
+    }
+    Ok(found)
+}
+
+fn chosen_devices(options: &Options) -> Result<Vec<(PathBuf, DeviceSummary)>> {
+    let adapters = if options.adapter.is_empty() { installed_adapters()? } else { options.adapter.clone() };
+    let (mut chosen, mut others) = (Vec::new(), Vec::new());
+    for adapter in adapters {
+        // Without a folder, dlopen would search the system for a file that the user sees right here.
+        let setup = Setup { adapter: std::path::absolute(&adapter)?, strict: options.strict };
+        let inventory = Worker::start(&setup, Duration::from_secs(options.timeout))
+            .and_then(|mut worker| worker.inventory())
+            .or_else(|reason| bail!("cannot use {}: {reason}", adapter.display()))?;
+        if inventory.devices.is_empty() {
+            println!("no device through {}. {}", adapter.display(), inventory.diagnosis);
+        }
+        for device in inventory.devices {
+            if options.device.as_ref().map_or(device.first_of_platform, |selector| selector.matches(&device)) {
+                chosen.push((setup.adapter.clone(), device));
+            } else {
+                others.push(device.to_string());
+            }
+        }
+    }
+    match (chosen.is_empty(), others.is_empty()) {
+        (true, true) => bail!("there is no device to test"),
+        (true, false) => bail!("--device matches none of: {}", others.join(", ")),
+        (false, _) => Ok(chosen),
+    }
+}
+
+fn run_on_device(setup: &Setup, device: DeviceSummary, cases: &[Case], options: &Options) -> DeviceReport {
+    let start = || Worker::start(setup, Duration::from_secs(options.timeout)).map_err(Stop::Fail);
+    let mut outcomes = Vec::new();
+    let mut record = |name: &str, started: Instant, verdict: Checked| {
+        let outcome = Outcome { name: name.to_owned(), time: started.elapsed(), verdict };
+        outcome.print(options.verbose);
+        outcomes.push(outcome);
+    };
+    let (together, alone): (Vec<_>, Vec<_>) = cases.iter().partition(|case| matches!(case.process, Process::Shared));
+
+    let mut shared = None;
+    for case in together {
+        let started = Instant::now();
+        let verdict = shared.take().map_or_else(start, Ok).and_then(|mut worker| {
+            let verdict = worker.run(device.position, &case.name, None);
+            shared = worker.is_usable().then_some(worker);
+            verdict
+        });
+        record(&case.name, started, verdict);
+    }
+    let started = Instant::now();
+    if let Some(Err(stop)) = shared.map(Worker::finish) {
+        record("process/exit_after_all_shared_cases", started, Err(stop));
+    }
+
+    for case in alone {
+        let started = Instant::now();
+        record(&case.name, started, start().and_then(|worker| run_alone(worker, &device, case)));
+    }
+    DeviceReport { device, outcomes }
+}
+
+fn run_alone(mut worker: Worker, device: &DeviceSummary, case: &Case) -> Checked {
+    let unusable = |error: io::Error| Stop::Fail(format!("cannot use a temporary file: {error}"));
+    let legacy = tempfile::NamedTempFile::new().map_err(unusable)?;
+    worker.run(device.position, &case.name, Some(legacy.path()))?;
+    worker.finish()?;
+    match case.process {
+        Process::Inspected(judge) => judge(&fs::read(&legacy).map_err(unusable)?),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,119 @@
+//! The runner's side of a worker: turns a crash or a hang into one case's failure.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::protocol::{Channel, Inventory, Request, Setup};
+use crate::case::{Checked, Stop};
+
+const SHOWN_OUTPUT_LINES: usize = 12;
+
+pub struct Worker {
+    process: Child,
+    channel: Channel,
+    /// What the worker prints, read up to the end of the last case.
+    output: File,
+    timeout: Duration,
+    usable: bool,
+}
+
+impl Worker {
+    pub fn start(setup: &Setup, timeout: Duration) -> Result<Self, String> {
+        let mut worker = Self::spawn(timeout).map_err(|error| format!("cannot start a worker process: {error}"))?;
+        let loaded: Result<(), String> = worker.ask(setup).map_err(|reason| reason + &worker.new_output())?;
+        loaded.map(|()| worker)
+    }
+
+    fn spawn(timeout: Duration) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(timeout))?;
+        let log = tempfile::NamedTempFile::new()?;
+        let output = log.reopen()?;
+        let process = Command::new(env::current_exe()?)
+            .arg("--worker")
+            .stdin(OwnedFd::from(theirs))
+            .stdout(log.as_file().try_clone()?)
+            .stderr(log.into_file())
+            .spawn()?;
+        Ok(Self { process, channel: Channel::new(ours), output, timeout, usable: true })
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.usable
+    }
+
+    pub fn inventory(&mut self) -> Result<Inventory, String> {
+        let answer: Checked<Inventory> = self.ask(&Request::Inventory).map_err(|reason| reason + &self.new_output())?;
+        answer.map_err(|(Stop::Fail(reason) | Stop::Skip(reason))| reason)
+    }
+
+    pub fn run(&mut self, device: usize, case: &str, legacy_file: Option<&Path>) -> Checked {
+        let request = Request::Run { device, case: case.to_owned(), legacy_file: legacy_file.map(Path::to_owned) };
+        let verdict = self.ask(&request).unwrap_or_else(|reason| Err(Stop::Fail(reason)));
+        let output = self.new_output();
+        verdict.map_err(|stop| match stop {
+            Stop::Fail(reason) => Stop::Fail(reason + &output),
+            skip => skip,
+        })
+    }
+
+    /// Lets the worker exit, which it must do promptly and with status 0.
+    pub fn finish(mut self) -> Checked {
+        // A worker that is already gone shows in its status.
+        let _ = self.channel.send(&Request::Exit);
+        let reason = match self.status() {
+            Some(status) if status.success() => return Ok(()),
+            Some(status) => format!("the process ended with {status} while exiting"),
+            None => format!("the process hung for {:?} while exiting", self.timeout),
+        };
+        Err(Stop::Fail(reason + &self.new_output()))
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T, String> {
+        self.channel.send(request).and_then(|()| self.channel.receive()).map_err(|error| {
+            self.usable = false;
+            let timed_out = matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut);
+            match if timed_out { None } else { self.status() } {
+                Some(status) => format!("crashed: the process ended with {status}"),
+                None => format!("hung: no result after {:?}", self.timeout),
+            }
+        })
+    }
+
+    fn status(&mut self) -> Option<ExitStatus> {
+        let deadline = Instant::now() + self.timeout;
+        loop {
+            let status = self.process.try_wait().ok()?;
+            if status.is_some() || Instant::now() > deadline {
+                return status;
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    fn new_output(&mut self) -> String {
+        let mut bytes = Vec::new();
+        // The output only decorates a failure that is reported in any case.
+        let _ = self.output.read_to_end(&mut bytes);
+        let text = String::from_utf8_lossy(&bytes);
+        let earlier = text.lines().count().saturating_sub(SHOWN_OUTPUT_LINES);
+        text.lines().skip(earlier).map(|line| format!("\n  | {line}")).collect()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // Both fail only for a process that has already been collected.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

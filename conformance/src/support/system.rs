@@ -1,0 +1,63 @@
+//! What the cases need from the operating system.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{self, ExitStatus};
+use std::time::Duration;
+
+use super::eventually;
+use crate::case::{Checked, failure};
+
+/// A hung worker must not outlive an interrupted runner.
+pub fn die_with_parent() {
+    // SAFETY: this only sets a signal number.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+}
+
+/// Runs the body in a forked child, which then calls `exit` with the number that the body returns.
+pub fn in_forked_child(body: impl FnOnce() -> i32) -> Checked<ExitStatus> {
+    // SAFETY: whether the child of a process with threads survives is what the caller checks.
+    let child = unsafe { libc::fork() };
+    ensure!(child >= 0, "fork failed: {}", io::Error::last_os_error())?;
+    if child == 0 {
+        die_with_parent();
+        process::exit(body());
+    }
+    let mut status = 0;
+    // SAFETY: the child is ours, and `status` is writable.
+    let ended =
+        eventually("the forked child ends", || Ok(unsafe { libc::waitpid(child, &mut status, libc::WNOHANG) } != 0));
+    ended.map(|()| ExitStatus::from_raw(status))
+}
+
+/// Maps a file for good, so that what is written there outlives the process.
+pub fn map_file(path: &Path, size: usize) -> Checked<*mut c_void> {
+    let opened =
+        File::options().read(true).write(true).open(path).and_then(|file| file.set_len(size as u64).map(|()| file));
+    let file = opened.map_err(|error| failure(format!("cannot open {}: {error}", path.display())))?;
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: a new mapping, at an address that the kernel picks, disturbs nothing.
+    let address = unsafe { libc::mmap(std::ptr::null_mut(), size, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+    ensure!(address != libc::MAP_FAILED, "mmap failed: {}", io::Error::last_os_error())?;
+    Ok(address)
+}
+
+/// The processor time of all the threads of this process.
+pub fn cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+pub fn resident_bytes() -> Checked<usize> {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse().ok());
+    kibibytes.map(|kibibytes: usize| kibibytes << 10).ok_or_else(|| failure("/proc/self/status has no VmRSS"))
+}
