@@ -52,8 +52,10 @@ KERNEL shape(GLOBAL u32 *out) { SHAPE }
 
 REQUIRED_GROUP(4, 2, 1) KERNEL fixed_shape(GLOBAL u32 *out) { SHAPE }
 
-// Holds its queue until the host sets words[0], or for `limit` turns. Leaves 1 (released) or 2 in words[1].
+// Holds its queue until the host sets words[0], or for `limit` turns. Sets words[2] when it starts,
+// and leaves 1 (released) or 2 (gave up) in words[1].
 KERNEL spin(volatile GLOBAL u32 *words, u64 limit) {
+  words[2] = 1;
   u64 turn = 0;
   while (words[0] == 0 && turn < limit) ++turn;
   words[1] = turn < limit ? 1 : 2;

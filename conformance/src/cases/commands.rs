@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::prelude::*;
-use super::usm_transfer::context_claims;
+use super::usm_transfer::needs_2d;
 use super::{buffer, profiling};
 
 const SIZE: usize = 256;
@@ -106,8 +106,8 @@ impl<'a> Operands<'a> {
         };
         operands.kernel.set(&[operands.usm[1].argument(), operands.usm[0].argument()])?;
         match command {
-            UR_COMMAND_USM_MEMCPY_2D => context_claims(t, UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT)?,
-            UR_COMMAND_USM_FILL_2D => context_claims(t, UR_CONTEXT_INFO_USM_FILL2D_SUPPORT)?,
+            UR_COMMAND_USM_MEMCPY_2D => needs_2d(t, UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT)?,
+            UR_COMMAND_USM_FILL_2D => needs_2d(t, UR_CONTEXT_INFO_USM_FILL2D_SUPPORT)?,
             UR_COMMAND_MEM_UNMAP => {
                 operands.mapping.set(buffer::map(t.transfer_queue()?, &operands.mappable, UR_MAP_FLAG_WRITE, 0, SIZE)?);
             }

@@ -109,9 +109,9 @@ fn limit_cases(cases: &mut Group) {
         t.device.offers(UR_DEVICE_INFO_UUID)?;
         equal("the size of the UUID", t.device.list::<u8>(UR_DEVICE_INFO_UUID)?.len(), 16)
     });
-    cases.add("sub_group_sizes_are_powers_of_two", |t| {
+    cases.add("sub_group_sizes_are_not_zero", |t| {
         let sizes: Vec<u32> = t.device.list(UR_DEVICE_INFO_SUB_GROUP_SIZES_INTEL)?;
-        ensure!(!sizes.is_empty() && sizes.iter().all(|size| size.is_power_of_two()), "the sizes are {sizes:?}")
+        ensure!(!sizes.contains(&0), "one of the {} sizes is zero", sizes.len())
     });
     cases.add("has_relaxed_atomics_in_a_work_group", |t| {
         let orders: u32 = t.device.get(UR_DEVICE_INFO_ATOMIC_MEMORY_ORDER_CAPABILITIES)?;

@@ -124,7 +124,6 @@ pub fn refusal_cases(cases: &mut Group, launcher: Launcher) {
     for (name, kernel, range, errors) in [
         ("no_dimensions", c"shape", Range { dimensions: 0, ..one }, DIMENSION),
         ("four_dimensions", c"shape", Range { dimensions: 4, ..one }, DIMENSION),
-        ("a_work_group_that_does_not_divide_the_range", c"shape", Range::of(&[10]).in_groups(&[3]), GROUP),
         ("a_work_group_that_is_too_long", c"shape", Range::of(&[1 << 20]).in_groups(&[1 << 20]), GROUP),
         ("a_work_group_of_too_many_items", c"shape", Range::of(&[256, 256]).in_groups(&[256, 256]), GROUP),
         ("a_work_group_other_than_the_required_one", c"fixed_shape", Range::of(&[8, 8]).in_groups(&[2, 4]), GROUP),
@@ -137,6 +136,15 @@ pub fn refusal_cases(cases: &mut Group, launcher: Launcher) {
             out.holds(&[0u32; 6])
         });
     }
+    // OpenCL 2.0 lets the last work-group be smaller.
+    cases.add("a_work_group_that_does_not_divide_the_range_is_exact_or_refused", move |t| {
+        let (queue, out) = (t.queue()?, t.zeros(16)?);
+        let call =
+            launcher(&queue, &t.kernel(c"store")?, Range::of(&[10]).in_groups(&[3]), &[out.argument(), value(1u32)]);
+        queue.finish()?;
+        let items = if call.code == UR_RESULT_SUCCESS { 10 } else { call.gives_one_of(GROUP).map(|()| 0)? };
+        out.holds(&[vec![1u32; items], vec![0; 16 - items]].concat())
+    });
     cases.add("refuses_more_items_than_can_be_counted", move |t| {
         t.urox_only()?;
         let queue = t.queue()?;
@@ -183,11 +191,12 @@ pub fn properties() -> [(&'static str, ur_kernel_launch_properties_flags_t, ur_k
     ]
 }
 
-/// Launches two work-groups with a property, and checks the output if the launch is taken.
+/// Launches one work-group or one cluster with a property, and checks the output if the launch is taken.
 pub fn launch_with(t: &Session, property: ur_kernel_launch_property_t) -> Checked<Call> {
     let (queue, kernel, out) = (t.queue()?, t.kernel(c"iota")?, t.zeros(64)?);
     kernel.set(&[out.argument(), value(1u32)])?;
-    let call = queue.enqueue(&kernel, Range::of(&[64]).in_groups(&[32]), &[property], counted(&[]), null_mut());
+    let group = if property.id == UR_KERNEL_LAUNCH_PROPERTY_ID_CLUSTER_DIMENSION { 32 } else { 64 };
+    let call = queue.enqueue(&kernel, Range::of(&[64]).in_groups(&[group]), &[property], counted(&[]), null_mut());
     queue.finish()?;
     if call.code == UR_RESULT_SUCCESS { out.holds(&counting(1, 64)).map(|()| call) } else { Ok(call) }
 }

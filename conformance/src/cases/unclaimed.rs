@@ -50,12 +50,6 @@ pub fn cases(cases: &mut Group) {
     for (name, claim, starts) in FEATURES {
         cases.add(name, move |t| require(!t.claims(claim), CLAIMED).and_then(|()| all_refuse(t, starts)));
     }
-    for (name, claim, start) in [
-        ("usm_2d_copies", UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT, "urEnqueueUSMMemcpy2D"),
-        ("usm_2d_fills", UR_CONTEXT_INFO_USM_FILL2D_SUPPORT, "urEnqueueUSMFill2D"),
-    ] {
-        cases.add(name, move |t| require(!t.context.get::<bool>(claim)?, CLAIMED).and_then(|()| all_refuse(t, start)));
-    }
     for kind in Kind::USM {
         cases.add(format_args!("{kind}_usm"), move |t| {
             require(t.needs_usm(kind).is_err(), CLAIMED)?;

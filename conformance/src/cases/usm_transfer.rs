@@ -155,14 +155,25 @@ fn fill(t: &Session, queue: &Queue, kind: Kind, pattern_size: usize, repeats: us
     filled.and_then(|()| target.holds(&expected)).during(format_args!("{repeats} x {pattern_size} bytes at {offset}"))
 }
 
-pub fn context_claims(t: &Session, feature: ur_context_info_t) -> Checked {
-    require(t.context.get(feature)?, format_args!("the context does not claim {feature:?}"))
+/// A context may disclaim these so that libsycl uses its own kernel, and still take the call. Then it must work.
+pub fn needs_2d(t: &Session, feature: ur_context_info_t) -> Checked {
+    if t.context.get(feature)? {
+        return Ok(());
+    }
+    let (queue, memory) = (t.queue()?, t.zeros(2)?);
+    let call = match feature {
+        UR_CONTEXT_INFO_USM_FILL2D_SUPPORT => {
+            urEnqueueUSMFill2D(*queue, memory.start(), 4, 1, b"x".as_ptr().cast(), 4, 1, 0, null(), null_mut())
+        }
+        _ => urEnqueueUSMMemcpy2D(*queue, true, memory.at(4), 4, memory.start(), 4, 4, 1, 0, null(), null_mut()),
+    };
+    call.optional()?.ok().and(queue.finish())
 }
 
 pub fn two_dimensional_cases(cases: &mut Group) {
     for (from, to) in pairs() {
         cases.add(format_args!("copy/{from}_to_{to}"), move |t| {
-            context_claims(t, UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT)?;
+            needs_2d(t, UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT)?;
             let queue = t.queue()?;
             for (width, height, from_pitch, to_pitch) in [(37, 13, 64, 50), (16, 4, 16, 16), (1, 9, 3, 2), (5, 1, 8, 8)]
             {
@@ -193,7 +204,7 @@ pub fn two_dimensional_cases(cases: &mut Group) {
     }
     for kind in Kind::USM {
         cases.add(format_args!("fill/{kind}"), move |t| {
-            context_claims(t, UR_CONTEXT_INFO_USM_FILL2D_SUPPORT)?;
+            needs_2d(t, UR_CONTEXT_INFO_USM_FILL2D_SUPPORT)?;
             let queue = t.queue()?;
             for (size, width, height, pitch) in
                 [(1, 37, 13, 50), (2, 6, 5, 10), (4, 16, 4, 16), (16, 48, 7, 80), (128, 256, 2, 384)]
@@ -211,7 +222,7 @@ pub fn two_dimensional_cases(cases: &mut Group) {
     }
     cases.add("copy/refuses_bad_shapes", |t| {
         t.checks_arguments()?;
-        context_claims(t, UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT)?;
+        needs_2d(t, UR_CONTEXT_INFO_USM_MEMCPY2D_SUPPORT)?;
         let (queue, source, target) = (t.queue()?, t.zeros(1024)?, t.zeros(1024)?);
         let huge = 1 << 30;
         for shape @ (to, from, width, height) in
@@ -237,7 +248,7 @@ pub fn two_dimensional_cases(cases: &mut Group) {
     });
     cases.add("fill/refuses_bad_shapes", |t| {
         t.checks_arguments()?;
-        context_claims(t, UR_CONTEXT_INFO_USM_FILL2D_SUPPORT)?;
+        needs_2d(t, UR_CONTEXT_INFO_USM_FILL2D_SUPPORT)?;
         let (queue, target, pattern) = (t.queue()?, t.zeros(1024)?, [0u8; 32]);
         for shape @ (pitch, size, width, height) in [
             (0, 1, 8, 2),

@@ -111,14 +111,20 @@ fn run_on_device(setup: &Setup, device: DeviceSummary, cases: &[Case], options: 
     };
     let (together, alone): (Vec<_>, Vec<_>) = cases.iter().partition(|case| matches!(case.process, Process::Shared));
 
-    let mut shared = None;
+    let mut shared: Option<Worker> = None;
     for case in together {
-        let started = Instant::now();
-        let verdict = shared.take().map_or_else(start, Ok).and_then(|mut worker| {
+        let (started, was_suspect) = (Instant::now(), shared.as_ref().is_some_and(Worker::has_seen_a_failure));
+        let attempt = |shared: &mut Option<Worker>| {
+            let mut worker = shared.take().map_or_else(start, Ok)?;
             let verdict = worker.run(device.position, &case.name, None);
-            shared = worker.is_usable().then_some(worker);
+            *shared = worker.is_usable().then_some(worker);
             verdict
-        });
+        };
+        let mut verdict = attempt(&mut shared);
+        // What an earlier failure left behind is no fault of this case.
+        if shared.is_none() && was_suspect {
+            verdict = attempt(&mut shared);
+        }
         record(&case.name, started, verdict);
     }
     let started = Instant::now();

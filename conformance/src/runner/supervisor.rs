@@ -24,6 +24,7 @@ pub struct Worker {
     output: File,
     timeout: Duration,
     usable: bool,
+    seen_a_failure: bool,
 }
 
 impl Worker {
@@ -44,11 +45,15 @@ impl Worker {
             .stdout(log.as_file().try_clone()?)
             .stderr(log.into_file())
             .spawn()?;
-        Ok(Self { process, channel: Channel::new(ours), output, timeout, usable: true })
+        Ok(Self { process, channel: Channel::new(ours), output, timeout, usable: true, seen_a_failure: false })
     }
 
     pub fn is_usable(&self) -> bool {
         self.usable
+    }
+
+    pub fn has_seen_a_failure(&self) -> bool {
+        self.seen_a_failure
     }
 
     pub fn inventory(&mut self) -> Result<Inventory, String> {
@@ -59,6 +64,7 @@ impl Worker {
     pub fn run(&mut self, device: usize, case: &str, legacy_file: Option<&Path>) -> Checked {
         let request = Request::Run { device, case: case.to_owned(), legacy_file: legacy_file.map(Path::to_owned) };
         let verdict = self.ask(&request).unwrap_or_else(|reason| Err(Stop::Fail(reason)));
+        self.seen_a_failure |= matches!(verdict, Err(Stop::Fail(_)));
         let output = self.new_output();
         verdict.map_err(|stop| match stop {
             Stop::Fail(reason) => Stop::Fail(reason + &output),

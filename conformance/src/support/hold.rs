@@ -1,5 +1,6 @@
 //! Keeps a queue busy for a known time, so that a missing dependency shows on a device of any speed.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
@@ -7,9 +8,9 @@ use std::time::Duration;
 
 use urox_abi::*;
 
-use super::api::urEventWait;
-use super::{Borrowed, Event, Kind, Memory, Queried, Queue, Scope, value, with_live_word};
-use crate::case::Checked;
+use super::api::{urEventWait, urQueueFlush};
+use super::*;
+use crate::case::{Checked, require};
 
 /// Long enough for the few calls that a case makes behind a hold.
 pub const BRIEFLY: Duration = Duration::from_millis(12);
@@ -44,8 +45,21 @@ impl Drop for Timer {
 impl Scope {
     /// Host memory that the host may read and write while a kernel does.
     pub fn live_words(&self, count: usize) -> Checked<Memory<'_>> {
-        self.needs_flag(UR_DEVICE_INFO_USM_HOST_SUPPORT, UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_CONCURRENT_ACCESS.0)?;
+        static SHOWN: OnceLock<Checked> = OnceLock::new();
+        // Many devices can do this without claiming it.
+        self.needs_flag(UR_DEVICE_INFO_USM_HOST_SUPPORT, UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_CONCURRENT_ACCESS.0)
+            .or_else(|_| SHOWN.get_or_init(|| self.shares_live_memory()).clone())?;
         self.memory_of(Kind::Host, &vec![0u32; count])
+    }
+
+    fn shares_live_memory(&self) -> Checked {
+        let queue = self.queue()?;
+        let mut hold = self.start_hold(self.memory_of(Kind::Host, &[0u32; 3])?, &queue, PATIENCE * 2)?;
+        urQueueFlush(*queue).ok()?;
+        let seen_by_host = eventually("the kernel starts", || Ok(hold.words.live_word(2) == 1)).is_ok();
+        hold.release();
+        queue.finish()?;
+        require(seen_by_host && hold.words.live_word(1) == 1, "the host and a running kernel cannot share host USM")
     }
 
     #[track_caller]
@@ -57,7 +71,12 @@ impl Scope {
     /// case that must outrun a long one runs each of its kernels once beforehand.
     #[track_caller]
     pub fn hold_for(&self, queue: &Queue, time: Duration) -> Checked<Hold<'_>> {
-        let (words, spin) = (self.live_words(2)?, self.kernel(c"spin")?);
+        self.start_hold(self.live_words(3)?, queue, time)
+    }
+
+    #[track_caller]
+    fn start_hold<'a>(&self, words: Memory<'a>, queue: &Queue, time: Duration) -> Checked<Hold<'a>> {
+        let spin = self.kernel(c"spin")?;
         // The kernel gives up by itself, after some tens of seconds, in case the host dies or it never sees the flag.
         let is_cpu = self.device.get::<ur_device_type_t>(UR_DEVICE_INFO_TYPE)? == UR_DEVICE_TYPE_CPU;
         let runs_natively = is_cpu || self.backend == UR_BACKEND_LEVEL_ZERO;
