@@ -1,1 +1,9 @@
+//! The adapter for NVIDIA GPUs: what `urox-stream` needs to know about the CUDA driver.
 
+mod constants;
+mod device;
+mod driver;
+mod errors;
+mod jit;
+
+urox_core::export_adapter!(urox_stream::Streams<crate::driver::Cuda>);

@@ -1,1 +1,47 @@
+//! The backend for GPUs that are driven through streams: everything that CUDA and HIP have in common.
+//!
+//! An adapter implements [`Driver`] and exports [`Streams`] of it.
 
+mod builtin;
+mod channel;
+mod clock;
+mod context;
+mod copy;
+mod crew;
+mod device;
+pub mod driver;
+mod event;
+mod gpu;
+mod kernel;
+mod program;
+mod queue;
+mod staging;
+
+use std::marker::PhantomData;
+
+pub use device::{Device, Platform};
+pub use driver::Driver;
+pub use gpu::Gpu;
+pub use program::{Code, Entry, Module};
+use urox_core::UsmBuffer;
+use urox_core::abi::ur_backend_t;
+use urox_core::backend::Backend;
+
+pub struct Streams<D>(PhantomData<D>);
+
+impl<D: Driver> Backend for Streams<D> {
+    const KIND: ur_backend_t = D::KIND;
+
+    type Platform = Platform<D>;
+    type Device = Device<D>;
+    type Context = context::Context<D>;
+    type Queue = queue::Queue<D>;
+    type Event = event::Event<D>;
+    type Buffer = UsmBuffer<Self>;
+    type Program = program::Program<D>;
+    type Kernel = kernel::Kernel<D>;
+
+    fn discover(problems: &mut Vec<String>) -> Vec<(Platform<D>, Vec<Device<D>>)> {
+        device::discover(problems)
+    }
+}

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 /// An address that a caller or a driver vouched for. Urox passes it on, and reads through it only in `unsafe` code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct Pointer(usize);
 
 impl Pointer {

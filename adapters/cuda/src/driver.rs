@@ -1,0 +1,226 @@
+//! The CUDA driver's own calls.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_void};
+
+use urox_core::abi::*;
+use urox_core::backend::{ForeignMemory, MemoryKind};
+use urox_core::image::{Choice, Target};
+use urox_core::info::DeviceQuery;
+use urox_core::{Answered, Error, Pointer, Result};
+use urox_stream::driver::{Api, Attribute, Copy2d, Handle, KernelCall, KnownError, Library, Status};
+use urox_stream::{Driver, Gpu, driver_table};
+
+use crate::constants::*;
+use crate::{device, errors, jit};
+
+driver_table! {
+    pub struct Cuda;
+    required {
+        DevicePrimaryCtxRetain(*mut Handle, i32);
+        CtxGetCurrent(*mut Handle);
+        CtxSetCurrent(Handle);
+        MemcpyAsync(usize, usize, usize, Handle);
+        Memcpy2DAsync(*const Memcpy2d, Handle);
+        PointerGetAttributes(u32, *const i32, *const *mut c_void, usize);
+        FuncSetAttribute(Handle, i32, i32);
+        LinkCreate(u32, *const i32, *mut usize, *mut Handle);
+        LinkAddData(Handle, i32, *const c_void, usize, *const c_char, u32, *const i32, *mut usize);
+        LinkComplete(Handle, *mut *const u8, *mut usize);
+        LinkDestroy(Handle);
+    }
+    optional {
+        FuncGetParamInfo(Handle, usize, *mut usize, *mut usize);
+        GraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelCall);
+        GraphExecKernelNodeSetParams(Handle, Handle, *const KernelCall);
+    }
+}
+
+/// The calls that `cuda.h` maps to a second version. The graph calls keep their first, which every driver has.
+const SECOND_VERSIONS: &[&str] = &[
+    "DeviceTotalMem",
+    "DeviceGetUuid",
+    "MemGetInfo",
+    "MemAlloc",
+    "MemFree",
+    "Memcpy2DAsync",
+    "StreamDestroy",
+    "EventDestroy",
+    "ModuleGetGlobal",
+    "LinkCreate",
+    "LinkAddData",
+];
+
+/// One end of a `CUDA_MEMCPY2D`.
+#[repr(C)]
+#[derive(Default)]
+struct CopyEnd {
+    x: usize,
+    y: usize,
+    memory_type: i32,
+    host: usize,
+    address: usize,
+    array: usize,
+    pitch: usize,
+}
+
+#[repr(C)]
+pub struct Memcpy2d {
+    from: CopyEnd,
+    to: CopyEnd,
+    width: usize,
+    height: usize,
+}
+
+pub fn check(status: Status, call: &str) -> Result<()> {
+    status.check::<Cuda>(call)
+}
+
+impl Driver for Cuda {
+    const KIND: ur_backend_t = UR_BACKEND_CUDA;
+    const NAME: &str = "CUDA";
+    const PLATFORM: &str = "NVIDIA CUDA BACKEND";
+    const VENDOR: &str = "NVIDIA Corporation";
+    const VENDOR_ID: u32 = 0x10de;
+    const LIBRARIES: &[&str] = &["libcuda.so.1"];
+    const INSTALL_ADVICE: &str = "install a current NVIDIA driver (in a container, start it with --gpus)";
+    const VISIBILITY_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+    const LOCAL_MEMORY_VARIABLE: &str = "UR_CUDA_MAX_LOCAL_MEM_SIZE";
+    const ERRORS: &[KnownError] = errors::ERRORS;
+    const MAX_PARAMETER_BYTES: usize = 4096 - 16;
+
+    fn symbol(call: &str) -> String {
+        format!("cu{call}{}", if SECOND_VERSIONS.contains(&call) { "_v2" } else { "" })
+    }
+
+    fn load(library: &Library) -> std::result::Result<Self, String> {
+        Self::load(library, Self::symbol)
+    }
+
+    fn attribute(attribute: Attribute) -> Option<i32> {
+        Some(device::attribute_number(attribute))
+    }
+
+    fn version_text(version: i32) -> String {
+        format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
+    }
+
+    fn target(api: &Api<Self>, device: i32) -> Result<Target> {
+        let (major, minor) = device::compute_capability(api, device)?;
+        Ok(Target::cuda(major, minor, Some(api.version as u32)))
+    }
+
+    fn device_info(gpu: &Gpu<Self>, query: DeviceQuery) -> Result<Answered> {
+        device::info(gpu, query)
+    }
+
+    fn open(&self, device: i32) -> Result<Handle> {
+        let mut context = Handle::default();
+        // SAFETY: the output is writable.
+        check(unsafe { (self.DevicePrimaryCtxRetain)(&mut context, device) }, "cuDevicePrimaryCtxRetain")
+            .map(|()| context)
+    }
+
+    #[inline]
+    fn bind(&self, _device: i32, context: Handle) -> Result<()> {
+        let mut current = Handle::default();
+        // SAFETY: the output is writable, and the context is retained for good.
+        unsafe {
+            check((self.CtxGetCurrent)(&mut current), "cuCtxGetCurrent")?;
+            if current == context { Ok(()) } else { check((self.CtxSetCurrent)(context), "cuCtxSetCurrent") }
+        }
+    }
+
+    fn copy(&self, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the caller of the copy vouched for both ranges.
+        check(unsafe { (self.MemcpyAsync)(to.address(), from.address(), size, stream) }, "cuMemcpyAsync")
+    }
+
+    fn copy_2d(&self, copy: &Copy2d, stream: Handle) -> Result<()> {
+        let end = |pointer: Pointer, pitch| match self.identify(pointer) {
+            Some(_) => {
+                CopyEnd { memory_type: CU_MEMORYTYPE_UNIFIED, address: pointer.address(), pitch, ..CopyEnd::default() }
+            }
+            None => CopyEnd { memory_type: CU_MEMORYTYPE_HOST, host: pointer.address(), pitch, ..CopyEnd::default() },
+        };
+        let (from, to) = (end(copy.from, copy.from_pitch), end(copy.to, copy.to_pitch));
+        let copy = Memcpy2d { from, to, width: copy.width, height: copy.height };
+        // SAFETY: the caller of the copy vouched for both regions.
+        check(unsafe { (self.Memcpy2DAsync)(&copy, stream) }, "cuMemcpy2DAsync")
+    }
+
+    fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {
+        let attributes = [
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CU_POINTER_ATTRIBUTE_IS_MANAGED,
+            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+            CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        ];
+        // Each answer takes a word at most, and a shorter one fills its low end.
+        let mut answers = [0usize; 5];
+        let places = answers.each_mut().map(|answer| (&raw mut *answer).cast());
+        // SAFETY: there is a place for each attribute.
+        let status = unsafe { (self.PointerGetAttributes)(5, attributes.as_ptr(), places.as_ptr(), pointer.address()) };
+        let [memory_type, is_managed, device, base, size] = answers;
+        let kind = match memory_type as i32 {
+            _ if status != Status::SUCCESS => return None,
+            _ if is_managed != 0 => MemoryKind::Shared,
+            CU_MEMORYTYPE_DEVICE => MemoryKind::Device,
+            CU_MEMORYTYPE_HOST => MemoryKind::Host,
+            _ => return None,
+        };
+        let device = (kind != MemoryKind::Host).then_some(device);
+        Some(ForeignMemory { kind, base: Pointer::from_address(base), size, device })
+    }
+
+    fn compile(gpu: &Gpu<Self>, inputs: &[&Choice], options: &CStr, log: &mut String) -> Result<Option<Vec<u8>>> {
+        jit::compile(gpu, inputs, options, log)
+    }
+
+    fn parameter_sizes(&self, function: Handle) -> Option<Vec<u32>> {
+        const PAST_THE_LAST: Status = Status(1);
+        let (describe, mut sizes) = (self.FuncGetParamInfo?, Vec::new());
+        loop {
+            let mut size = 0;
+            // SAFETY: both outputs are writable.
+            match unsafe { describe(function, sizes.len(), &mut 0, &mut size) } {
+                Status::SUCCESS => sizes.push(size as u32),
+                PAST_THE_LAST => return Some(sizes),
+                _ => return None,
+            }
+        }
+    }
+
+    fn allow_local_memory(&self, function: Handle, bytes: usize) -> Result<()> {
+        let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the function is loaded.
+        check(unsafe { (self.FuncSetAttribute)(function, attribute, bytes as i32) }, "cuFuncSetAttribute")
+    }
+
+    fn builtin_image(_: &Gpu<Self>) -> Option<&'static [u8]> {
+        Some(include_bytes!("builtin.ptx"))
+    }
+
+    fn rewrites_graphs(&self) -> bool {
+        self.GraphAddKernelNode.is_some() && self.GraphExecKernelNodeSetParams.is_some()
+    }
+
+    fn add_node(&self, graph: Handle, previous: Option<Handle>, call: &KernelCall) -> Result<Handle> {
+        let (add, previous, mut node) =
+            (self.GraphAddKernelNode.ok_or_else(no_graphs)?, previous.as_slice(), Handle(0));
+        // SAFETY: the call's arguments are alive, and the driver copies them.
+        check(unsafe { add(&mut node, graph, previous.as_ptr(), previous.len(), call) }, "cuGraphAddKernelNode")
+            .map(|()| node)
+    }
+
+    fn rewrite_node(&self, executable: Handle, node: Handle, call: &KernelCall) -> Result<()> {
+        let rewrite = self.GraphExecKernelNodeSetParams.ok_or_else(no_graphs)?;
+        // SAFETY: as for `add_node`.
+        check(unsafe { rewrite(executable, node, call) }, "cuGraphExecKernelNodeSetParams")
+    }
+}
+
+fn no_graphs() -> Error {
+    Error::unsupported("this driver has no graphs")
+}

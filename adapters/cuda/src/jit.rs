@@ -1,0 +1,96 @@
+//! Compiling and linking PTX with the driver, once for each machine.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::sync::LazyLock;
+
+use urox_cache::{Cache, Key};
+use urox_core::Result;
+use urox_core::image::{Choice, Format};
+use urox_stream::Gpu;
+use urox_stream::driver::Handle;
+
+use crate::constants::*;
+use crate::driver::{Cuda, check};
+
+const LOG_BYTES: usize = 32 << 10;
+
+pub fn compile(gpu: &Gpu<Cuda>, inputs: &[&Choice], options: &CStr, log: &mut String) -> Result<Option<Vec<u8>>> {
+    if matches!(inputs, [only] if only.format == Format::Cubin) {
+        return Ok(None);
+    }
+    let registers = register_limit(&options.to_string_lossy());
+    let settings = format!("{registers:?}");
+    let parts = [settings.as_bytes()].into_iter().chain(inputs.iter().map(|input| &*input.code));
+    cached(gpu, parts, || link(&gpu.api.driver, inputs, registers, log)).map(Some)
+}
+
+/// The cubin that `make` gives for this GPU and driver, and for whatever else `parts` holds.
+pub fn cached<'a>(
+    gpu: &Gpu<Cuda>,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+    make: impl FnOnce() -> Result<Vec<u8>>,
+) -> Result<Vec<u8>> {
+    static CACHE: LazyLock<Option<Cache>> = LazyLock::new(|| {
+        Cache::from_environment().inspect_err(|error| tracing::warn!("no kernel cache: {error}")).ok()
+    });
+    // The driver's API version stays the same across releases that mend its compiler; the kernel module's does not.
+    static RELEASE: LazyLock<Vec<u8>> =
+        LazyLock::new(|| std::fs::read("/proc/driver/nvidia/version").unwrap_or_default());
+
+    let Some(cache) = &*CACHE else { return make() };
+    let machine = format!("{} {}", gpu.description.target, gpu.api.version);
+    let mut all = vec![machine.as_bytes(), &RELEASE];
+    parts.into_iter().for_each(|part| all.push(part));
+    let key = Key::new(all);
+    cache.get(&key).map_or_else(
+        || {
+            make()
+                .inspect(|cubin| _ = cache.put(&key, cubin).inspect_err(|error| tracing::debug!("not cached: {error}")))
+        },
+        Ok,
+    )
+}
+
+/// The number after `maxrregcount`, as DPC++ passes it on from `-Xcuda-ptxas`.
+fn register_limit(options: &str) -> Option<usize> {
+    let rest = options.split_once("maxrregcount")?.1.trim_start_matches(['=', ' ']);
+    rest.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
+}
+
+fn link(cuda: &Cuda, inputs: &[&Choice], registers: Option<usize>, log: &mut String) -> Result<Vec<u8>> {
+    let mut errors = vec![0u8; LOG_BYTES];
+    let options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS];
+    let mut values = [errors.as_mut_ptr().expose_provenance(), LOG_BYTES - 1, registers.unwrap_or(0)];
+    let (count, mut state) = (2 + u32::from(registers.is_some()), Handle::default());
+    // SAFETY: the options and the log outlive the link state, and the cubin is copied before that is destroyed.
+    let cubin = unsafe {
+        check((cuda.LinkCreate)(count, options.as_ptr(), values.as_mut_ptr(), &mut state), "cuLinkCreate")?;
+        let add = |input: &&Choice| {
+            let kind = if input.format == Format::Ptx { CU_JIT_INPUT_PTX } else { CU_JIT_INPUT_CUBIN };
+            let code = [&input.code, &[0][..]].concat();
+            let (name, no_options, no_values) = (c"image".as_ptr(), std::ptr::null(), std::ptr::null_mut());
+            let added =
+                (cuda.LinkAddData)(state, kind, code.as_ptr().cast(), code.len(), name, 0, no_options, no_values);
+            check(added, "cuLinkAddData")
+        };
+        let (mut start, mut size) = (std::ptr::null(), 0);
+        let linked = inputs.iter().try_for_each(add);
+        let linked = linked.and_then(|()| check((cuda.LinkComplete)(state, &mut start, &mut size), "cuLinkComplete"));
+        let cubin = linked.map(|()| std::slice::from_raw_parts(start, size).to_vec());
+        _ = (cuda.LinkDestroy)(state);
+        cubin
+    };
+    log.push_str(&CStr::from_bytes_until_nul(&errors).unwrap_or_default().to_string_lossy());
+    cubin
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn finds_the_register_limit_among_other_options() {
+        assert_eq!(super::register_limit("--cuda-gpu-arch=sm_80 --maxrregcount=64 -O3"), Some(64));
+        assert_eq!(super::register_limit("-maxrregcount 32"), Some(32));
+        assert_eq!(super::register_limit("--cuda-gpu-arch=80"), None);
+    }
+}

@@ -1,0 +1,314 @@
+//! The path from a queue to the driver.
+//!
+//! A channel has one lane, which is a driver stream, or several for an out-of-order queue. Callers write steps into the
+//! [`intake`]; whoever holds the [`outlet`] gives them to the driver in order. That is the caller itself while commands
+//! are sparse, and a helper thread while they come faster than the driver takes them. Nothing waits for a batch to fill.
+//!
+//! The two locks carry all the ordering. The atomics are hints, or counters that only rise.
+
+pub mod backlog;
+mod chain;
+pub mod intake;
+pub mod mark;
+mod outlet;
+mod pace;
+
+use std::hint::spin_loop;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use intake::Intake;
+use mark::Mark;
+use outlet::Outlet;
+use pace::{Helper, Route};
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+use urox_core::{Error, Result, contain, settings};
+
+use crate::driver::{Driver, Handle, Status};
+use crate::{Gpu, crew};
+
+/// More streams than this only share the hardware's queues.
+const LANES: usize = 16;
+/// Each submission earns the helper this much time to wait for more, up to `LINGER`.
+const LINGER_PER_STEP: Duration = Duration::from_micros(40);
+const LINGER: Duration = Duration::from_micros(200);
+
+/// What a channel's streams are made with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Created { priority: i32, joins_default: bool },
+    Adopted { stream: Handle, owned: bool },
+}
+
+#[derive(Default)]
+struct Lane {
+    stream: OnceLock<Handle>,
+    submitted: Padded<AtomicU64>,
+    /// All up to this position is known to have finished.
+    completed: AtomicU64,
+}
+
+/// Keeps what the helper writes off the cache lines that the caller uses.
+#[repr(align(64))]
+#[derive(Default)]
+struct Padded<T>(T);
+
+impl<T> std::ops::Deref for Padded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+pub struct Channel<D: Driver> {
+    pub gpu: &'static Gpu<D>,
+    pub origin: Origin,
+    intake: Padded<Mutex<Intake<D>>>,
+    /// Changed only under the intake's lock.
+    has_backlog: Padded<AtomicBool>,
+    outlet: Padded<Mutex<Outlet<D>>>,
+    lanes: [Lane; LANES],
+    /// The first failure of a submission that no caller has been told of.
+    failure: Mutex<Option<Error>>,
+    has_failure: AtomicBool,
+}
+
+impl<D: Driver> Channel<D> {
+    pub fn new(gpu: &'static Gpu<D>, origin: Origin) -> Arc<Self> {
+        Arc::new(Self {
+            gpu,
+            origin,
+            intake: Padded(Mutex::new(Intake::new(matches!(origin, Origin::Adopted { .. })))),
+            has_backlog: Padded::default(),
+            outlet: Padded::default(),
+            lanes: Default::default(),
+            failure: Mutex::new(None),
+            has_failure: AtomicBool::new(false),
+        })
+    }
+
+    /// The GPU must be bound.
+    #[inline]
+    pub fn stream(&self, lane: usize) -> Result<Handle> {
+        match (self.origin, self.lanes[lane].stream.get()) {
+            (Origin::Adopted { stream, .. }, _) | (_, Some(&stream)) => Ok(stream),
+            (Origin::Created { priority, joins_default }, None) => {
+                if let Err(surplus) = self.lanes[lane].stream.set(self.gpu.api.create_stream(joins_default, priority)?)
+                {
+                    self.gpu.api.destroy_stream(surplus);
+                }
+                self.stream(lane)
+            }
+        }
+    }
+
+    #[inline]
+    pub fn completed(&self, lane: usize) -> u64 {
+        self.lanes[lane].completed.load(Acquire)
+    }
+
+    pub fn note_completed(&self, lane: usize, position: u64) {
+        self.lanes[lane].completed.fetch_max(position, AcqRel);
+    }
+
+    fn submitted(&self, lane: usize) -> u64 {
+        self.lanes[lane].submitted.load(Acquire)
+    }
+
+    #[inline]
+    pub fn intake(&self) -> Result<MutexGuard<'_, Intake<D>>> {
+        crew::check_not_forked()?;
+        Ok(self.intake.lock())
+    }
+
+    /// Unlocks the intake, and lets the outlet know if anything was added.
+    #[inline]
+    fn publish(&self, intake: MutexGuard<Intake<D>>) {
+        if !intake.backlog.steps.is_empty() && !self.has_backlog.load(Relaxed) {
+            self.has_backlog.store(true, Relaxed);
+        }
+    }
+
+    pub fn is_batching(&self) -> bool {
+        self.intake().is_ok_and(|intake| intake.pace.helper == Helper::Present)
+    }
+
+    /// Sends what has just been written to the intake on its way. If `urgent`, it is with the driver on return.
+    #[inline]
+    pub fn commit(self: &Arc<Self>, mut intake: MutexGuard<Intake<D>>, urgent: bool) -> Result<()> {
+        let route = if urgent || intake.exposed { Route::Direct } else { intake.pace.route(Instant::now) };
+        let is_full = intake.backlog.is_full();
+        self.publish(intake);
+        if route == Route::Deferred {
+            if is_full {
+                self.drive_until(|| !self.intake.lock().backlog.is_full());
+            }
+            return Ok(());
+        }
+        self.flush();
+        if route == Route::DirectAndCallHelper {
+            self.call_helper();
+        }
+        self.take_failure()
+    }
+
+    #[cold]
+    fn call_helper(self: &Arc<Self>) {
+        static WANTED: LazyLock<bool> = LazyLock::new(|| settings::number("UROX_BATCH") != Some(0));
+        // Each helper has a caller that needs a core as well.
+        if !(*WANTED && crew::try_start(self.clone(), crew::spare_cores().div_ceil(2))) {
+            self.intake.lock().pace.helper = Helper::Absent;
+        }
+    }
+
+    /// Gives the driver everything that has been committed.
+    pub fn flush(&self) {
+        self.outlet.lock().empty(self);
+    }
+
+    /// Submits steps, or waits while another thread does, until `done`. It never waits for steps past that point.
+    fn drive_until(&self, done: impl Fn() -> bool) {
+        let mut waits = 0u32;
+        while !done() {
+            if self.outlet.try_lock().is_some_and(|mut outlet| outlet.advance(self)) {
+                continue;
+            }
+            waits = waits.saturating_add(1);
+            match waits {
+                ..64 => (0..8).for_each(|_| spin_loop()),
+                64..8192 => thread::yield_now(),
+                _ => thread::sleep(Duration::from_micros(50)),
+            }
+        }
+    }
+
+    /// Returns once the mark is recorded, or is known to be complete.
+    pub fn realize(&self, mark: &Mark<D>, for_a_wait: bool) -> Result<()> {
+        let is_ready =
+            || mark.is_recorded() || (mark.enqueued.is_none() && self.completed(mark.lane) >= mark.position());
+        if for_a_wait || !is_ready() {
+            let mut intake = self.intake()?;
+            intake.settle(self, mark);
+            if for_a_wait {
+                intake.pace.note_wait();
+            }
+            self.publish(intake);
+            self.drive_until(is_ready);
+        }
+        Ok(())
+    }
+
+    /// Whether the lane has finished up to `position`, as far as its stream being idle shows.
+    pub fn poll(&self, lane: usize, position: u64) -> Result<bool> {
+        let submitted = self.submitted(lane);
+        let is_done = submitted >= position && self.gpu.bind()?.stream_is_idle(self.stream(lane)?)?;
+        if is_done {
+            self.note_completed(lane, submitted);
+        }
+        Ok(is_done)
+    }
+
+    /// Each busy lane, with its last position.
+    fn ends(&self, for_a_wait: bool) -> Result<SmallVec<[(usize, u64); LANES]>> {
+        let mut intake = self.intake()?;
+        if for_a_wait {
+            intake.pace.note_wait();
+        }
+        Ok(intake.busy_lanes(self).map(|lane| (lane, intake.last(lane))).collect())
+    }
+
+    pub fn is_idle(&self) -> Result<bool> {
+        self.ends(false)?.into_iter().try_fold(true, |idle, (lane, end)| Ok(idle && self.poll(lane, end)?))
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        let ends = self.ends(true)?;
+        self.drive_until(|| ends.iter().all(|&(lane, end)| self.submitted(lane) >= end));
+        let finished = ends.iter().try_for_each(|&(lane, end)| self.finish_lane(lane, end));
+        finished.map_err(|error| self.blame(error)).and(self.take_failure())
+    }
+
+    /// `position` has been submitted.
+    pub fn finish_lane(&self, lane: usize, position: u64) -> Result<()> {
+        match self.gpu.bind().and_then(|api| api.finish_stream(self.stream(lane)?)) {
+            Err(error) if error.native() != Some(Status::DEINITIALIZED.0) => return Err(error),
+            _ => self.note_completed(lane, position),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fail(&self, error: Error) {
+        self.failure.lock().get_or_insert(error);
+        self.has_failure.store(true, Relaxed);
+    }
+
+    #[inline]
+    pub fn take_failure(&self) -> Result<()> {
+        if !self.has_failure.load(Relaxed) {
+            return Ok(());
+        }
+        self.has_failure.store(false, Relaxed);
+        let failure = self.failure.lock().take();
+        failure.map_or(Ok(()), |error| Err(self.blame(error)))
+    }
+
+    /// Adds the kernels that were unfinished, since the driver does not say which one a fault came from.
+    #[cold]
+    pub fn blame(&self, error: Error) -> Error {
+        let Ok(intake) = self.intake() else { return error };
+        let pending = intake.recent.iter().filter(|&&(_, lane, position)| position > self.completed(lane));
+        let names: Vec<_> = pending.map(|entry| self.gpu.function_name(entry.0)).collect();
+        match &names[..] {
+            _ if !error.native().is_some_and(Status::is_fault) => error,
+            [] => error,
+            [name] => error.context(format_args!("while kernel {name} was pending")),
+            _ => error.context(format_args!("while kernels {} were pending", names.join(", "))),
+        }
+    }
+
+    /// Submits for as long as steps keep coming.
+    fn attend(&self) {
+        let mut deadline = Instant::now() + LINGER;
+        while Instant::now() < deadline && !crew::is_exiting() {
+            if !self.has_backlog.load(Relaxed) {
+                (0..4).for_each(|_| spin_loop());
+                continue;
+            }
+            let mut outlet = self.outlet.lock();
+            let mut earned = Duration::ZERO;
+            while outlet.advance(self) {
+                earned += LINGER_PER_STEP;
+                MutexGuard::bump(&mut outlet);
+            }
+            let now = Instant::now();
+            deadline = (deadline.max(now) + earned).min(now + LINGER);
+        }
+    }
+}
+
+impl<D: Driver> crew::Job for Channel<D> {
+    fn run(&self) {
+        self.intake.lock().pace.helper = Helper::Present;
+        let attended = contain(|| self.gpu.bind().map(|_| self.attend()));
+        // Callers submit for themselves from here on, so one last flush leaves nothing behind.
+        self.intake.lock().pace.helper = Helper::Absent;
+        self.flush();
+        if let Err(error) = attended {
+            self.fail(error);
+        }
+    }
+}
+
+impl<D: Driver> Drop for Channel<D> {
+    fn drop(&mut self) {
+        let adopted = if let Origin::Adopted { stream, owned: true } = self.origin { Some(stream) } else { None };
+        let created = self.lanes.iter().filter_map(|lane| lane.stream.get().copied());
+        created.chain(adopted).for_each(|stream| self.gpu.api.destroy_stream(stream));
+    }
+}

@@ -1,0 +1,70 @@
+//! Contexts: a set of GPUs, each used through its primary driver context.
+
+use urox_core::abi::*;
+use urox_core::backend::{self, ForeignMemory, MemoryKind};
+use urox_core::{Pointer, Result, ensure};
+
+use crate::driver::Driver;
+use crate::{Device, Gpu, Streams};
+
+pub struct Context<D: Driver> {
+    pub(crate) gpus: Vec<&'static Gpu<D>>,
+}
+
+impl<D: Driver> Context<D> {
+    /// For calls that any GPU can serve. One that is in use is preferred, so that no other gets a driver context.
+    pub(crate) fn any_gpu(&self) -> &'static Gpu<D> {
+        self.gpus.iter().find(|gpu| gpu.is_open()).unwrap_or(&self.gpus[0])
+    }
+
+    fn gpu_of(&self, device: Option<&Device<D>>) -> &'static Gpu<D> {
+        device.map_or_else(|| self.any_gpu(), |device| device.gpu)
+    }
+}
+
+impl<D: Driver> backend::Context<Streams<D>> for Context<D> {
+    fn new(devices: &[&Device<D>]) -> Result<Self> {
+        Ok(Self { gpus: devices.iter().map(|device| device.gpu).inspect(|gpu| gpu.add_user()).collect() })
+    }
+
+    fn adopt(native: usize, devices: &[&Device<D>], _owned: bool) -> Result<(Self, Vec<usize>)> {
+        let is_primary = |device: &&Device<D>| device.gpu.context().is_ok_and(|context| context.0 == native);
+        ensure!(
+            devices.iter().any(is_primary),
+            UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "only a device's primary context can be wrapped, and that device must be named"
+        );
+        Ok((Self::new(devices)?, devices.iter().map(|device| device.gpu.device as usize).collect()))
+    }
+
+    fn native(&self) -> Result<usize> {
+        Ok(self.gpus[0].context()?.0)
+    }
+
+    fn allocate(&self, kind: MemoryKind, device: Option<&Device<D>>, size: usize) -> Result<Pointer> {
+        self.gpu_of(device).bind()?.allocate(kind, size).map_err(|error| match (kind, error.code()) {
+            (MemoryKind::Host, UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY) => {
+                error.with_code(UR_RESULT_ERROR_OUT_OF_HOST_MEMORY)
+            }
+            _ => error,
+        })
+    }
+
+    fn free(&self, kind: MemoryKind, device: Option<&Device<D>>, pointer: Pointer) -> Result<()> {
+        self.gpu_of(device).bind()?.free(kind, pointer)
+    }
+
+    fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {
+        self.any_gpu().api.driver.identify(pointer)
+    }
+
+    fn copies_2d(&self) -> bool {
+        true
+    }
+}
+
+impl<D: Driver> Drop for Context<D> {
+    fn drop(&mut self) {
+        self.gpus.iter().for_each(|gpu| gpu.remove_user());
+    }
+}

@@ -1,0 +1,141 @@
+//! Copies, fills and memory hints: the quickest right way to do each.
+
+use urox_core::abi::*;
+use urox_core::backend::{Memory, MemoryKind};
+use urox_core::{Error, Result};
+
+use crate::builtin::MAX_PATTERN;
+use crate::channel::backlog::Action;
+use crate::driver::{Copy2d, Driver};
+use crate::queue::{Enqueued, Order, Queue};
+use crate::staging::Direction;
+
+/// Up to this size a copy or fill between batched launches runs as a kernel, so that the batch stays whole.
+const BATCHED_BYTES: usize = 256 << 10;
+
+/// The drivers' number for the host, where advice names a device.
+const HOST: i32 = -1;
+
+impl<D: Driver> Queue<D> {
+    /// `None` for ordinary host memory.
+    fn kind_of(&self, memory: Memory) -> Result<Option<MemoryKind>> {
+        match memory.kind {
+            None => Ok(self.gpu().bind()?.driver.identify(memory.pointer).map(|found| found.kind)),
+            known => Ok(known),
+        }
+    }
+
+    fn joins_batch(&self, size: usize) -> bool {
+        size <= BATCHED_BYTES && self.sole_gpu && self.channel.is_batching() && self.gpu().builtins.are_worth_loading()
+    }
+
+    /// Like the drivers, this is done with ordinary memory by the time it returns.
+    pub(crate) fn copy(&self, order: Order<D>, to: Memory, from: Memory, size: usize) -> Enqueued<D> {
+        let gpu = self.gpu();
+        let kinds = (self.kind_of(to)?, self.kind_of(from)?);
+        let is_ours = to.kind.is_some() && (from.kind.is_some() || kinds.1.is_none());
+        if is_ours
+            && self.joins_batch(size)
+            && let Some(kernels) = gpu.builtins.get(gpu)
+        {
+            match kinds.1 {
+                Some(_) => return kernels.copy(self, order, to.pointer, from.pointer, size),
+                // Where no kernel can be writing ordinary memory, it is safe to read now and send as an argument.
+                None if size <= MAX_PATTERN && !gpu.reads_pageable => {
+                    return kernels.store(self, order, to.pointer, from.pointer, size);
+                }
+                None => {}
+            }
+        }
+        let (to, from) = (to.pointer, from.pointer);
+        let direction = match kinds {
+            (Some(_), Some(_)) => return self.push(order, Action::Copy { to, from, size }),
+            (Some(MemoryKind::Device), None) => Some(Direction::ToDevice),
+            (None, Some(MemoryKind::Device)) => Some(Direction::FromDevice),
+            _ => None,
+        };
+        self.on_stream(order, kinds.0.is_none(), |stream| {
+            let staged = direction.and_then(|direction| gpu.staging.copy(gpu, direction, to, from, size, stream));
+            staged.unwrap_or_else(|| gpu.api.driver.copy(to, from, size, stream))
+        })
+    }
+
+    pub(crate) fn copy_2d(
+        &self,
+        order: Order<D>,
+        (to, to_pitch): (Memory, usize),
+        (from, from_pitch): (Memory, usize),
+        width: usize,
+        height: usize,
+    ) -> Enqueued<D> {
+        if to_pitch.max(from_pitch) > i32::MAX as usize {
+            return Err(Error::unsupported("the drivers take pitches below 2 GiB"));
+        }
+        let copy = Copy2d { to: to.pointer, to_pitch, from: from.pointer, from_pitch, width, height };
+        self.on_stream(order, self.kind_of(to)?.is_none(), |stream| self.gpu().api.driver.copy_2d(&copy, stream))
+    }
+
+    pub(crate) fn fill(&self, order: Order<D>, to: Memory, pattern: &[u8], size: usize) -> Enqueued<D> {
+        let gpu = self.gpu();
+        if self.kind_of(to)?.is_none() {
+            return Err(Error::unsupported("ordinary host memory is filled by copies"));
+        }
+        let to = to.pointer;
+        let repeats_every = |period: usize| {
+            pattern.len().is_multiple_of(period) && pattern[period..] == pattern[..pattern.len() - period]
+        };
+        let pattern =
+            [1, 2, 4].into_iter().find(|&period| repeats_every(period)).map_or(pattern, |period| &pattern[..period]);
+        let driver_can = pattern.len() == 1 || (4 % pattern.len() == 0 && (to.address() | size).is_multiple_of(4));
+        let wants_kernel = pattern.len() <= MAX_PATTERN && (!driver_can || self.joins_batch(size));
+        match wants_kernel.then(|| gpu.builtins.get(gpu)).flatten() {
+            Some(kernels) => kernels.fill(self, order, to, pattern, size),
+            None if driver_can => {
+                let word = u32::from_ne_bytes(std::array::from_fn(|index| pattern[index % pattern.len()]));
+                self.push(order, Action::Set { to, word, size })
+            }
+            None => Err(Error::unsupported("this pattern is filled by copies")),
+        }
+    }
+
+    fn migrates(&self, memory: Memory) -> Result<bool> {
+        Ok(self.gpu().migrates_on_request && self.kind_of(memory)? == Some(MemoryKind::Shared))
+    }
+
+    pub(crate) fn prefetch(&self, order: Order<D>, memory: Memory, size: usize) -> Enqueued<D> {
+        let gpu = self.gpu();
+        if !self.migrates(memory)? || gpu.api.calls.MemPrefetchAsync.is_none() {
+            return self.push(order, Action::Pass);
+        }
+        self.on_stream(order, false, |stream| gpu.api.prefetch(memory.pointer, size, gpu.device, stream))
+    }
+
+    pub(crate) fn advise(
+        &self,
+        order: Order<D>,
+        memory: Memory,
+        size: usize,
+        advice: ur_usm_advice_flags_t,
+    ) -> Enqueued<D> {
+        let gpu = self.gpu();
+        // The drivers' numbers: set and unset of read-mostly, of the preferred location, and of accessed-by.
+        let meanings = [
+            (UR_USM_ADVICE_FLAG_SET_READ_MOSTLY, 1, gpu.device),
+            (UR_USM_ADVICE_FLAG_CLEAR_READ_MOSTLY | UR_USM_ADVICE_FLAG_DEFAULT, 2, gpu.device),
+            (UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION, 3, gpu.device),
+            (UR_USM_ADVICE_FLAG_SET_PREFERRED_LOCATION_HOST, 3, HOST),
+            (UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION | UR_USM_ADVICE_FLAG_DEFAULT, 4, gpu.device),
+            (UR_USM_ADVICE_FLAG_CLEAR_PREFERRED_LOCATION_HOST, 4, HOST),
+            (UR_USM_ADVICE_FLAG_SET_ACCESSED_BY_DEVICE, 5, gpu.device),
+            (UR_USM_ADVICE_FLAG_SET_ACCESSED_BY_HOST, 5, HOST),
+            (UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_DEVICE | UR_USM_ADVICE_FLAG_DEFAULT, 6, gpu.device),
+            (UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_HOST, 6, HOST),
+        ];
+        if self.migrates(memory)? && gpu.api.calls.MemAdvise.is_some() {
+            for (_, number, device) in meanings.into_iter().filter(|meaning| advice.has(meaning.0)) {
+                gpu.bind()?.advise(memory.pointer, size, number, device)?;
+            }
+        }
+        self.push(order, Action::Pass)
+    }
+}

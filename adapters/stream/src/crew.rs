@@ -1,0 +1,142 @@
+//! The helper threads, which submit launches and stage copies. They sleep when there is nothing to do.
+//!
+//! Help is always optional: whoever asks for it must be able to finish alone.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use urox_core::abi::*;
+use urox_core::{Result, contain, ensure};
+
+const MAX_THREADS: usize = 16;
+
+pub trait Job: Send + Sync {
+    fn run(&self);
+}
+
+struct Crew {
+    jobs: VecDeque<Arc<dyn Job>>,
+    threads: usize,
+    /// Jobs that are queued or running.
+    busy: usize,
+}
+
+static CREW: Mutex<Crew> = Mutex::new(Crew { jobs: VecDeque::new(), threads: 0, busy: 0 });
+static JOB_ADDED: Condvar = Condvar::new();
+static ALL_DONE: Condvar = Condvar::new();
+static EXITING: AtomicBool = AtomicBool::new(false);
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+fn crew() -> MutexGuard<'static, Crew> {
+    CREW.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// How many helpers could run beside the calling thread, whose CPU affinity they would inherit.
+pub fn spare_cores() -> usize {
+    static QUOTA: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    // SAFETY: an all-zero set is valid, and the call writes no more than its size.
+    let allowed = unsafe {
+        let mut set = std::mem::zeroed();
+        let known = libc::sched_getaffinity(0, size_of_val(&set), &mut set) == 0;
+        if known { libc::CPU_COUNT(&set) as usize } else { usize::MAX }
+    };
+    (allowed.min(*QUOTA) - 1).min(MAX_THREADS)
+}
+
+/// Starts the job on a thread of its own, unless `limit` helpers are at work already.
+pub fn try_start(job: Arc<dyn Job>, limit: usize) -> bool {
+    let mut crew = crew();
+    if crew.busy >= limit || is_exiting() {
+        return false;
+    }
+    if crew.busy == crew.threads {
+        if crew.threads == 0 {
+            // Registered after the driver's own handlers, so that it runs before them.
+            // SAFETY: the library is never unloaded.
+            unsafe { libc::atexit(finish_jobs) };
+        }
+        if spawn().is_err() {
+            return false;
+        }
+        crew.threads += 1;
+    }
+    crew.busy += 1;
+    crew.jobs.push_back(job);
+    drop(crew);
+    JOB_ADDED.notify_one();
+    true
+}
+
+/// The program's signals are meant for its own threads, so a helper starts with all of them blocked.
+fn spawn() -> std::io::Result<()> {
+    // SAFETY: both sets are written before they are read, and the caller's mask is put back.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        // A fault in memory that the program handles itself, as collectors and pagers do, must still reach it.
+        libc::sigdelset(&mut all, libc::SIGSEGV);
+        libc::sigdelset(&mut all, libc::SIGBUS);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let spawned = thread::Builder::new().name("urox".to_owned()).spawn(serve);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        spawned.map(drop)
+    }
+}
+
+fn serve() {
+    loop {
+        let waited = JOB_ADDED.wait_while(crew(), |crew| crew.jobs.is_empty());
+        let job = waited.unwrap_or_else(PoisonError::into_inner).jobs.pop_front();
+        let run = move || {
+            job.iter().for_each(|job| job.run());
+            Ok(())
+        };
+        if let Err(error) = contain(run) {
+            tracing::error!("{error}");
+        }
+        crew().busy -= 1;
+        if is_exiting() {
+            ALL_DONE.notify_all();
+        }
+    }
+}
+
+/// Lets the helpers hand what they hold to the driver, and get out of it, before it shuts down.
+extern "C" fn finish_jobs() {
+    EXITING.store(true, Relaxed);
+    if !FORKED.load(Relaxed) {
+        drop(ALL_DONE.wait_while(crew(), |crew| crew.busy > 0));
+    }
+}
+
+pub fn is_exiting() -> bool {
+    EXITING.load(Relaxed)
+}
+
+/// Call once the driver is initialised: from then on a forked child has neither it nor the helpers.
+pub fn watch_for_fork() {
+    unsafe extern "C" fn in_child() {
+        FORKED.store(true, Relaxed);
+    }
+    // SAFETY: the handler only stores a flag, and the library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
+
+pub fn is_forked() -> bool {
+    FORKED.load(Relaxed)
+}
+
+/// Comes before any lock that a helper may have held at the fork.
+#[inline]
+pub fn check_not_forked() -> Result<()> {
+    ensure!(
+        !is_forked(),
+        UR_RESULT_ERROR_UNINITIALIZED,
+        "a GPU cannot be used in a process that was forked after the driver started; fork earlier, or spawn"
+    );
+    Ok(())
+}

@@ -1,0 +1,337 @@
+//! The calls that CUDA and HIP share, wrapped. Handles and pointers given here are ones that the driver made.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr;
+
+use libloading::Library;
+use urox_core::backend::MemoryKind;
+use urox_core::{Error, Pointer, Result};
+
+use super::{Attribute, Driver, Handle, KernelCall, Status};
+
+type Arguments = *mut *mut c_void;
+
+crate::driver_table! {
+    /// Named as in CUDA, without prefix or version.
+    pub struct Calls;
+    required {
+        Init(u32);
+        DriverGetVersion(*mut i32);
+        DeviceGetCount(*mut i32);
+        DeviceGet(*mut i32, i32);
+        DeviceGetName(*mut c_char, i32, i32);
+        DeviceGetAttribute(*mut i32, i32, i32);
+        DeviceTotalMem(*mut usize, i32);
+        CtxGetStreamPriorityRange(*mut i32, *mut i32);
+        MemGetInfo(*mut usize, *mut usize);
+        MemAlloc(*mut usize, usize);
+        MemAllocManaged(*mut usize, usize, u32);
+        MemHostAlloc(*mut usize, usize, u32);
+        MemFree(usize);
+        MemFreeHost(usize);
+        MemsetD8Async(usize, u8, usize, Handle);
+        MemsetD32Async(usize, u32, usize, Handle);
+        StreamCreateWithPriority(*mut Handle, u32, i32);
+        StreamDestroy(Handle);
+        StreamQuery(Handle);
+        StreamSynchronize(Handle);
+        StreamWaitEvent(Handle, Handle, u32);
+        EventCreate(*mut Handle, u32);
+        EventDestroy(Handle);
+        EventRecord(Handle, Handle);
+        EventQuery(Handle);
+        EventSynchronize(Handle);
+        EventElapsedTime(*mut f32, Handle, Handle);
+        ModuleLoadData(*mut Handle, *const c_void);
+        ModuleUnload(Handle);
+        ModuleGetFunction(*mut Handle, Handle, *const c_char);
+        ModuleGetGlobal(*mut usize, *mut usize, Handle, *const c_char);
+        FuncGetAttribute(*mut i32, i32, Handle);
+        LaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, Arguments, Arguments);
+    }
+    optional {
+        DeviceGetUuid(*mut [u8; 16], i32);
+        DeviceGetPCIBusId(*mut c_char, i32, i32);
+        MemPrefetchAsync(usize, usize, i32, Handle);
+        MemAdvise(usize, usize, i32, i32);
+        LaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, Arguments);
+        OccupancyMaxActiveBlocksPerMultiprocessor(*mut i32, Handle, i32, usize);
+        GraphCreate(*mut Handle, u32);
+        GraphDestroy(Handle);
+        GraphInstantiateWithFlags(*mut Handle, Handle, u64);
+        GraphExecDestroy(Handle);
+        GraphLaunch(Handle, Handle);
+    }
+}
+
+const STREAM_NON_BLOCKING: u32 = 1;
+const EVENT_DISABLE_TIMING: u32 = 2;
+const ATTACH_GLOBAL: u32 = 1;
+const HOST_PORTABLE_AND_MAPPED: u32 = 1 | 2;
+
+/// A loaded, initialised driver.
+pub struct Api<D> {
+    pub calls: Calls,
+    pub driver: D,
+    pub version: i32,
+}
+
+/// Makes a call and turns its status into a result. With `-> out`, that variable is passed to it and returned.
+macro_rules! call {
+    ($api:ident.$name:ident $(.$optional:ident)? ($($argument:expr),*) $(-> $out:ident)?) => {{
+        $(let mut $out = Default::default();)?
+        let function = $api.calls.$name $(.$optional(Self::missing(stringify!($name)))?)?;
+        // SAFETY: see the top of this file.
+        let status = unsafe { function($($argument),*) };
+        Self::check(status, stringify!($name)) $(.map(|()| $out))?
+    }};
+}
+
+impl<D: Driver> Api<D> {
+    /// An error says why this backend has no devices, and what to do.
+    pub(crate) fn load() -> std::result::Result<Self, String> {
+        let mut reasons = Vec::new();
+        // SAFETY: a vendor's driver, whose initialisers are its own business.
+        let open = |name: &&str| unsafe { Library::new(*name) }.map_err(|error| reasons.push(dl_reason(&error))).ok();
+        let library = D::LIBRARIES.iter().find_map(open);
+        let library = library.ok_or_else(|| format!("{}; {}", reasons.join("; "), D::INSTALL_ADVICE))?;
+        let library = Box::leak(Box::new(library));
+        let lacks = |symbol| format!("the {} driver lacks {symbol}; {}", D::NAME, D::INSTALL_ADVICE);
+        let (calls, driver) = (Calls::load(library, D::symbol).map_err(lacks)?, D::load(library).map_err(lacks)?);
+        let api = Self { calls, driver, version: 0 };
+        match call!(api.Init(0)).and_then(|()| call!(api.DriverGetVersion(&mut version) -> version)) {
+            Ok(version) => Ok(Self { version, ..api }),
+            Err(error) if error.native() == Some(Status::NO_DEVICE.0) => Err(Self::no_device()),
+            Err(error) => Err(format!("the {} driver does not start: {error}", D::NAME)),
+        }
+    }
+
+    pub(crate) fn no_device() -> String {
+        match std::env::var(D::VISIBILITY_VARIABLE) {
+            Ok(value) => format!("{}={value:?} leaves no device visible; unset it or name one", D::VISIBILITY_VARIABLE),
+            Err(_) => format!("the {} driver sees no GPU; check that its kernel module is loaded", D::NAME),
+        }
+    }
+
+    #[inline]
+    fn check(status: Status, call: &str) -> Result<()> {
+        if status == Status::SUCCESS { Ok(()) } else { Err(status.error::<D>(&D::symbol(call))) }
+    }
+
+    fn missing(call: &'static str) -> impl FnOnce() -> Error {
+        move || Error::unsupported(format!("the driver lacks {}; {}", D::symbol(call), D::INSTALL_ADVICE))
+    }
+
+    pub(crate) fn device_count(&self) -> Result<i32> {
+        call!(self.DeviceGetCount(&mut count) -> count)
+    }
+
+    pub(crate) fn device(&self, ordinal: i32) -> Result<i32> {
+        call!(self.DeviceGet(&mut device, ordinal) -> device)
+    }
+
+    pub(crate) fn device_name(&self, device: i32) -> Result<String> {
+        let mut text = [0u8; 256];
+        call!(self.DeviceGetName(text.as_mut_ptr().cast(), 255, device)).map(|()| until_nul(&text))
+    }
+
+    pub(crate) fn pci_address(&self, device: i32) -> Result<String> {
+        let mut text = [0u8; 32];
+        call!(self.DeviceGetPCIBusId.ok_or_else(text.as_mut_ptr().cast(), 31, device)).map(|()| until_nul(&text))
+    }
+
+    pub(crate) fn uuid(&self, device: i32) -> Result<[u8; 16]> {
+        call!(self.DeviceGetUuid.ok_or_else(&mut uuid, device) -> uuid)
+    }
+
+    pub fn raw_attribute(&self, device: i32, number: i32) -> Result<i32> {
+        call!(self.DeviceGetAttribute(&mut value, number, device) -> value)
+    }
+
+    pub fn attribute(&self, device: i32, attribute: Attribute) -> Result<usize> {
+        D::attribute(attribute).map_or(Ok(0), |number| self.raw_attribute(device, number)).map(|it| it as u32 as usize)
+    }
+
+    pub(crate) fn total_memory(&self, device: i32) -> Result<usize> {
+        call!(self.DeviceTotalMem(&mut bytes, device) -> bytes)
+    }
+
+    pub(crate) fn free_memory(&self) -> Result<usize> {
+        call!(self.MemGetInfo(&mut free, &mut 0) -> free)
+    }
+
+    pub(crate) fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Pointer> {
+        match kind {
+            MemoryKind::Device => call!(self.MemAlloc(&mut address, size) -> address),
+            MemoryKind::Shared => call!(self.MemAllocManaged(&mut address, size, ATTACH_GLOBAL) -> address),
+            MemoryKind::Host => call!(self.MemHostAlloc(&mut address, size, HOST_PORTABLE_AND_MAPPED) -> address),
+        }
+        .map(Pointer::from_address)
+    }
+
+    pub(crate) fn free(&self, kind: MemoryKind, pointer: Pointer) -> Result<()> {
+        match kind {
+            MemoryKind::Host => call!(self.MemFreeHost(pointer.address())),
+            _ => call!(self.MemFree(pointer.address())),
+        }
+    }
+
+    /// Repeats `word`, whose bytes are all alike unless `to` and `size` are multiples of four.
+    pub(crate) fn set(&self, to: Pointer, word: u32, size: usize, stream: Handle) -> Result<()> {
+        match (to.address() | size) % 4 {
+            0 => call!(self.MemsetD32Async(to.address(), word, size / 4, stream)),
+            _ => call!(self.MemsetD8Async(to.address(), word as u8, size, stream)),
+        }
+    }
+
+    pub(crate) fn prefetch(&self, pointer: Pointer, size: usize, device: i32, stream: Handle) -> Result<()> {
+        call!(self.MemPrefetchAsync.ok_or_else(pointer.address(), size, device, stream))
+    }
+
+    pub(crate) fn advise(&self, pointer: Pointer, size: usize, advice: i32, device: i32) -> Result<()> {
+        call!(self.MemAdvise.ok_or_else(pointer.address(), size, advice, device))
+    }
+
+    /// The lowest and the highest.
+    pub(crate) fn priorities(&self) -> Result<(i32, i32)> {
+        let (mut lowest, mut highest) = (0, 0);
+        call!(self.CtxGetStreamPriorityRange(&mut lowest, &mut highest)).map(|()| (lowest, highest))
+    }
+
+    pub(crate) fn create_stream(&self, joins_default: bool, priority: i32) -> Result<Handle> {
+        let flags = if joins_default { 0 } else { STREAM_NON_BLOCKING };
+        call!(self.StreamCreateWithPriority(&mut stream, flags, priority) -> stream)
+    }
+
+    pub(crate) fn destroy_stream(&self, stream: Handle) {
+        _ = call!(self.StreamDestroy(stream));
+    }
+
+    fn is_ready(status: Status, call: &str) -> Result<bool> {
+        if status == Status::NOT_READY { Ok(false) } else { Self::check(status, call).map(|()| true) }
+    }
+
+    pub(crate) fn stream_is_idle(&self, stream: Handle) -> Result<bool> {
+        // SAFETY: see the top of this file.
+        Self::is_ready(unsafe { (self.calls.StreamQuery)(stream) }, "StreamQuery")
+    }
+
+    pub(crate) fn finish_stream(&self, stream: Handle) -> Result<()> {
+        call!(self.StreamSynchronize(stream))
+    }
+
+    pub(crate) fn stream_wait(&self, stream: Handle, event: Handle) -> Result<()> {
+        call!(self.StreamWaitEvent(stream, event, 0))
+    }
+
+    pub(crate) fn create_event(&self, timed: bool) -> Result<Handle> {
+        call!(self.EventCreate(&mut event, if timed { 0 } else { EVENT_DISABLE_TIMING }) -> event)
+    }
+
+    pub(crate) fn destroy_event(&self, event: Handle) {
+        _ = call!(self.EventDestroy(event));
+    }
+
+    pub(crate) fn record(&self, event: Handle, stream: Handle) -> Result<()> {
+        call!(self.EventRecord(event, stream))
+    }
+
+    pub(crate) fn event_is_done(&self, event: Handle) -> Result<bool> {
+        // SAFETY: see the top of this file.
+        Self::is_ready(unsafe { (self.calls.EventQuery)(event) }, "EventQuery")
+    }
+
+    pub(crate) fn wait_for_event(&self, event: Handle) -> Result<()> {
+        call!(self.EventSynchronize(event))
+    }
+
+    pub(crate) fn elapsed_nanoseconds(&self, from: Handle, to: Handle) -> Result<u64> {
+        let milliseconds: f32 = call!(self.EventElapsedTime(&mut elapsed, from, to) -> elapsed)?;
+        Ok((f64::from(milliseconds) * 1e6) as u64)
+    }
+
+    /// The driver finds the length from the contents, so `binary` must have been checked to be whole.
+    pub(crate) fn load_module(&self, binary: &[u8]) -> Result<Handle> {
+        // An image inside an executable can lie at any address, and the drivers read ELF fields in place.
+        let mut aligned = vec![0u64; binary.len() / 8 + 1];
+        // SAFETY: the vector has room.
+        unsafe { aligned.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(binary.as_ptr(), binary.len()) };
+        call!(self.ModuleLoadData(&mut module, aligned.as_ptr().cast()) -> module)
+    }
+
+    pub(crate) fn unload_module(&self, module: Handle) {
+        _ = call!(self.ModuleUnload(module));
+    }
+
+    pub(crate) fn function(&self, module: Handle, name: &CStr) -> Result<Option<Handle>> {
+        if_found(call!(self.ModuleGetFunction(&mut function, module, name.as_ptr()) -> function))
+    }
+
+    pub(crate) fn global(&self, module: Handle, name: &CStr) -> Result<Option<(Pointer, usize)>> {
+        let mut size = 0;
+        let address = if_found(call!(self.ModuleGetGlobal(&mut address, &mut size, module, name.as_ptr()) -> address))?;
+        Ok(address.map(|address| (Pointer::from_address(address), size)))
+    }
+
+    pub(crate) fn function_attribute(&self, function: Handle, attribute: i32) -> Result<usize> {
+        call!(self.FuncGetAttribute(&mut value, attribute, function) -> value).map(|value: i32| value as usize)
+    }
+
+    pub(crate) fn groups_per_unit(&self, function: Handle, items: i32, local_memory: usize) -> Result<i32> {
+        call!(self.OccupancyMaxActiveBlocksPerMultiprocessor.ok_or_else(&mut groups, function, items, local_memory) -> groups)
+    }
+
+    pub(crate) fn launch(&self, call: &KernelCall, cooperative: bool, stream: Handle) -> Result<()> {
+        let &KernelCall { function, groups: [a, b, c], local: [x, y, z], local_memory, arguments, .. } = call;
+        match cooperative {
+            false => {
+                call!(self.LaunchKernel(function, a, b, c, x, y, z, local_memory, stream, arguments, ptr::null_mut()))
+            }
+            true => call!(self.LaunchCooperativeKernel.ok_or_else(
+                function,
+                a,
+                b,
+                c,
+                x,
+                y,
+                z,
+                local_memory,
+                stream,
+                arguments
+            )),
+        }
+    }
+
+    pub(crate) fn create_graph(&self) -> Result<Handle> {
+        call!(self.GraphCreate.ok_or_else(&mut graph, 0) -> graph)
+    }
+
+    pub(crate) fn instantiate(&self, graph: Handle) -> Result<Handle> {
+        call!(self.GraphInstantiateWithFlags.ok_or_else(&mut executable, graph, 0) -> executable)
+    }
+
+    pub(crate) fn launch_graph(&self, executable: Handle, stream: Handle) -> Result<()> {
+        call!(self.GraphLaunch.ok_or_else(executable, stream))
+    }
+
+    /// A pending launch of the executable still runs.
+    pub(crate) fn destroy_graph(&self, graph: Handle, executable: Option<Handle>) -> Result<()> {
+        if let Some(executable) = executable {
+            _ = call!(self.GraphExecDestroy.ok_or_else(executable));
+        }
+        call!(self.GraphDestroy.ok_or_else(graph))
+    }
+}
+
+fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|error| if error.native() == Some(Status::NOT_FOUND.0) { Ok(None) } else { Err(error) })
+}
+
+fn until_nul(text: &[u8]) -> String {
+    CStr::from_bytes_until_nul(text).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn dl_reason(error: &libloading::Error) -> String {
+    std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
+}

@@ -1,0 +1,208 @@
+//! What differs between CUDA and HIP. Calls whose signatures are the same in both are in [`Calls`].
+
+mod calls;
+mod table;
+
+use std::ffi::{CStr, c_void};
+
+pub use calls::{Api, Calls};
+pub use libloading::Library;
+pub use table::symbol;
+use urox_core::abi::*;
+use urox_core::backend::ForeignMemory;
+use urox_core::image::{Choice, Target};
+use urox_core::info::DeviceQuery;
+use urox_core::{Answered, Error, Pointer, Result};
+
+use crate::Gpu;
+
+/// A driver's stream, event, module, function, context or graph.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Handle(pub usize);
+
+/// A driver's result code.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Status(pub i32);
+
+/// The codes that the drivers share and that are not plain failures.
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    pub const DEINITIALIZED: Self = Self(4);
+    pub const NO_DEVICE: Self = Self(100);
+    pub const NOT_FOUND: Self = Self(500);
+    pub const NOT_READY: Self = Self(600);
+
+    /// Whether a code tells of a kernel that went wrong while it ran.
+    pub fn is_fault(number: i32) -> bool {
+        matches!(number, 700 | 702 | 710 | 714..=719)
+    }
+
+    /// `call` is the driver's function, for the message.
+    #[inline]
+    pub fn check<D: Driver>(self, call: &str) -> Result<()> {
+        if self == Self::SUCCESS { Ok(()) } else { Err(self.error::<D>(call)) }
+    }
+
+    #[cold]
+    pub fn error<D: Driver>(self, call: &str) -> Error {
+        let number = self.0;
+        let error = match D::ERRORS.iter().find(|known| known.number == number) {
+            Some(KnownError { name, code, meaning, .. }) => {
+                Error::new(*code, format!("{meaning} ({call}: {name}, {number})"))
+            }
+            None => Error::new(UR_RESULT_ERROR_UNKNOWN, format!("{call} failed with {} error {number}", D::NAME)),
+        };
+        // Static destructors run after the driver has shut down, which is nothing to tell a user about.
+        if self == Self::DEINITIALIZED { error.quiet() } else { error }.with_native(number)
+    }
+}
+
+pub struct KnownError {
+    pub number: i32,
+    pub name: &'static str,
+    pub code: ur_result_t,
+    /// The cause and, where there is one, the fix.
+    pub meaning: &'static str,
+}
+
+/// A launch as the driver takes it. The layout is the start of CUDA's kernel node parameters.
+#[repr(C)]
+pub struct KernelCall {
+    pub function: Handle,
+    pub groups: [u32; 3],
+    pub local: [u32; 3],
+    pub local_memory: u32,
+    /// A pointer to each argument's value.
+    pub arguments: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+}
+
+pub struct Copy2d {
+    pub to: Pointer,
+    pub to_pitch: usize,
+    pub from: Pointer,
+    pub from_pitch: usize,
+    pub width: usize,
+    pub height: usize,
+}
+
+/// The device attributes that shared code reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attribute {
+    MaxItems,
+    MaxLocalX,
+    MaxLocalY,
+    MaxLocalZ,
+    MaxGroupsX,
+    MaxGroupsY,
+    MaxGroupsZ,
+    /// Work-group memory that a kernel gets without asking.
+    LocalMemory,
+    /// The most that it can get through [`Driver::allow_local_memory`].
+    LocalMemoryOnRequest,
+    ConstantMemory,
+    SubGroupSize,
+    RegistersPerGroup,
+    ClockKilohertz,
+    MemoryClockKilohertz,
+    MemoryBusBits,
+    CacheBytes,
+    ComputeUnits,
+    Integrated,
+    ErrorCorrection,
+    ManagedMemory,
+    ConcurrentManagedAccess,
+    PageableAccess,
+    HostAtomics,
+    CooperativeLaunch,
+    PciDeviceId,
+}
+
+/// Methods that take a [`Gpu`] are called with it bound to the thread, unless they say otherwise.
+pub trait Driver: Sized + Send + Sync + 'static {
+    const KIND: ur_backend_t;
+    const NAME: &str;
+    const PLATFORM: &str;
+    const VENDOR: &str;
+    const VENDOR_ID: u32;
+    /// The names to load it by, in order.
+    const LIBRARIES: &[&str];
+    /// What to do when the library is missing or too old.
+    const INSTALL_ADVICE: &str;
+    /// The variable that hides devices from the driver.
+    const VISIBILITY_VARIABLE: &str;
+    /// The variable with which users cap a work-group's memory.
+    const LOCAL_MEMORY_VARIABLE: &str;
+    const ERRORS: &[KnownError];
+    /// The most bytes of arguments that any kernel takes.
+    const MAX_PARAMETER_BYTES: usize;
+
+    /// The driver's name for a field of [`Calls`].
+    fn symbol(call: &str) -> String;
+
+    /// Resolves the driver's own calls. An error is the name of a missing one.
+    fn load(library: &Library) -> std::result::Result<Self, String>;
+
+    /// The driver's number for an attribute. One that it lacks reads as zero.
+    fn attribute(attribute: Attribute) -> Option<i32>;
+
+    /// "CUDA 12.9", from what the driver's version call gives.
+    fn version_text(version: i32) -> String;
+
+    /// Must not create a context.
+    fn target(api: &Api<Self>, device: i32) -> Result<Target>;
+
+    /// The queries that shared code has no answer for. The GPU is not bound.
+    fn device_info(gpu: &Gpu<Self>, query: DeviceQuery) -> Result<Answered>;
+
+    /// Takes the device's primary context, for the life of the process. Returns its native handle.
+    fn open(&self, device: i32) -> Result<Handle>;
+
+    /// Makes the device current on this thread, and leaves it so. It runs before most calls, so it must be cheap.
+    fn bind(&self, device: i32, context: Handle) -> Result<()>;
+
+    /// Between memory of any two kinds.
+    fn copy(&self, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()>;
+
+    fn copy_2d(&self, copy: &Copy2d, stream: Handle) -> Result<()>;
+
+    /// `None` for ordinary host memory.
+    fn identify(&self, pointer: Pointer) -> Option<ForeignMemory>;
+
+    /// Compiles and links `inputs` to a binary that the driver loads, or returns `None` if the only input is one already.
+    fn compile(gpu: &Gpu<Self>, inputs: &[&Choice], options: &CStr, log: &mut String) -> Result<Option<Vec<u8>>>;
+
+    /// The size of each of a function's parameters, where the driver tells and the image does not.
+    fn parameter_sizes(&self, _function: Handle) -> Option<Vec<u32>> {
+        None
+    }
+
+    /// Lets a function have more work-group memory than [`Attribute::LocalMemory`].
+    fn allow_local_memory(&self, _function: Handle, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// An image with the kernels `urox_fill` and `urox_copy`, as `builtin.rs` describes them.
+    ///
+    /// Without one, odd patterns are filled by copies, and copies and fills are not batched.
+    fn builtin_image(_gpu: &Gpu<Self>) -> Option<&'static [u8]> {
+        None
+    }
+
+    /// Whether a graph's nodes can be rewritten while an earlier launch of it is pending, without changing that launch.
+    fn rewrites_graphs(&self) -> bool {
+        false
+    }
+
+    /// Adds a kernel node that follows `previous`.
+    fn add_node(&self, _graph: Handle, _previous: Option<Handle>, _call: &KernelCall) -> Result<Handle> {
+        Err(Error::unsupported("this driver's graphs are not used"))
+    }
+
+    fn rewrite_node(&self, _executable: Handle, _node: Handle, _call: &KernelCall) -> Result<()> {
+        Err(Error::unsupported("this driver's graphs are not used"))
+    }
+}

@@ -1,0 +1,265 @@
+//! Kernels, and turning a launch into what the driver takes.
+//!
+//! DPC++ gives kernels for these GPUs two conventions: a local argument is an offset into the group's dynamic memory,
+//! and a global offset needs the kernel's twin.
+
+use std::ffi::{CStr, CString};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+use urox_core::abi::*;
+use urox_core::backend::{self, Argument, ExecInfo, Launch, Range};
+use urox_core::geometry::Limits;
+use urox_core::info::{KernelGroupQuery, KernelQuery, KernelSubGroupQuery};
+use urox_core::metadata::{KernelAttributes, Metadata};
+use urox_core::{Answered, Error, Result, ensure};
+
+use crate::channel::backlog::Dispatch;
+use crate::driver::Driver;
+use crate::program::Program;
+use crate::queue::{Enqueued, Order, Queue};
+use crate::{Code, Device, Entry, Gpu, Streams};
+
+/// The drivers' numbers for a function's attributes.
+const MAX_ITEMS: i32 = 0;
+const STATIC_LOCAL_BYTES: i32 = 1;
+const PRIVATE_BYTES: i32 = 3;
+const REGISTERS: i32 = 4;
+
+/// The widest type that a local argument can hold: sixteen doubles.
+const MAX_LOCAL_ALIGNMENT: usize = 128;
+
+pub struct Kernel<D: Driver> {
+    name: CString,
+    attributes: KernelAttributes,
+    instances: Vec<Instance<D>>,
+}
+
+/// A kernel on one GPU.
+struct Instance<D: Driver> {
+    gpu: &'static Gpu<D>,
+    code: Arc<dyn Code>,
+    plain: Function,
+    with_offset: OnceLock<Option<Function>>,
+}
+
+struct Function {
+    entry: Entry,
+    limits: Limits,
+    static_local: usize,
+    /// How much dynamic work-group memory the driver lets it have at present.
+    allowed_local: AtomicUsize,
+    /// Its first launch is never deferred, so that whatever only the driver can find is reported by that call.
+    has_run: AtomicBool,
+}
+
+impl Function {
+    fn new<D: Driver>(gpu: &Gpu<D>, entry: Entry, attributes: &KernelAttributes) -> Result<Self> {
+        let read = |attribute| gpu.api.function_attribute(entry.function, attribute);
+        let (device, static_local) = (gpu.limits, read(STATIC_LOCAL_BYTES)?);
+        let limits = Limits {
+            max_items: read(MAX_ITEMS)?.min(attributes.max_items.unwrap_or(usize::MAX)),
+            max_local: attributes
+                .max_local
+                .map_or(device.max_local, |max| [0, 1, 2].map(|i| max[i].min(device.max_local[i]))),
+            required_local: attributes.required_local,
+            ..device
+        };
+        let allowed_local = AtomicUsize::new(gpu.local_memory_without_asking.saturating_sub(static_local));
+        Ok(Self { entry, limits, static_local, allowed_local, has_run: AtomicBool::new(false) })
+    }
+
+    #[inline]
+    fn make_room<D: Driver>(&self, gpu: &Gpu<D>, dynamic: usize) -> Result<()> {
+        let (wanted, limit) = (dynamic.saturating_add(self.static_local), gpu.local_memory);
+        ensure!(
+            wanted <= limit,
+            UR_RESULT_ERROR_OUT_OF_RESOURCES,
+            "it needs {wanted} bytes of local memory, and a work-group can have {limit}; use smaller local accessors"
+        );
+        if dynamic > self.allowed_local.load(Relaxed) {
+            gpu.bind()?.driver.allow_local_memory(self.entry.function, limit - self.static_local)?;
+            self.allowed_local.store(limit - self.static_local, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// The driver reads each argument by its own idea of the size, so a wrong one would be a wrong value.
+    #[inline]
+    fn check_arguments<D: Driver>(&self, arguments: &[Argument]) -> Result<()> {
+        let code = UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
+        let size_of = |argument: &Argument| if let Argument::Value(bytes) = argument { bytes.len() } else { 8 };
+        let Some(sizes) = &self.entry.parameter_sizes else {
+            let (total, limit) = (arguments.iter().map(size_of).sum::<usize>(), 8 * D::MAX_PARAMETER_BYTES);
+            ensure!(total <= limit, code, "its arguments take {total} bytes; pass large data by pointer");
+            return Ok(());
+        };
+        for (index, (argument, &wanted)) in arguments.iter().zip(sizes).enumerate() {
+            let given = size_of(argument);
+            let fits = given == wanted as usize || (wanted == 4 && matches!(argument, Argument::Local(_)));
+            ensure!(fits, code, "argument {index} takes {wanted} bytes, and was given {given}");
+        }
+        Ok(())
+    }
+}
+
+/// Places a local argument after the `used` bytes before it, aligned for any type that its size could be made of.
+#[inline]
+fn place_local(used: &mut usize, size: usize) -> usize {
+    let alignment = size.min(MAX_LOCAL_ALIGNMENT).next_power_of_two().min(MAX_LOCAL_ALIGNMENT);
+    let offset = used.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
+    *used = offset.saturating_add(size);
+    offset
+}
+
+impl<D: Driver> Kernel<D> {
+    #[inline]
+    fn on(&self, gpu: &Gpu<D>) -> Result<&Instance<D>> {
+        self.instances.iter().find(|instance| std::ptr::eq(instance.gpu, gpu)).ok_or_else(|| {
+            let message = format!("its program was not built for {}", gpu.description.name);
+            Error::new(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, message)
+        })
+    }
+
+    /// A kernel that never reads its global id has no twin, and no use for the offset.
+    fn twin<'a>(&self, instance: &'a Instance<D>) -> Result<Option<&'a Function>> {
+        if instance.with_offset.get().is_none() {
+            let entry = instance.code.entry(&self.name, true)?;
+            _ = instance
+                .with_offset
+                .set(entry.map(|entry| Function::new(instance.gpu, entry, &self.attributes)).transpose()?);
+        }
+        Ok(instance.with_offset.get().and_then(Option::as_ref))
+    }
+
+    #[inline]
+    pub(crate) fn launch(&self, queue: &Queue<D>, order: Order<D>, launch: &Launch<Streams<D>>) -> Enqueued<D> {
+        let (gpu, offset) = (queue.gpu(), launch.range.offset);
+        let instance = self.on(gpu)?;
+        let twin = if offset == [0; 3] { None } else { self.twin(instance)? };
+        let fits = twin.is_none() || offset.iter().all(|&it| it <= u32::MAX as usize);
+        ensure!(
+            fits,
+            UR_RESULT_ERROR_INVALID_VALUE,
+            "the global offset {offset:?} is over this GPU's limit of 32 bits"
+        );
+        let function = twin.unwrap_or(&instance.plain);
+        let shape = function.limits.shape(launch.range)?;
+        function.check_arguments::<D>(launch.arguments)?;
+        let mut local_memory = launch.scratch;
+        for argument in launch.arguments {
+            if let &Argument::Local(size) = argument {
+                place_local(&mut local_memory, size);
+            }
+        }
+        function.make_room(gpu, local_memory)?;
+
+        let (local_memory, cooperative) = (local_memory as u32, launch.cooperative);
+        let dispatch = Dispatch { function: function.entry.function, shape, local_memory, cooperative };
+        let is_first = !function.has_run.load(Relaxed);
+        let event = queue.launch(order, dispatch, is_first || cooperative, |arguments| {
+            let mut used = launch.scratch;
+            for argument in launch.arguments {
+                match *argument {
+                    Argument::Value(bytes) => arguments.push_bytes(bytes),
+                    Argument::Pointer(pointer) => arguments.push_number(pointer.address()),
+                    Argument::NativeBuffer(address) => arguments.push_number(address),
+                    Argument::Local(size) => arguments.push_number(place_local(&mut used, size)),
+                }
+            }
+            if twin.is_some() {
+                arguments.push_bytes(offset.map(|it| (it as u32).to_ne_bytes()).as_flattened());
+            }
+        })?;
+        if is_first {
+            function.has_run.store(true, Relaxed);
+        }
+        Ok(event)
+    }
+
+    fn attribute(&self, instance: &Instance<D>, attribute: i32) -> Result<usize> {
+        instance.gpu.bind()?.function_attribute(instance.plain.entry.function, attribute)
+    }
+}
+
+impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
+    fn new(program: &Program<D>, name: &CStr, metadata: &Metadata) -> Result<Self> {
+        let attributes = metadata.kernel(&name.to_string_lossy());
+        let instance = |(gpu, code): (&'static Gpu<D>, &Arc<dyn Code>)| {
+            let absent = || Error::new(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel of that name");
+            let plain = Function::new(gpu, code.entry(name, false)?.ok_or_else(absent)?, &attributes)?;
+            Ok(Instance { gpu, code: code.clone(), plain, with_offset: OnceLock::new() })
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            attributes,
+            instances: program.loaded().map(instance).collect::<Result<_>>()?,
+        })
+    }
+
+    fn native(&self) -> Result<usize> {
+        Ok(self.instances[0].plain.entry.function.0)
+    }
+
+    #[inline]
+    fn argument_count(&self) -> Option<usize> {
+        self.instances[0].plain.entry.parameter_sizes.as_ref().map(Vec::len)
+    }
+
+    fn info(&self, query: KernelQuery) -> Result<Answered> {
+        match query {
+            KernelQuery::Attributes(reply) => reply.send(""),
+            KernelQuery::NumRegs(reply) => reply.send(self.attribute(&self.instances[0], REGISTERS)? as u32),
+            other => other.unsupported(),
+        }
+    }
+
+    fn group_info(&self, device: &Device<D>, query: KernelGroupQuery) -> Result<Answered> {
+        use KernelGroupQuery::*;
+        let instance = self.on(device.gpu)?;
+        let (limits, attributes) = (&instance.plain.limits, &self.attributes);
+        match query {
+            CompileWorkGroupSize(reply) => reply.send(attributes.required_local.unwrap_or_default()),
+            CompileMaxWorkGroupSize(reply) => reply.send(attributes.max_local.unwrap_or_default()),
+            CompileMaxLinearWorkGroupSize(reply) => reply.send(attributes.max_items.unwrap_or_default()),
+            GlobalWorkSize(reply) => reply.send([0, 1, 2].map(|axis| limits.max_local[axis] * limits.max_groups[axis])),
+            WorkGroupSize(reply) => reply.send(limits.max_items),
+            LocalMemSize(reply) => reply.send(instance.plain.static_local),
+            PreferredWorkGroupSizeMultiple(reply) => reply.send(limits.sub_group),
+            PrivateMemSize(reply) => reply.send(self.attribute(instance, PRIVATE_BYTES)?),
+        }
+    }
+
+    fn sub_group_info(&self, device: &Device<D>, query: KernelSubGroupQuery) -> Result<Answered> {
+        let limits = &self.on(device.gpu)?.plain.limits;
+        match query {
+            KernelSubGroupQuery::MaxSubGroupSize(reply) => reply.send(limits.sub_group as u32),
+            KernelSubGroupQuery::MaxNumSubGroups(reply) => {
+                reply.send(limits.max_items.div_ceil(limits.sub_group) as u32)
+            }
+            KernelSubGroupQuery::CompileNumSubGroups(reply) => reply.send(0),
+            KernelSubGroupQuery::SubGroupSizeIntel(reply) => {
+                reply.send(self.attributes.required_sub_group.unwrap_or(0))
+            }
+        }
+    }
+
+    fn suggest_local_size(&self, queue: &Queue<D>, range: &Range) -> Result<[usize; 3]> {
+        Ok(self.on(queue.gpu())?.plain.limits.shape(range)?.local.map(|size| size as usize))
+    }
+
+    /// Kernels here reach all USM anyway, and the driver splits the cache by each launch's local memory.
+    fn set_exec_info(&self, _: ExecInfo) -> Result<()> {
+        Ok(())
+    }
+
+    fn max_cooperative_groups(&self, device: &Device<D>, items: usize, local_memory: usize) -> Result<u32> {
+        let (gpu, function) = (device.gpu, &self.on(device.gpu)?.plain);
+        if items > function.limits.max_items || function.make_room(gpu, local_memory).is_err() {
+            return Ok(0);
+        }
+        let per_unit = gpu.bind()?.groups_per_unit(function.entry.function, items as i32, local_memory)?;
+        Ok(per_unit as u32 * gpu.limits.compute_units as u32)
+    }
+}

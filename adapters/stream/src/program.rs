@@ -1,0 +1,233 @@
+//! Programs: for each GPU, an image that is waiting to be linked, or loaded code.
+
+use std::ffi::{CStr, CString};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use urox_core::abi::*;
+use urox_core::backend::{self, Build, Input, Step};
+use urox_core::image::{self, Choice, Refusal};
+use urox_core::metadata::Metadata;
+use urox_core::{Error, Pointer, Result};
+
+use crate::context::Context;
+use crate::driver::{Driver, Handle};
+use crate::{Device, Gpu, Streams};
+
+/// A kernel as the driver knows it.
+pub struct Entry {
+    pub function: Handle,
+    pub parameter_sizes: Option<Vec<u32>>,
+}
+
+/// Code that one GPU can run.
+pub trait Code: Send + Sync {
+    /// A launch with a global offset runs a twin of the kernel, which takes the offset as a last parameter.
+    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>>;
+
+    fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>>;
+
+    fn kernel_names(&self) -> Result<Vec<String>>;
+
+    fn binary(&self) -> Vec<u8>;
+
+    fn native(&self) -> Result<Handle>;
+}
+
+const OFFSET_SUFFIX: &str = "_with_offset";
+
+/// An image that the driver has loaded.
+pub struct Module<D: Driver> {
+    gpu: &'static Gpu<D>,
+    handle: Handle,
+    binary: Vec<u8>,
+    kernels: OnceLock<Vec<image::Kernel>>,
+    functions: Mutex<Vec<Handle>>,
+}
+
+fn refused(refusal: Refusal) -> Error {
+    Error::new(UR_RESULT_ERROR_INVALID_BINARY, refusal.to_string())
+}
+
+impl<D: Driver> Module<D> {
+    /// Loads the closest code in an image, or links that of several.
+    pub fn load(gpu: &'static Gpu<D>, images: &[&[u8]], options: &CStr, log: &mut String) -> Result<Self> {
+        let device = gpu.description.image_device();
+        let choose = |image| image::choose(image, &device).map_err(refused);
+        let choices = images.iter().copied().map(choose).collect::<Result<Vec<_>>>()?;
+        if let [only] = &choices[..] {
+            return Self::from_choice(gpu, only, options, log);
+        }
+        // Finished binaries cannot be linked, but the portable code beside them can.
+        let choices: Vec<_> = choices.into_iter().map(|choice| choice.fallback(&device).unwrap_or(choice)).collect();
+        Self::attempt(gpu, &choices.iter().collect::<Vec<_>>(), options, log)
+            .map_err(|error| error.with_code(UR_RESULT_ERROR_PROGRAM_LINK_FAILURE).context("the programs do not link"))
+    }
+
+    fn from_choice(gpu: &'static Gpu<D>, choice: &Choice, options: &CStr, log: &mut String) -> Result<Self> {
+        let device = gpu.description.image_device();
+        let is_about_the_image = |error: &Error| {
+            [UR_RESULT_ERROR_INVALID_BINARY, UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE].contains(&error.code())
+        };
+        match Self::attempt(gpu, &[choice], options, log) {
+            Err(error) if is_about_the_image(&error) => match choice.fallback(&device) {
+                Some(portable) => Self::from_choice(gpu, &portable, options, log),
+                None => {
+                    let diagnosis = choice.explain_failure(&device, format!("{error}\n{log}").trim());
+                    Err(Error::new(error.code(), diagnosis).with_native(error.native().unwrap_or(0)))
+                }
+            },
+            loaded => loaded,
+        }
+    }
+
+    fn attempt(gpu: &'static Gpu<D>, choices: &[&Choice], options: &CStr, log: &mut String) -> Result<Self> {
+        let api = gpu.bind()?;
+        let binary = D::compile(gpu, choices, options, log)?.unwrap_or_else(|| choices[0].code.to_vec());
+        Ok(Self {
+            gpu,
+            handle: api.load_module(&binary)?,
+            binary,
+            kernels: OnceLock::new(),
+            functions: Mutex::default(),
+        })
+    }
+
+    /// Read only when the driver cannot answer, so that a program pays nothing for kernels that it never uses.
+    fn kernels(&self) -> &[image::Kernel] {
+        let device = self.gpu.description.image_device();
+        let read = || image::choose(&self.binary, &device).and_then(|choice| choice.kernels(&device));
+        self.kernels.get_or_init(|| read().unwrap_or_default())
+    }
+}
+
+impl<D: Driver> Code for Module<D> {
+    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
+        let name = kernel.to_string_lossy();
+        let symbol = format!("{name}{}", if with_offset { OFFSET_SUFFIX } else { "" });
+        let api = self.gpu.bind()?;
+        let Some(function) = api.function(self.handle, &CString::new(&*symbol).unwrap_or_default())? else {
+            return Ok(None);
+        };
+        if self.gpu.function_names.lock().insert(function, name.into_owned()).is_none() {
+            self.functions.lock().push(function);
+        }
+        let stated = || self.kernels().iter().find(|kernel| kernel.name == symbol)?.parameters.as_ref();
+        let sizes = api.driver.parameter_sizes(function).or_else(|| Some(stated()?.iter().map(|it| it.size).collect()));
+        Ok(Some(Entry { function, parameter_sizes: sizes }))
+    }
+
+    fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {
+        self.gpu.bind()?.global(self.handle, symbol)
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        Ok(self
+            .kernels()
+            .iter()
+            .map(|kernel| kernel.name.clone())
+            .filter(|name| !name.ends_with(OFFSET_SUFFIX))
+            .collect())
+    }
+
+    fn binary(&self) -> Vec<u8> {
+        self.binary.clone()
+    }
+
+    fn native(&self) -> Result<Handle> {
+        Ok(self.handle)
+    }
+}
+
+impl<D: Driver> Drop for Module<D> {
+    fn drop(&mut self) {
+        let Ok(api) = self.gpu.bind() else { return };
+        self.gpu.unloads.fetch_add(1, Relaxed);
+        self.functions.get_mut().iter().for_each(|function| _ = self.gpu.function_names.lock().remove(function));
+        api.unload_module(self.handle);
+    }
+}
+
+enum Unit {
+    /// Compiled but not linked: the image as it was given.
+    Object(Vec<u8>),
+    Loaded(Arc<dyn Code>),
+}
+
+pub struct Program<D: Driver> {
+    units: Vec<(&'static Gpu<D>, Unit)>,
+}
+
+impl<D: Driver> Program<D> {
+    fn unit(&self, gpu: &Gpu<D>) -> Result<&Unit> {
+        self.units.iter().find(|(own, _)| std::ptr::eq(*own, gpu)).map(|(_, unit)| unit).ok_or_else(|| {
+            Error::new(
+                UR_RESULT_ERROR_INVALID_DEVICE,
+                format!("the program was not built for {}", gpu.description.name),
+            )
+        })
+    }
+
+    pub(crate) fn loaded(&self) -> impl Iterator<Item = (&'static Gpu<D>, &Arc<dyn Code>)> {
+        self.units
+            .iter()
+            .filter_map(|(gpu, unit)| if let Unit::Loaded(code) = unit { Some((*gpu, code)) } else { None })
+    }
+
+    fn first(&self) -> Result<&Arc<dyn Code>> {
+        self.loaded().next().map(|(_, code)| code).ok_or_else(not_linked)
+    }
+}
+
+fn not_linked() -> Error {
+    Error::new(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, "the program is compiled but not linked; link it first")
+}
+
+impl Unit {
+    fn binary(&self) -> Vec<u8> {
+        match self {
+            Self::Object(image) => image.clone(),
+            Self::Loaded(code) => code.binary(),
+        }
+    }
+}
+
+impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
+    fn build(_: &Context<D>, build: &Build<Streams<D>>, log: &mut String) -> Result<Self> {
+        let unit = |(index, &&Device { gpu, .. }): (usize, &&Device<D>)| {
+            let module = match build.input {
+                Input::Images { images, .. } if build.step == Step::Compile => {
+                    return Ok((gpu, Unit::Object(images[index].bytes.to_vec())));
+                }
+                Input::Images { images, .. } => Module::from_choice(gpu, &images[index].choice, build.options, log)?,
+                Input::Objects(objects) => {
+                    let images = objects.iter().map(|it| it.unit(gpu).map(Unit::binary)).collect::<Result<Vec<_>>>()?;
+                    Module::load(gpu, &images.iter().map(Vec::as_slice).collect::<Vec<_>>(), build.options, log)?
+                }
+                Input::Adopted(_) => return Err(Error::unsupported("a native module cannot be built again")),
+            };
+            Ok((gpu, Unit::Loaded(Arc::new(module))))
+        };
+        Ok(Self { units: build.devices.iter().enumerate().map(unit).collect::<Result<_>>()? })
+    }
+
+    fn native(&self) -> Result<usize> {
+        Ok(self.first()?.native()?.0)
+    }
+
+    fn binary(&self, device: &Device<D>) -> Result<Vec<u8>> {
+        self.unit(device.gpu).map(Unit::binary)
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        self.first()?.kernel_names()
+    }
+
+    fn global(&self, device: &Device<D>, name: &CStr, metadata: &Metadata) -> Result<(Pointer, usize)> {
+        let Unit::Loaded(code) = self.unit(device.gpu)? else { return Err(not_linked()) };
+        let symbol = metadata.global_symbol(&name.to_string_lossy()).map_or(name, CString::as_c_str);
+        let absent = || Error::new(UR_RESULT_ERROR_INVALID_VALUE, format!("the program has no device global {name:?}"));
+        code.global(symbol)?.ok_or_else(absent)
+    }
+}
