@@ -1,5 +1,6 @@
 //! What a piece of device code is, and what it was built for.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::{
@@ -84,20 +85,21 @@ impl Code {
 
 /// "sm_80 (cubin, PTX 8.7) and sm_90 (cubin)".
 pub fn describe<'a>(codes: impl IntoIterator<Item = &'a Code>) -> String {
-    let mut architectures: Vec<(String, Vec<String>)> = Vec::new();
-    for code in codes.into_iter().collect::<std::collections::BTreeSet<_>>() {
-        let (architecture, form) = (code.architecture(), code.form());
-        match architectures.iter_mut().find(|(name, _)| *name == architecture) {
-            Some((_, forms)) if forms.contains(&form) => {}
-            Some((_, forms)) => forms.push(form),
-            None => architectures.push((architecture, vec![form])),
-        }
+    let mut architectures = BTreeMap::<_, Vec<String>>::new();
+    for code in BTreeSet::from_iter(codes) {
+        let name = code.architecture();
+        // By length first, so that sm_100 follows sm_90.
+        architectures.entry((name.len(), name)).or_default().push(code.form());
     }
-    and_list(architectures.iter().map(|(name, forms)| format!("{name} ({})", forms.join(", "))).collect())
+    let with_forms = |((_, name), mut forms): ((usize, String), Vec<String>)| {
+        forms.dedup();
+        format!("{name} ({})", forms.join(", "))
+    };
+    and_list(architectures.into_iter().map(with_forms).collect())
 }
 
 /// "a, b and c".
-pub fn and_list(mut items: Vec<String>) -> String {
+fn and_list(mut items: Vec<String>) -> String {
     match items.pop() {
         Some(last) if items.is_empty() => last,
         Some(last) => format!("{} and {last}", items.join(", ")),

@@ -135,9 +135,7 @@ impl<'a> Judge<'a> {
             if stranded.len() < best.len() {
                 assessment.reason += &format!(" This holds for {} of the {} kernels.", stranded.len(), best.len());
             }
-        } else if assessment.verdict.runs()
-            && kernels.iter().zip(&best).any(|(images, &best)| self.may_get_worse(images, best))
-        {
+        } else if assessment.verdict.runs() && self.may_get_worse(kernels, &best) {
             assessment = Assessment {
                 verdict: Verdict::Likely,
                 reason: format!(
@@ -151,9 +149,15 @@ impl<'a> Judge<'a> {
     }
 
     /// On CUDA the adapter gets an arbitrary image, and can swap it only for one with the same interface.
-    fn may_get_worse(&self, images: &[usize], best: usize) -> bool {
-        let (best, is_cuda) = (&self.images[best], matches!(self.device.target, Target::Cuda(_)));
-        let mut failing = images.iter().filter(|&&at| !self.verdict(at).runs()).map(|&at| &self.images[at]);
-        is_cuda && failing.any(|image| image.triple == best.triple && image.interface() != best.interface())
+    fn may_get_worse(&self, kernels: &[Vec<usize>], best: &[usize]) -> bool {
+        let rivals =
+            kernels.iter().zip(best).flat_map(|(images, &best)| images.iter().map(move |&rival| (rival, best)));
+        let is_failing = |&(rival, best): &(usize, usize)| {
+            self.images[rival].triple == self.images[best].triple && !self.verdict(rival).runs()
+        };
+        let differ = |(rival, best): (usize, usize)| self.images[rival].interface() != self.images[best].interface();
+        // Many kernels can share one pair of images, which is compared only once.
+        matches!(self.device.target, Target::Cuda(_))
+            && BTreeSet::from_iter(rivals.filter(is_failing)).into_iter().any(differ)
     }
 }

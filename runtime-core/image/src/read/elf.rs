@@ -66,11 +66,11 @@ impl<'a> Elf<'a> {
         let notes = self.sections()?.iter().filter(|section| section.sh_type(LE) == elf::SHT_NOTE);
         for section in notes.take(MAX_NOTE_SECTIONS) {
             let notes = NoteIterator::<FileHeader64<LE>>::new(LE, 4, self.data(section)?).map_err(malformed)?;
-            for note in notes {
-                let note = note.map_err(malformed)?;
-                if note.name() == owner && note.n_type(LE).0 == kind {
-                    return Ok(Some(note.desc()));
-                }
+            // Intel's compiler leaves one note section filled with zeros, which do not add up to whole notes.
+            if let Some(note) =
+                notes.map_while(|note| note.ok()).find(|note| note.name() == owner && note.n_type(LE).0 == kind)
+            {
+                return Ok(Some(note.desc()));
             }
         }
         Ok(None)
@@ -115,18 +115,24 @@ pub fn identify(bytes: &[u8]) -> Result<Code> {
     }
     let elf = Elf::parse(bytes)?;
     match (elf.fields.number(16, 2)?, elf.fields.number(18, 2)?) {
-        (_, MACHINE_CUDA) => Ok(Code::Cubin(cubin_arch(elf))),
+        (_, MACHINE_CUDA) => cubin_arch(elf).map(Code::Cubin),
         (_, MACHINE_AMDGPU) => amd::target(elf).map(Code::Amd),
         (TYPE_OPENCL_EXECUTABLE, MACHINE_X86_64) => Ok(Code::IntelCpu),
+        (TYPE_OPENCL_EXECUTABLE, _) if !elf.sections_named(b"Intel(R) OpenCL Device Binary")?.is_empty() => {
+            Ok(Code::IntelGpu { ip: None, has_spirv: false })
+        }
         (TYPE_ZEBIN_EXECUTABLE, _) | (_, MACHINE_INTEL_GPU) => intel::zebin(elf),
         _ => Ok(Code::Unknown),
     }
 }
 
-/// Version 8 of NVIDIA's ELF ABI moved the architecture to the second byte of the flags.
-fn cubin_arch(elf: Elf) -> SmArch {
+/// Version 8 of NVIDIA's ELF ABI moved the architecture to the second byte of the flags, and CUDA 13 then moved the
+/// mark for the `a` suffix from the flags to the first record of a section.
+fn cubin_arch(elf: Elf) -> Result<SmArch> {
+    const EXACT_RECORD: &[u8] = &[2, 9, 1];
     let flags = elf.flags();
-    let (sm, exact) =
-        if elf.abi_version() < 8 { (flags & 0xff, flags & 0x800) } else { (flags >> 8 & 0xff, flags & 8) };
-    SmArch { sm, reach: if exact == 0 { Reach::Plain } else { Reach::Exact } }
+    let (sm, flag) = if elf.abi_version() < 8 { (flags & 0xff, flags & 0x800) } else { (flags >> 8 & 0xff, flags & 8) };
+    let records = elf.sections_named(b".nv.compat\0")?.first().map(|section| elf.data(section)).transpose()?;
+    let exact = flag != 0 || records.is_some_and(|records| records.starts_with(EXACT_RECORD));
+    Ok(SmArch { sm, reach: if exact { Reach::Exact } else { Reach::Plain } })
 }

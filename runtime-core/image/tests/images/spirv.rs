@@ -82,6 +82,14 @@ fn a_drivers_own_binary_is_left_to_the_driver() {
 }
 
 #[test]
+fn a_zebin_may_hold_a_note_section_that_is_no_notes() {
+    let mut image = zebin(PVC);
+    put(&mut image, 64, 8, 0);
+    put(&mut image, 76, 8, usize::MAX);
+    assert_eq!(chosen(&image, "pvc").verdict, Verdict::Unknown);
+}
+
+#[test]
 fn an_intel_binary_fits_its_own_gpu() {
     let both = archive(&[zebin(BMG), zebin(PVC)]);
     assert_eq!(chosen(&both, "pvc").code, both);
