@@ -11,7 +11,7 @@ use crate::LevelZero;
 use crate::device::Device;
 use crate::event::Stock;
 use crate::stream::Stream;
-use crate::ze;
+use crate::{platform, ze};
 
 /// How many idle lists are kept. Making one takes a real driver far longer than a launch does.
 const MAX_SPARE_STREAMS: usize = 16;
@@ -67,6 +67,15 @@ impl Context {
         }
     }
 
+    /// The driver commits device memory late. This makes a shortage show now, and lets peers follow pointers into it.
+    fn make_resident(&self, owner: &Device, memory: Pointer, size: usize) -> Result<()> {
+        let peers = self.devices.iter().filter(|peer| peer.handle != owner.handle && peer.reaches(owner));
+        [owner]
+            .into_iter()
+            .chain(peers)
+            .try_for_each(|device| self.driver_context.make_resident(device.handle, memory, size))
+    }
+
     pub fn events(&self, timed: bool) -> &Arc<Stock> {
         if timed { &self.timed_events } else { &self.plain_events }
     }
@@ -78,6 +87,10 @@ impl backend::Context<LevelZero> for Context {
     }
 
     fn adopt(native: usize, devices: &[&Device], owned: bool) -> Result<(Self, Vec<usize>)> {
+        // A context spans its driver's devices, but Level Zero does not say which driver that is.
+        let all: Vec<_> = platform::root_devices().iter().collect();
+        let one_driver = all.iter().all(|device| Arc::ptr_eq(&device.driver, &all[0].driver));
+        let devices = if devices.is_empty() && one_driver { &all } else { devices };
         let code = UR_RESULT_ERROR_INVALID_VALUE;
         ensure!(!devices.is_empty(), code, "Level Zero cannot list a context's devices; pass them with its handle");
         let natives = devices.iter().map(|device| device.handle.native()).collect();
@@ -97,9 +110,8 @@ impl backend::Context<LevelZero> for Context {
             let too_large = error.code() == UR_RESULT_ERROR_UNSUPPORTED_SIZE;
             if too_large { error.with_code(UR_RESULT_ERROR_INVALID_USM_SIZE) } else { error }
         })?;
-        // The driver commits device memory late. This makes a shortage show here, and not in some later launch.
         if let (MemoryKind::Device, Some(device)) = (kind, device)
-            && let Err(error) = context.make_resident(device.handle, memory, size)
+            && let Err(error) = self.make_resident(device, memory, size)
             && !error.is_unsupported()
         {
             return context.free(memory).and(Err(error));

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 use urox_core::abi::*;
-use urox_core::backend::{self, Description, Partition};
+use urox_core::backend::{self, Description, Partition, PeerAccess};
 use urox_core::image::{Api, Aspects, Processor, Target};
 use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Error, Result, ensure};
 
 use crate::clock::Clock;
-use crate::{device_info, ze};
+use crate::{device_info, platform, ze};
 
 pub const INTEL: u32 = 0x8086;
 
@@ -65,6 +65,10 @@ impl Device {
 
     pub fn compute_queues(&self) -> &ze_command_queue_group_properties_t {
         &self.properties.queue_groups[self.compute_group as usize]
+    }
+
+    pub fn reaches(&self, peer: &Self) -> bool {
+        self.handle.peer_flags(peer.handle) & ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS != 0
     }
 
     /// A driver that cannot list sub-devices has none to offer.
@@ -126,6 +130,34 @@ impl backend::Device for Device {
 
     fn timestamps(&self) -> Result<(u64, u64)> {
         self.clock.now()
+    }
+
+    fn adopt_part(native: usize) -> Option<(Self, usize)> {
+        platform::root_devices().iter().find_map(|root| {
+            let handle = root.sub_device_handles().into_iter().find(|handle| handle.native() == native)?;
+            Some((Self::new(&root.driver, handle, Some(root)).ok()?, root.handle.native()))
+        })
+    }
+
+    fn peer_access(&self, peer: &Self) -> Result<PeerAccess> {
+        let has = |flag| self.handle.peer_flags(peer.handle) & flag != 0;
+        Ok(PeerAccess {
+            access: has(ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS),
+            atomics: has(ZE_DEVICE_P2P_PROPERTY_FLAG_ATOMICS),
+        })
+    }
+
+    /// Level Zero has no switch: where access is possible, it is always on.
+    fn set_peer_access(&self, peer: &Self, _enabled: bool) -> Result<()> {
+        let names = (&self.properties.name, &peer.properties.name);
+        ensure!(
+            self.reaches(peer),
+            UR_RESULT_ERROR_INVALID_OPERATION,
+            "{} cannot reach the memory of {}; copy between them instead",
+            names.0,
+            names.1
+        );
+        Ok(())
     }
 
     fn partition(&self, how: &Partition) -> Result<Vec<Self>> {

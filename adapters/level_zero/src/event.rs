@@ -103,6 +103,11 @@ impl Signal {
         Ok(())
     }
 
+    #[inline]
+    pub fn is_from(&self, stock: &Arc<Stock>) -> bool {
+        self.stock.as_ref().is_some_and(|own| Arc::ptr_eq(own, stock))
+    }
+
     /// Readies a signal that nothing else holds for its stream's next command.
     #[inline]
     pub fn renew(&self) -> Result<()> {

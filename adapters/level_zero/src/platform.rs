@@ -1,7 +1,7 @@
 //! Platforms: one for each Level Zero driver that has a usable GPU.
 
 use std::ffi::CStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use urox_core::abi::*;
 use urox_core::info::PlatformQuery;
@@ -14,6 +14,13 @@ use crate::ze;
 pub const EXTENSIONS: &str = "cl_khr_il_program cl_khr_subgroups cl_intel_subgroups cl_intel_required_subgroup_size";
 
 pub struct Platform(Arc<ze::Driver>);
+
+static ROOT_DEVICES: OnceLock<Vec<Device>> = OnceLock::new();
+
+/// A native handle does not say which device or driver it belongs to, so it is looked for among these.
+pub fn root_devices() -> &'static [Device] {
+    ROOT_DEVICES.get().map_or(&[], Vec::as_slice)
+}
 
 pub fn discover(problems: &mut Vec<String>) -> Vec<(Platform, Vec<Device>)> {
     let drivers = ze::load().and_then(|()| ze::Driver::all().map_err(|error| error.to_string()));
@@ -32,6 +39,7 @@ pub fn discover(problems: &mut Vec<String>) -> Vec<(Platform, Vec<Device>)> {
             platforms.push((Platform(driver), devices));
         }
     }
+    ROOT_DEVICES.get_or_init(|| platforms.iter().flat_map(|(_, devices)| devices).cloned().collect());
     if platforms.is_empty() && problems.is_empty() {
         problems.push("the Level Zero loader finds no GPU; if there is one, check ZE_AFFINITY_MASK".into());
     }

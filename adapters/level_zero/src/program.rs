@@ -155,6 +155,14 @@ impl backend::Program<LevelZero> for Program {
     }
 
     fn global(&self, device: &Device, name: &CStr, _: &Metadata) -> Result<(Pointer, usize)> {
-        self.modules()?.get(device)?.global(name)
+        self.modules()?.get(device)?.global(name).map_err(|error| {
+            // The code that ur_api.h gives for a name that the program lacks.
+            let unknown = error.code() == UR_RESULT_ERROR_INVALID_GLOBAL_NAME;
+            if unknown {
+                error.with_code(UR_RESULT_ERROR_INVALID_VALUE).context(format_args!("{name:?}"))
+            } else {
+                error
+            }
+        })
     }
 }

@@ -12,8 +12,8 @@ use urox_core::{Error, Result, Waits};
 use crate::LevelZero;
 use crate::context::{Context, SpareStreams, StreamKind};
 use crate::device::Device;
-use crate::event::Event;
-use crate::stream::{Engine, Order, Stream};
+use crate::event::{Event, Stock};
+use crate::stream::{Engine, Order, Stream, Want};
 use crate::ze::{self, List, Sync};
 
 /// How long `finish` waits on the list itself, which keeps other threads from using the queue.
@@ -36,6 +36,7 @@ pub struct Queue {
     pub device: Device,
     context: Arc<ze::Context>,
     timed: bool,
+    timed_events: Arc<Stock>,
     /// Empty once a queue from a native handle has been released.
     stream: Mutex<Option<Stream>>,
     /// Where the stream goes afterwards, unless it came from the caller.
@@ -54,16 +55,16 @@ impl Queue {
     fn submit(
         &self,
         waits: Waits<LevelZero>,
-        want_event: bool,
+        want: Want,
         append: impl FnOnce(&mut List, Sync) -> Result<()>,
     ) -> Result<Option<Event>> {
         let (context, waits) = (self.context.native(), waits.iter().map(|event| &event.signal));
         // A list can wait only for events of its own context.
         waits.clone().filter(|signal| signal.context != context).try_for_each(|signal| signal.wait())?;
         let mut stream = self.stream()?;
-        let submitted =
-            if self.timed && want_event { Some((self.device.clone(), self.device.clock.estimate()?)) } else { None };
-        let signal = stream.submit(waits.filter(|signal| signal.context == context), want_event, append)?;
+        let timed = matches!((want, self.timed), (Want::From(_), _) | (Want::Signal, true));
+        let submitted = if timed { Some((self.device.clone(), self.device.clock.estimate()?)) } else { None };
+        let signal = stream.submit(waits.filter(|signal| signal.context == context), want, append)?;
         Ok(signal.map(|signal| Event { signal, submitted }))
     }
 
@@ -131,6 +132,7 @@ impl backend::Queue<LevelZero> for Queue {
             device: device.clone(),
             context: driver_context.clone(),
             timed,
+            timed_events: context.events(true).clone(),
             stream: Mutex::new(Some(stream)),
             successor,
         })
@@ -159,7 +161,14 @@ impl backend::Queue<LevelZero> for Queue {
         let mut stream = Stream::new(engine, order, context.events(timed));
         stream.share();
         let stream = Mutex::new(Some(stream));
-        let queue = Self { device: device.clone(), context: driver_context.clone(), timed, stream, successor: None };
+        let queue = Self {
+            device: device.clone(),
+            context: driver_context.clone(),
+            timed,
+            timed_events: context.events(true).clone(),
+            stream,
+            successor: None,
+        };
         Ok((queue, flags, device.handle.native()))
     }
 
@@ -175,36 +184,41 @@ impl backend::Queue<LevelZero> for Queue {
         waits: Waits<LevelZero>,
         want_event: bool,
     ) -> Result<Option<Event>> {
+        let want = if want_event { Want::Signal } else { Want::Nothing };
         match *command {
             Command::Launch(ref launch) => {
                 let prepared = launch.kernel.prepare(&self.device, launch)?;
-                self.submit(waits, want_event, |list, sync| prepared.append(list, sync))
+                self.submit(waits, want, |list, sync| prepared.append(list, sync))
             }
             Command::Copy { to, from, size } => {
-                self.submit(waits, want_event, |list, sync| list.copy(to.pointer, from.pointer, size, sync))
+                self.submit(waits, want, |list, sync| list.copy(to.pointer, from.pointer, size, sync))
             }
             Command::Copy2d { to, to_pitch, from, from_pitch, width, height } => {
                 u32::try_from(to_pitch.max(from_pitch).saturating_mul(height)).map_err(|_| not_native())?;
                 let (to, from) = ((to.pointer, to_pitch as u32), (from.pointer, from_pitch as u32));
-                self.submit(waits, want_event, |list, sync| list.copy_2d(to, from, width as u32, height as u32, sync))
+                self.submit(waits, want, |list, sync| list.copy_2d(to, from, width as u32, height as u32, sync))
             }
             Command::Fill { to, pattern, size } => {
                 let pattern = self.native_pattern(to, pattern).ok_or_else(not_native)?;
-                self.submit(waits, want_event, |list, sync| list.fill(to.pointer, pattern, size, sync))
+                self.submit(waits, want, |list, sync| list.fill(to.pointer, pattern, size, sync))
             }
             // Hints take no events, so a barrier after each carries them.
-            Command::Prefetch { memory, size } => self.submit(waits, want_event, |list, sync| {
+            Command::Prefetch { memory, size } => self.submit(waits, want, |list, sync| {
                 hinted(list.prefetch(memory.pointer, size))?;
                 list.barrier(sync)
             }),
-            Command::Advise { memory, size, advice } => self.submit(waits, want_event, |list, sync| {
+            Command::Advise { memory, size, advice } => self.submit(waits, want, |list, sync| {
                 for (_, advice) in ADVICE.iter().filter(|(flag, _)| advice.has(*flag)) {
                     hinted(list.advise(self.device.handle, memory.pointer, size, *advice))?;
                 }
                 list.barrier(sync)
             }),
-            Command::Marker | Command::Barrier => self.submit(waits, want_event, List::barrier),
+            Command::Marker | Command::Barrier => self.submit(waits, want, List::barrier),
         }
+    }
+
+    fn record_time(&self, waits: Waits<LevelZero>) -> Result<Event> {
+        Ok(self.submit(waits, Want::From(&self.timed_events), List::barrier)?.expect("a signal was asked for"))
     }
 
     fn flush(&self) -> Result<()> {

@@ -27,6 +27,15 @@ pub enum Order {
     ByBarriers,
 }
 
+/// The event that a caller wants of a command.
+#[derive(Clone, Copy)]
+pub enum Want<'a> {
+    Nothing,
+    Signal,
+    /// A signal of another kind than the stream's own.
+    From(&'a Arc<Stock>),
+}
+
 enum Held {
     /// An event that the next `Signals` command waits for.
     Awaited(#[allow(dead_code, reason = "kept from reuse")] Arc<Signal>),
@@ -87,12 +96,12 @@ impl Stream {
         self
     }
 
-    /// Appends one command, which `append` must give the [`Sync`]. Returns its signal if `want_signal`.
+    /// Appends one command, which `append` must give the [`Sync`].
     #[inline]
     pub fn submit<'a>(
         &mut self,
         waits: impl Iterator<Item = &'a Arc<Signal>>,
-        want_signal: bool,
+        want: Want,
         append: impl FnOnce(&mut List, Sync) -> Result<()>,
     ) -> Result<Option<Arc<Signal>>> {
         self.wait_list.clear();
@@ -103,8 +112,18 @@ impl Stream {
             }
         }
         // Only a command's own event can tell when its wait list, or its recorded list, is free again.
+        let want_signal = !matches!(want, Want::Nothing);
         let needs_signal = want_signal || !self.wait_list.is_empty() || matches!(self.engine, Engine::Queue(_));
-        let signal = if needs_signal { Some(self.unused_signal()?) } else { None };
+        let signal = match want {
+            Want::From(stock) => {
+                // Asking for one of our own is what clears finished commands out of `held`.
+                let own = self.unused_signal()?;
+                self.used.push_front(own);
+                Some(stock.take(self.id)?)
+            }
+            _ if needs_signal => Some(self.unused_signal()?),
+            _ => None,
+        };
         let sync = Sync { signal: signal.as_ref().map(|signal| signal.event.raw()), waits: &self.wait_list };
         let ordered = |list: &mut List| {
             if self.order == Order::ByBarriers {
@@ -146,9 +165,11 @@ impl Stream {
     #[inline]
     fn release_oldest(&mut self) {
         self.finished -= 1;
-        if let Some(Held::Signals(signal)) = self.held.pop_front() {
+        if let Some(Held::Signals(signal)) = self.held.pop_front()
+            && signal.is_from(&self.stock)
+        {
             signal.mark_done();
-            if self.used.len() == MAX_USED {
+            if self.used.len() >= MAX_USED {
                 self.used.pop_front();
             }
             self.used.push_back(signal);
@@ -203,7 +224,7 @@ impl Stream {
     }
 
     fn mark(&mut self) -> Result<Arc<Signal>> {
-        let signal = self.submit(std::iter::empty(), true, List::barrier)?;
+        let signal = self.submit(std::iter::empty(), Want::Signal, List::barrier)?;
         self.covered = true;
         Ok(signal.expect("a signal was asked for"))
     }

@@ -147,6 +147,14 @@ impl Device {
         Some(filled(blank, |out| call!(zeDevicePciGetPropertiesExt(*self.0, out))).ok()?.address)
     }
 
+    /// What this device's kernels can do with the memory of `peer`. A driver that cannot tell is taken to say nothing.
+    pub fn peer_flags(self, peer: Self) -> ze_device_p2p_property_flags_t {
+        let reachable = filled(0, |out| call!(zeDeviceCanAccessPeer(*self.0, *peer.0, out))).is_ok_and(|yes| *yes != 0);
+        let blank = record!(ze_device_p2p_properties_t, ZE_STRUCTURE_TYPE_DEVICE_P2P_PROPERTIES);
+        let properties = filled(blank, |out| call!(zeDeviceGetP2PProperties(*self.0, *peer.0, out)));
+        properties.ok().filter(|_| reachable).map_or(0, |properties| properties.flags)
+    }
+
     /// The host's clock in nanoseconds and the device's timer in ticks, read together.
     pub fn timestamps(self) -> Result<(u64, u64)> {
         let (mut host, mut device) = (0, 0);

@@ -264,7 +264,7 @@ pub unsafe fn zeDeviceGetMemoryAccessProperties(
     out: *mut ze_device_memory_access_properties_t,
 ) -> Outcome {
     let out = &mut *out;
-    let access = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC;
+    let access = ZE_MEMORY_ACCESS_CAP_FLAG_RW | ZE_MEMORY_ACCESS_CAP_FLAG_ATOMIC | ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT;
     [out.hostAllocCapabilities, out.deviceAllocCapabilities, out.sharedSingleDeviceAllocCapabilities] = [access; 3];
     [out.sharedCrossDeviceAllocCapabilities, out.sharedSystemAllocCapabilities] = [0; 2];
     Ok(())

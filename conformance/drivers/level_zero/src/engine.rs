@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
@@ -82,7 +83,7 @@ struct Submitted {
 struct State {
     unfinished: VecDeque<Submitted>,
     submitted: u64,
-    running: bool,
+    thread: Option<JoinHandle<()>>,
     closed: bool,
 }
 
@@ -100,10 +101,10 @@ impl Engine {
         let number = state.submitted;
         state.submitted += 1;
         state.unfinished.push_back(Submitted { number, command, in_order, waits, signal, users });
-        if !std::mem::replace(&mut state.running, true) {
+        state.thread.get_or_insert_with(|| {
             let shared = self.0.clone();
-            std::thread::spawn(move || run(&shared));
-        }
+            std::thread::spawn(move || run(&shared))
+        });
         drop(state);
         announce_progress();
         Ok(())
@@ -123,8 +124,13 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.0.lock().closed = true;
+        let mut state = self.0.lock();
+        state.closed = true;
+        let thread = state.thread.take();
+        drop(state);
         announce_progress();
+        // The thread releases an OpenCL queue as it ends, which must not overlap the process's exit.
+        _ = thread.map(JoinHandle::join);
     }
 }
 
