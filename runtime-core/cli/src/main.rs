@@ -1,6 +1,7 @@
 //! The `urox` command.
 
 mod allowlist;
+mod cache;
 mod check;
 mod devices;
 mod doctor;
@@ -26,6 +27,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Say whether a program's device code can run on each device, and how to rebuild it if not
     Check(check::Args),
+    /// Show or empty the cache of compiled kernels
+    Cache(cache::Args),
 }
 
 /// The exit status for a bad call or an unreadable file, as clap has it for bad arguments.
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Command::Devices(args) => devices::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Check(args) => check::run(args),
+        Command::Cache(args) => cache::run(args),
     };
     outcome.unwrap_or_else(|error| {
         let reader_left = error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe);

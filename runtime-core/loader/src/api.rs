@@ -99,7 +99,8 @@ struct OutputList<T> {
 }
 
 impl<T> OutputList<T> {
-    /// Checks the arguments, and leaves the total at zero in case the call fails.
+    /// Checks the arguments, and leaves the total at zero in case the call fails. Asking for nothing at all is
+    /// valid: libsycl does so to fill an empty list.
     ///
     /// # Safety
     /// `items` is null or has room for `capacity`; `total` is null or writable.
@@ -108,7 +109,6 @@ impl<T> OutputList<T> {
         unsafe { write_output(total, 0) };
         require(capacity > 0 || items.is_null(), UR_RESULT_ERROR_INVALID_SIZE)?;
         require(capacity == 0 || !items.is_null(), UR_RESULT_ERROR_INVALID_NULL_POINTER)?;
-        require(capacity > 0 || !total.is_null(), UR_RESULT_ERROR_INVALID_NULL_POINTER)?;
         Ok(Self { capacity: capacity as usize, items, total })
     }
 

@@ -35,9 +35,11 @@ fn every_function_refuses_all_zero_arguments() {
     macro_rules! call_with_zeros {
         ($table:ident, $function:ident($($name:ident: $type:ty),*)) => {
             let name = stringify!($function);
-            let takes_no_single_handle = ["urAdapterGet", "urContextCreate", "urEventWait"].contains(&name);
-            let expected =
-                if takes_no_single_handle { UR_RESULT_ERROR_INVALID_NULL_POINTER } else { UR_RESULT_ERROR_INVALID_NULL_HANDLE };
+            let expected = match name {
+                "urAdapterGet" => UR_RESULT_ERROR_UNINITIALIZED,
+                "urContextCreate" | "urEventWait" => UR_RESULT_ERROR_INVALID_NULL_POINTER,
+                _ => UR_RESULT_ERROR_INVALID_NULL_HANDLE,
+            };
             assert_eq!(unsafe { $function($(std::mem::zeroed::<$type>()),*) }, expected, "{name}");
             assert!(urox_loader::is_exported(name));
         };

@@ -125,3 +125,10 @@ fn intels_level_zero_adapter_stays_unless_the_user_asks() {
     assert!(!without_intels("intel").contains("level_zero: loaded"));
     assert_mentions(&without_intels("ours"), &["it takes auto, urox or intel"]);
 }
+
+#[test]
+fn with_no_adapter_at_all_sycl_sees_no_platform_and_no_error() {
+    let mut listing = under_urox(&[], toolchain("bin/sycl-ls"));
+    let ran = listing.env("UR_ADAPTERS_FORCE_LOAD", "/nowhere.so").env("UROX_LOG", "off").succeeded();
+    assert_eq!((ran.out + &ran.err).trim(), "No platforms found - run with '--verbose' to get more details.");
+}
