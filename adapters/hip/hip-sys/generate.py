@@ -8,18 +8,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-FUNCTIONS = """Init RuntimeGetVersion GetErrorName GetErrorString GetLastError GetDeviceCount GetDevicePropertiesR0600
-    GetDevice SetDevice DeviceSynchronize DeviceGetStreamPriorityRange DeviceCanAccessPeer DeviceEnablePeerAccess
+FUNCTIONS = """Init DriverGetVersion GetErrorName GetLastError GetDeviceCount DeviceGet DeviceGetName
+    DeviceGetAttribute DeviceTotalMem DeviceGetUuid DeviceGetPCIBusId GetDevicePropertiesR0600 DevicePrimaryCtxRetain
+    GetDevice SetDevice DeviceGetStreamPriorityRange DeviceCanAccessPeer DeviceEnablePeerAccess
     DeviceDisablePeerAccess MemGetInfo Malloc Free HostMalloc HostFree MallocManaged HostRegister HostUnregister
-    PointerGetAttributes MemGetAddressRange MemcpyAsync Memcpy2DAsync MemsetD8Async MemsetD16Async MemsetD32Async
-    MemPrefetchAsync MemAdvise StreamCreateWithPriority StreamDestroy StreamSynchronize StreamQuery StreamWaitEvent
-    StreamGetFlags EventCreateWithFlags EventDestroy EventRecord EventQuery EventSynchronize EventElapsedTime
-    LaunchHostFunc ModuleLoadData ModuleUnload ModuleGetFunction ModuleGetGlobal FuncGetAttribute
-    ModuleOccupancyMaxPotentialBlockSize ModuleOccupancyMaxActiveBlocksPerMultiprocessor ModuleLaunchKernel
-    ModuleLaunchCooperativeKernel"""
+    PointerGetAttributes MemGetAddressRange MemcpyAsync Memcpy2DAsync MemsetD8Async MemsetD32Async MemPrefetchAsync
+    MemAdvise StreamCreateWithPriority StreamDestroy StreamSynchronize StreamQuery StreamWaitEvent
+    EventCreateWithFlags EventDestroy EventRecord EventQuery EventSynchronize EventElapsedTime ModuleLoadData
+    ModuleUnload ModuleGetFunction ModuleGetGlobal FuncGetAttribute ModuleOccupancyMaxActiveBlocksPerMultiprocessor
+    ModuleLaunchKernel ModuleLaunchCooperativeKernel"""
 
-FLAGS = """StreamNonBlocking EventDefault EventBlockingSync EventDisableTiming HostMallocPortable HostMallocMapped
-    HostMallocWriteCombined HostMallocCoherent HostRegisterPortable HostRegisterMapped MemAttachGlobal"""
+FLAGS = """StreamNonBlocking EventDisableTiming HostMallocPortable HostMallocMapped HostMallocCoherent
+    MemAttachGlobal"""
 
 OPTIONS = """--rust-target 1.85 --rust-edition 2024 --use-core --default-enum-style newtype_global --no-prepend-enum-name
     --no-doc-comments --with-derive-default --merge-extern-blocks --opaque-type hipDeviceArch_t"""

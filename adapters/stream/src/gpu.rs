@@ -48,15 +48,17 @@ impl<D: Driver> Gpu<D> {
         use Attribute::*;
         let device = api.device(ordinal)?;
         let read = |attribute| api.attribute(device, attribute);
+        let (name, target) = (api.device_name(device)?, D::target(api, device)?);
         let memory = api.total_memory(device)? as u64;
         let local_memory = read(LocalMemoryOnRequest)?.max(read(LocalMemory)?);
         Ok(Self {
             api,
             device,
             description: Description {
-                name: api.device_name(device)?,
+                // ROCm has no name for a board that is missing from the system's list.
+                name: if name.is_empty() { target.architecture() } else { name },
                 kind: UR_DEVICE_TYPE_GPU,
-                target: D::target(api, device)?,
+                target,
                 memory,
                 max_allocation: memory,
             },

@@ -6,22 +6,25 @@ macro_rules! for_each_function {
     ($receiver:ident) => {
         $receiver! {
             hipInit(flags: c_uint) -> hipError_t;
-            hipRuntimeGetVersion(runtimeVersion: *mut c_int) -> hipError_t;
-            hipDeviceSynchronize() -> hipError_t;
+            hipDriverGetVersion(driverVersion: *mut c_int) -> hipError_t;
+            hipDeviceGet(device: *mut hipDevice_t, ordinal: c_int) -> hipError_t;
+            hipDeviceGetName(name: *mut c_char, len: c_int, device: hipDevice_t) -> hipError_t;
+            hipDeviceGetUuid(uuid: *mut hipUUID, device: hipDevice_t) -> hipError_t;
+            hipDeviceGetPCIBusId(pciBusId: *mut c_char, len: c_int, device: c_int) -> hipError_t;
+            hipDeviceTotalMem(bytes: *mut usize, device: hipDevice_t) -> hipError_t;
             hipSetDevice(deviceId: c_int) -> hipError_t;
             hipGetDevice(deviceId: *mut c_int) -> hipError_t;
             hipGetDeviceCount(count: *mut c_int) -> hipError_t;
+            hipDeviceGetAttribute(pi: *mut c_int, attr: hipDeviceAttribute_t, deviceId: c_int) -> hipError_t;
             hipGetDevicePropertiesR0600(prop: *mut hipDeviceProp_tR0600, deviceId: c_int) -> hipError_t;
             hipGetLastError() -> hipError_t;
             hipGetErrorName(hip_error: hipError_t) -> *const c_char;
-            hipGetErrorString(hipError: hipError_t) -> *const c_char;
             hipStreamCreateWithPriority(stream: *mut hipStream_t, flags: c_uint, priority: c_int) -> hipError_t;
             hipDeviceGetStreamPriorityRange(leastPriority: *mut c_int, greatestPriority: *mut c_int) -> hipError_t;
             hipStreamDestroy(stream: hipStream_t) -> hipError_t;
             hipStreamQuery(stream: hipStream_t) -> hipError_t;
             hipStreamSynchronize(stream: hipStream_t) -> hipError_t;
             hipStreamWaitEvent(stream: hipStream_t, event: hipEvent_t, flags: c_uint) -> hipError_t;
-            hipStreamGetFlags(stream: hipStream_t, flags: *mut c_uint) -> hipError_t;
             hipEventCreateWithFlags(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;
             hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> hipError_t;
             hipEventDestroy(event: hipEvent_t) -> hipError_t;
@@ -41,7 +44,6 @@ macro_rules! for_each_function {
             hipModuleGetGlobal(dptr: *mut hipDeviceptr_t, bytes: *mut usize, hmod: hipModule_t, name: *const c_char) -> hipError_t;
             hipMemcpyAsync(dst: *mut c_void, src: *const c_void, sizeBytes: usize, kind: hipMemcpyKind, stream: hipStream_t) -> hipError_t;
             hipMemsetD8Async(dest: hipDeviceptr_t, value: c_uchar, count: usize, stream: hipStream_t) -> hipError_t;
-            hipMemsetD16Async(dest: hipDeviceptr_t, value: c_ushort, count: usize, stream: hipStream_t) -> hipError_t;
             hipMemsetD32Async(dst: hipDeviceptr_t, value: c_int, count: usize, stream: hipStream_t) -> hipError_t;
             hipMemGetInfo(free: *mut usize, total: *mut usize) -> hipError_t;
             hipMemcpy2DAsync(dst: *mut c_void, dpitch: usize, src: *const c_void, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> hipError_t;
@@ -49,15 +51,14 @@ macro_rules! for_each_function {
             hipDeviceCanAccessPeer(canAccessPeer: *mut c_int, deviceId: c_int, peerDeviceId: c_int) -> hipError_t;
             hipDeviceEnablePeerAccess(peerDeviceId: c_int, flags: c_uint) -> hipError_t;
             hipDeviceDisablePeerAccess(peerDeviceId: c_int) -> hipError_t;
+            hipDevicePrimaryCtxRetain(pctx: *mut hipCtx_t, dev: hipDevice_t) -> hipError_t;
             hipModuleUnload(module: hipModule_t) -> hipError_t;
             hipModuleGetFunction(function: *mut hipFunction_t, module: hipModule_t, kname: *const c_char) -> hipError_t;
             hipFuncGetAttribute(value: *mut c_int, attrib: hipFunction_attribute, hfunc: hipFunction_t) -> hipError_t;
             hipModuleLoadData(module: *mut hipModule_t, image: *const c_void) -> hipError_t;
             hipModuleLaunchKernel(f: hipFunction_t, gridDimX: c_uint, gridDimY: c_uint, gridDimZ: c_uint, blockDimX: c_uint, blockDimY: c_uint, blockDimZ: c_uint, sharedMemBytes: c_uint, stream: hipStream_t, kernelParams: *mut *mut c_void, extra: *mut *mut c_void) -> hipError_t;
             hipModuleLaunchCooperativeKernel(f: hipFunction_t, gridDimX: c_uint, gridDimY: c_uint, gridDimZ: c_uint, blockDimX: c_uint, blockDimY: c_uint, blockDimZ: c_uint, sharedMemBytes: c_uint, stream: hipStream_t, kernelParams: *mut *mut c_void) -> hipError_t;
-            hipModuleOccupancyMaxPotentialBlockSize(gridSize: *mut c_int, blockSize: *mut c_int, f: hipFunction_t, dynSharedMemPerBlk: usize, blockSizeLimit: c_int) -> hipError_t;
             hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(numBlocks: *mut c_int, f: hipFunction_t, blockSize: c_int, dynSharedMemPerBlk: usize) -> hipError_t;
-            hipLaunchHostFunc(stream: hipStream_t, fn_: hipHostFn_t, userData: *mut c_void) -> hipError_t;
         }
     };
 }

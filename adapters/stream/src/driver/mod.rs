@@ -48,6 +48,7 @@ impl Status {
 
     #[cold]
     pub fn error<D: Driver>(self, call: &str) -> Error {
+        D::forget_failure();
         let number = self.0;
         let error = match D::ERRORS.iter().find(|known| known.number == number) {
             Some(KnownError { name, code, meaning, .. }) => {
@@ -139,6 +140,8 @@ pub trait Driver: Sized + Send + Sync + 'static {
     const ERRORS: &[KnownError];
     /// The most bytes of arguments that any kernel takes.
     const MAX_PARAMETER_BYTES: usize;
+    /// The most work-items in one dimension of a launch, where the limits on groups are not enough to say.
+    const MAX_RANGE: usize = usize::MAX;
 
     /// The driver's name for a field of [`Calls`].
     fn symbol(call: &str) -> String;
@@ -151,6 +154,9 @@ pub trait Driver: Sized + Send + Sync + 'static {
 
     /// "CUDA 12.9", from what the driver's version call gives.
     fn version_text(version: i32) -> String;
+
+    /// Clears a failure that the driver would otherwise show to the next native library that asks for its last error.
+    fn forget_failure() {}
 
     /// Must not create a context.
     fn target(api: &Api<Self>, device: i32) -> Result<Target>;

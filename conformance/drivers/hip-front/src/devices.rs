@@ -2,10 +2,9 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::ffi::c_char;
 use std::sync::LazyLock;
 
-use hip_sys::{hipDeviceProp_tR0600, hipUUID};
+use hip_sys::*;
 use parking_lot::Mutex;
 use urox_fake_gpu::api::{Handle, Out, answer, write_text};
 use urox_fake_gpu::config::number;
@@ -45,57 +44,60 @@ pub fn bound() -> Result<&'static crate::Gpu> {
     unsafe { GPU.cuCtxSetCurrent(context_of(CURRENT.get())?) }.map(|()| &GPU)
 }
 
-fn properties(device: i32) -> Result<hipDeviceProp_tR0600> {
+#[allow(non_upper_case_globals)]
+fn attribute(name: hipDeviceAttribute_t, device: i32) -> Result<i32> {
     // SAFETY: there is only an output.
-    let attribute = |name| ask(|out| unsafe { GPU.cuDeviceGetAttribute(out, name, device) });
-    let mut properties = hipDeviceProp_tR0600 {
-        // SAFETY: as above.
-        totalGlobalMem: ask(|out| unsafe { GPU.cuDeviceTotalMem_v2(out, device) })? as usize,
-        // SAFETY: as above.
-        uuid: hipUUID { bytes: ask(|out| unsafe { GPU.cuDeviceGetUuid(out, device) })?.map(|byte| byte as c_char) },
-        sharedMemPerBlock: LOCAL_MEMORY,
-        sharedMemPerBlockOptin: LOCAL_MEMORY,
-        maxSharedMemoryPerMultiProcessor: LOCAL_MEMORY,
-        totalConstMem: i32::MAX as usize,
-        memPitch: i32::MAX as usize,
-        maxThreadsPerBlock: attribute(1)?,
-        maxThreadsDim: [attribute(2)?, attribute(3)?, attribute(4)?],
-        maxGridSize: [attribute(5)?, attribute(6)?, attribute(7)?],
-        warpSize: attribute(10)?,
-        regsPerBlock: attribute(12)?,
-        clockRate: attribute(13)?,
-        multiProcessorCount: attribute(16)?,
-        ECCEnabled: attribute(32)?,
-        pciBusID: attribute(33)?,
-        pciDeviceID: attribute(34)?,
-        memoryClockRate: attribute(36)?,
-        memoryBusWidth: attribute(37)?,
-        l2CacheSize: attribute(38)?,
-        maxThreadsPerMultiProcessor: attribute(39)?,
-        pciDomainID: attribute(50)?,
-        major: attribute(75)?,
-        minor: attribute(76)?,
-        managedMemory: attribute(83)?,
-        concurrentManagedAccess: attribute(89)?,
-        cooperativeLaunch: attribute(95)?,
-        canMapHostMemory: 1,
-        concurrentKernels: 1,
-        hostRegisterSupported: 1,
-        streamPrioritiesSupported: 1,
-        ..Default::default()
-    };
-    let hipDeviceProp_tR0600 { name, gcnArchName: architecture, .. } = &mut properties;
-    // SAFETY: each length is that of its array.
-    unsafe {
-        GPU.cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, device)?;
-        write_text(architecture.as_mut_ptr(), architecture.len(), &(GPU.architecture)(device as usize));
-    }
+    let of_cuda = |number| ask(|out| unsafe { GPU.cuDeviceGetAttribute(out, number, device) });
+    of_cuda(match name {
+        hipDeviceAttributeMaxSharedMemoryPerBlock => return of_cuda(8).map(|_| LOCAL_MEMORY as i32),
+        hipDeviceAttributeMaxThreadsPerBlock => 1,
+        hipDeviceAttributeMaxBlockDimX => 2,
+        hipDeviceAttributeMaxBlockDimY => 3,
+        hipDeviceAttributeMaxBlockDimZ => 4,
+        hipDeviceAttributeMaxGridDimX => 5,
+        hipDeviceAttributeMaxGridDimY => 6,
+        hipDeviceAttributeMaxGridDimZ => 7,
+        hipDeviceAttributeTotalConstantMemory => 9,
+        hipDeviceAttributeWarpSize => 10,
+        hipDeviceAttributeMaxRegistersPerBlock => 12,
+        hipDeviceAttributeClockRate => 13,
+        hipDeviceAttributeMultiprocessorCount => 16,
+        hipDeviceAttributeIntegrated => 18,
+        hipDeviceAttributeEccEnabled => 32,
+        hipDeviceAttributePciDeviceId => 34,
+        hipDeviceAttributeMemoryClockRate => 36,
+        hipDeviceAttributeMemoryBusWidth => 37,
+        hipDeviceAttributeL2CacheSize => 38,
+        hipDeviceAttributeManagedMemory => 83,
+        hipDeviceAttributeHostNativeAtomicSupported => 86,
+        hipDeviceAttributePageableMemoryAccess => 88,
+        hipDeviceAttributeConcurrentManagedAccess => 89,
+        hipDeviceAttributeCooperativeLaunch => 95,
+        _ => return Err(Code::INVALID_VALUE.because("the test driver does not know this attribute")),
+    })
+}
+
+/// Only the architecture and the wavefront size are filled in. The rest can be had as attributes.
+fn properties(device: i32) -> Result<hipDeviceProp_tR0600> {
+    let warpSize = attribute(hipDeviceAttributeWarpSize, device)?;
+    let mut properties = hipDeviceProp_tR0600 { warpSize, ..Default::default() };
+    let name = &mut properties.gcnArchName;
+    // SAFETY: the length is the array's.
+    unsafe { write_text(name.as_mut_ptr(), name.len(), &(GPU.architecture)(device as usize)) };
     Ok(properties)
 }
 
 export! {
     hipInit(flags: u32) => Code::INVALID_VALUE.unless(flags == 0, "the flags must be zero");
-    hipRuntimeGetVersion(version: Out<i32>) => answer(version, || Ok(number("UROX_FAKE_HIP_VERSION", 60_342_134)));
+    hipDriverGetVersion(version: Out<i32>) => answer(version, || Ok(number("UROX_FAKE_HIP_VERSION", 60_342_134)));
+    hipDeviceGet(device: Out<i32>, ordinal: i32) => GPU.cuDeviceGet(device, ordinal);
+    hipDeviceGetName(name: *mut c_char, size: i32, device: i32) => GPU.cuDeviceGetName(name, size, device);
+    hipDeviceGetPCIBusId(text: *mut c_char, size: i32, device: i32) => GPU.cuDeviceGetPCIBusId(text, size, device);
+    hipDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32) => GPU.cuDeviceGetUuid(uuid, device);
+    hipDeviceTotalMem(bytes: Out<u64>, device: i32) => GPU.cuDeviceTotalMem_v2(bytes, device);
+    hipDeviceGetAttribute(value: Out<i32>, name: hipDeviceAttribute_t, device: i32) =>
+        answer(value, || attribute(name, device));
+    hipDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) => answer(context, || context_of(device));
     hipGetDeviceCount(count: Out<i32>) => GPU.cuDeviceGetCount(count);
     hipGetDevicePropertiesR0600(out: Out<hipDeviceProp_tR0600>, device: i32) => answer(out, || properties(device));
     hipGetDevice(device: Out<i32>) => answer(device, || Ok(CURRENT.get()));

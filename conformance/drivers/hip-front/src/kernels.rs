@@ -15,8 +15,15 @@ use crate::code_object::{self, CodeObject};
 use crate::devices::{CURRENT, LOCAL_MEMORY, bound};
 use crate::{GPU, ask};
 
-static MODULES: RwLock<BTreeMap<Handle, CodeObject>> = RwLock::new(BTreeMap::new());
+static MODULES: RwLock<BTreeMap<Handle, Module>> = RwLock::new(BTreeMap::new());
 static FUNCTIONS: RwLock<BTreeMap<Handle, Arc<Function>>> = RwLock::new(BTreeMap::new());
+
+struct Module {
+    code: CodeObject,
+    /// ROCm keeps a pointer to the caller's image instead of a copy, so the image must outlive the module.
+    image: &'static [u8],
+    image_as_loaded: Vec<u8>,
+}
 
 struct Function {
     module: Handle,
@@ -28,19 +35,22 @@ struct Function {
 unsafe fn load(start: *const u8) -> Result<Handle> {
     let (gpu, architecture) = (bound()?, (GPU.architecture)(CURRENT.get() as usize));
     // SAFETY: the caller offers a whole image.
-    let code = match code_object::open(unsafe { image::at(start) }?, &architecture) {
+    let image = unsafe { image::at(start) }?;
+    let code = match code_object::open(image, &architecture) {
         Err(_) if SETTINGS.do_nothing => CodeObject { kernels: Vec::new(), ptx: None },
         opened => opened?,
     };
     // SAFETY: the text ends in NUL.
     let module = ask(|out| unsafe { gpu.cuModuleLoadData(out, code.text().as_ptr()) })?;
-    MODULES.write().insert(module, code);
+    MODULES.write().insert(module, Module { code, image, image_as_loaded: image.to_vec() });
     Ok(module)
 }
 
 fn find_function(module: Handle, name: Text) -> Result<Handle> {
     let (gpu, modules, wanted) = (bound()?, MODULES.read(), name.get()?);
-    let code = modules.get(&module).ok_or(Code::NOT_FOUND.because("the handle is not a live module"))?;
+    let Module { code, image, image_as_loaded } =
+        modules.get(&module).ok_or(Code::NOT_FOUND.because("the handle is not a live module"))?;
+    Code::INVALID_IMAGE.unless(image == image_as_loaded, "the module's image has been freed or changed")?;
     let kernel = code.kernels.iter().find(|kernel| kernel.name == wanted);
     Code::NOT_FOUND.unless(kernel.is_some() || SETTINGS.do_nothing, "the code object has no such kernel")?;
     let parameters = kernel.and_then(|kernel| kernel.parameters.clone()).unwrap_or_default();

@@ -1,0 +1,157 @@
+//! The HIP runtime's own calls.
+//!
+//! Graphs are left unused: ROCm takes new argument memory for each rewritten node and keeps it until the graph goes.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::sync::OnceLock;
+
+use hip_sys::*;
+use urox_core::abi::*;
+use urox_core::backend::{ForeignMemory, MemoryKind};
+use urox_core::image::{Choice, Target};
+use urox_core::info::DeviceQuery;
+use urox_core::{Answered, Pointer, Result, ensure};
+use urox_stream::driver::{Api, Attribute, Copy2d, Handle, KnownError, Library, Status};
+use urox_stream::{Driver, Gpu, driver_table};
+
+use crate::{device, errors, symbols};
+
+driver_table! {
+    pub struct Hip;
+    required {
+        GetLastError();
+        GetDevicePropertiesR0600(*mut hipDeviceProp_tR0600, i32);
+        GetDevice(*mut i32);
+        SetDevice(i32);
+        MemcpyAsync(usize, usize, usize, hipMemcpyKind, Handle);
+        Memcpy2DAsync(usize, usize, usize, usize, usize, usize, hipMemcpyKind, Handle);
+        PointerGetAttributes(*mut hipPointerAttribute_t, usize);
+        MemGetAddressRange(*mut usize, *mut usize, usize);
+    }
+    optional {
+        DevicePrimaryCtxRetain(*mut Handle, i32);
+    }
+}
+
+static TAKE_LAST_ERROR: OnceLock<unsafe extern "C" fn() -> Status> = OnceLock::new();
+
+#[inline]
+fn check(status: Status, call: &str) -> Result<()> {
+    status.check::<Hip>(call)
+}
+
+impl Driver for Hip {
+    const KIND: ur_backend_t = UR_BACKEND_HIP;
+    const NAME: &str = "HIP";
+    const PLATFORM: &str = "AMD HIP BACKEND";
+    const VENDOR: &str = "AMD Corporation";
+    const VENDOR_ID: u32 = 0x1002;
+    // ROCm does not always add its folder to the linker's search path.
+    const LIBRARIES: &[&str] =
+        &["libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.6"];
+    const INSTALL_ADVICE: &str = "install ROCm 6 or 7, and put its lib folder on LD_LIBRARY_PATH";
+    const VISIBILITY_VARIABLE: &str = "HIP_VISIBLE_DEVICES";
+    const LOCAL_MEMORY_VARIABLE: &str = "UR_HIP_MAX_LOCAL_MEM_SIZE";
+    const ERRORS: &[KnownError] = errors::ERRORS;
+    const MAX_PARAMETER_BYTES: usize = 4096 - 16;
+    // A dispatch packet holds the range in work-items, in 32 bits.
+    const MAX_RANGE: usize = u32::MAX as usize;
+
+    fn symbol(call: &str) -> String {
+        symbols::name(call)
+    }
+
+    fn load(library: &Library) -> std::result::Result<Self, String> {
+        Self::load(library, symbols::name).inspect(|hip| _ = TAKE_LAST_ERROR.set(hip.GetLastError))
+    }
+
+    fn attribute(attribute: Attribute) -> Option<i32> {
+        device::attribute_number(attribute).map(|number| number.0 as i32)
+    }
+
+    fn version_text(version: i32) -> String {
+        format!("HIP {}.{}.{}", version / 10_000_000, version / 100_000 % 100, version % 100_000)
+    }
+
+    fn forget_failure() {
+        // SAFETY: it takes no arguments, and its library is never unloaded.
+        _ = TAKE_LAST_ERROR.get().map(|take| unsafe { take() });
+    }
+
+    fn target(api: &Api<Self>, device: i32) -> Result<Target> {
+        let mut properties = hipDeviceProp_tR0600::default();
+        // SAFETY: the output is writable.
+        check(unsafe { (api.driver.GetDevicePropertiesR0600)(&mut properties, device) }, "hipGetDeviceProperties")?;
+        let name = properties.gcnArchName.map(|character| character as u8);
+        Ok(Target::amd(&CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy()))
+    }
+
+    fn device_info(_: &Gpu<Self>, query: DeviceQuery) -> Result<Answered> {
+        device::info(query)
+    }
+
+    /// HIP's contexts are deprecated names for its devices, and only serve as a native handle.
+    fn open(&self, device: i32) -> Result<Handle> {
+        let (Some(retain), mut context) = (self.DevicePrimaryCtxRetain, Handle::default()) else {
+            return Ok(Handle(0));
+        };
+        // SAFETY: the output is writable.
+        check(unsafe { retain(&mut context, device) }, "hipDevicePrimaryCtxRetain").map(|()| context)
+    }
+
+    /// Setting the device also sets the thread's NUMA policy, which is a system call.
+    #[inline]
+    fn bind(&self, device: i32, _context: Handle) -> Result<()> {
+        let mut current = -1;
+        // SAFETY: the output is writable.
+        unsafe {
+            check((self.GetDevice)(&mut current), "hipGetDevice")?;
+            if current == device { Ok(()) } else { check((self.SetDevice)(device), "hipSetDevice") }
+        }
+    }
+
+    fn copy(&self, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the caller of the copy vouched for both ranges.
+        check(
+            unsafe { (self.MemcpyAsync)(to.address(), from.address(), size, hipMemcpyDefault, stream) },
+            "hipMemcpyAsync",
+        )
+    }
+
+    fn copy_2d(&self, copy: &Copy2d, stream: Handle) -> Result<()> {
+        let &Copy2d { to, to_pitch, from, from_pitch, width, height } = copy;
+        let (to, from) = (to.address(), from.address());
+        // SAFETY: the caller of the copy vouched for both regions.
+        let status =
+            unsafe { (self.Memcpy2DAsync)(to, to_pitch, from, from_pitch, width, height, hipMemcpyDefault, stream) };
+        check(status, "hipMemcpy2DAsync")
+    }
+
+    fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {
+        let (mut found, mut base, mut size) = (hipPointerAttribute_t::default(), 0, 0);
+        // SAFETY: the output is writable.
+        check(unsafe { (self.PointerGetAttributes)(&mut found, pointer.address()) }, "hipPointerGetAttributes").ok()?;
+        let kind = match found.type_ {
+            _ if found.isManaged != 0 => MemoryKind::Shared,
+            kind if kind == hipMemoryTypeDevice => MemoryKind::Device,
+            kind if kind == hipMemoryTypeHost => MemoryKind::Host,
+            _ => return None,
+        };
+        // SAFETY: both outputs are writable.
+        check(unsafe { (self.MemGetAddressRange)(&mut base, &mut size, pointer.address()) }, "hipMemGetAddressRange")
+            .ok()?;
+        // Registered memory has a size but no base, and copies treat it rightly as ordinary memory.
+        let device = (kind != MemoryKind::Host).then_some(found.device as usize);
+        (base != 0).then(|| ForeignMemory { kind, base: Pointer::from_address(base), size, device })
+    }
+
+    fn compile(_: &Gpu<Self>, inputs: &[&Choice], _: &CStr, _: &mut String) -> Result<Option<Vec<u8>>> {
+        ensure!(
+            inputs.len() == 1,
+            UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "AMD code objects cannot be linked at run time; link their sources into one executable or library"
+        );
+        Ok(None)
+    }
+}
