@@ -90,8 +90,12 @@ fn sycl_programs(tally: &mut Tally, stack: &Stack) -> Result<()> {
     }
     if is_present(tally, &format!("probes/{device}/"), stack.site, stack.device) {
         tally.check(&format!("probes/{device}/overheads"), |runner| overheads(runner, stack));
-        if !stack.device.is_simulated() {
+        // The Level Zero test driver poses as a GPU, so it would get a GPU's sizes.
+        if stack.device.is_real_gpu() || stack.device == Cpu {
             tally.check(&format!("probes/{device}/programs"), |runner| benchmark(runner, stack, "programs", &[], 10));
+        }
+        if stack.device == Cpu {
+            tally.check("probes/cpu/sweeps", |runner| benchmark(runner, stack, "sweeps", &[], 56));
         }
         tally.check(&format!("probes/{device}/image_mismatch"), |runner| {
             let finished = proven(runner, stack, &mut stack.command(&stack.site.program("image_mismatch")?)?)?;

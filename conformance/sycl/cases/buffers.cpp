@@ -55,7 +55,8 @@ void hostAccessorsBetweenKernels(sycl::queue &q) {
 }
 
 void subBuffers(sycl::queue &q) {
-  const size_t unit = q.get_device().get_info<sycl::info::device::mem_base_addr_align>() / 8 / sizeof(int);
+  const size_t alignmentBits = q.get_device().get_info<sycl::info::device::mem_base_addr_align>();
+  const size_t unit = std::max<size_t>(alignmentBits / 8 / sizeof(int), 8);
   std::vector<int> zeros(8 * unit);
   sycl::buffer<int> whole(zeros.begin(), zeros.end());
   sycl::buffer<int> early(whole, unit, unit + 3), late(whole, 5 * unit, 2 * unit);

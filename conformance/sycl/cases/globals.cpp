@@ -5,15 +5,19 @@ syclex::device_global<int[4]> indirectGlobal;
 syclex::device_global<int[4], decltype(syclex::properties(syclex::device_image_scope))> imageGlobal;
 
 template <auto &Global> void deviceGlobal(sycl::queue &q) {
+  auto increment = [&] {
+    q.parallel_for(sycl::nd_range<1>(4, 1), [](sycl::nd_item<1> item) { ++Global[item.get_global_id(0)]; });
+  };
+  // A kernel comes first: for a copy alone, libsycl builds the first image that has the global, whatever its target.
+  increment();
   std::vector<int> found(4, -1);
   q.copy(Global, found.data()).wait_and_throw();
-  checkEqual(found, {0, 0, 0, 0}, "at first");
+  checkEqual(found, {1, 1, 1, 1}, "from zero");
   const int values[] = {10, 20};
   q.copy(values, Global, 2, 1);
-  for (int round = 0; round < 3; ++round)
-    q.parallel_for(sycl::nd_range<1>(4, 1), [](sycl::nd_item<1> i) { ++Global[i.get_global_id(0)]; });
+  for (int round = 0; round < 3; ++round) increment();
   q.copy(Global, found.data(), 3, 1).wait_and_throw();
-  checkEqual(found, {13, 23, 3, 0}, "after kernels");
+  checkEqual(found, {13, 23, 4, 1}, "after a write");
 }
 
 int main(int argc, char **argv) {
