@@ -143,6 +143,7 @@ impl Target {
                     "libsycl does not know {architecture}, so its own matrix_combinations query lists none of these"
                 )
             }
+            Self::Cuda(target) if target.sm == 72 => "libsycl's own query leaves out the integer types here".to_owned(),
             _ if !self.matrix_blocks().is_empty() => return None,
             Self::Spirv(target) if target.translated_for.is_some() => {
                 "joint_matrix on this GPU needs the CUDA backend".to_owned()

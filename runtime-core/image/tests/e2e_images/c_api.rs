@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use crate::programs::*;
 use crate::stage::{Printed, Run, command, dist, scratch, source};
 
+const BUILD_FAILURE: &str = "build: 41\n";
 const INVALID_BINARY: &str = "build: 7\n";
 
 /// The program exits 0 only if the queries, reading the log and the releases all succeed.
@@ -48,7 +49,8 @@ fn newer_nvidia_code() {
         build(&SM_80.image(), "nvptx64", "sm_60"),
         &["code for sm_80", "Posed GPU is sm_60", "--cuda-gpu-arch=sm_60"],
     );
-    assert_refused(build(&SM_90_CLUSTERS.image(), "nvptx64", "sm_86"), &["%clusterid.x", "needs sm_90 or higher"]);
+    let clusters = build(&SM_90_CLUSTERS.image(), "nvptx64", "sm_86").says(&["verdict: no", BUILD_FAILURE]);
+    assert_eq!(clusters.out.matches("%clusterid.x; }` (line").count(), 2, "{}", clusters.out);
     build(&SM_90.image(), "nvptx64", "sm_86").says(&["verdict: driver decides", "retargeted to sm_86", "build: 0"]);
     build(&SM_80.image(), "nvptx64", "sm_86").says(&["verdict: yes", "build: 0"]);
 }

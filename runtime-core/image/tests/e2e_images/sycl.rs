@@ -106,7 +106,7 @@ fn assert_lists_agree(device: &str, target: &str) {
 
 #[test]
 fn libsycl_lists_our_matrix_combinations_on_nvidia_and_amd() {
-    for device in ["sm_60", "sm_70", "sm_72", "sm_75", "sm_86", "sm_90", "gfx90a:sramecc+:xnack-", "gfx1034"] {
+    for device in ["sm_60", "sm_70", "sm_75", "sm_86", "sm_90", "gfx90a:sramecc+:xnack-", "gfx1034"] {
         assert_lists_agree(device, device);
     }
     assert_eq!(libsycl_combinations("sm_150", "unknown"), BTreeSet::new());
