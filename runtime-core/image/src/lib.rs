@@ -24,7 +24,7 @@ pub use choose::{Choice, choose};
 pub use code::Format;
 pub use kernels::{Kernel, Parameter};
 pub use matrix::{MatrixCombination, MatrixType};
-pub use read::{MAX_ENTRIES, MAX_UNPACKED_BYTES};
+pub use read::{MAX_ENTRIES, MAX_UNPACKED_BYTES, spirv::specialization_constants};
 pub use refusal::{Refusal, RefusalKind};
 pub use rules::Verdict;
 pub use select::{Offer, select};

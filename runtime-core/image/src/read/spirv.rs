@@ -1,6 +1,6 @@
 //! SPIR-V modules, in either byte order.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Flaw, Result};
 use crate::{Aspects, Version, code::Code};
@@ -11,8 +11,16 @@ const HEADER_BYTES: usize = 20;
 const OP_MEMORY_MODEL: u32 = 14;
 const OP_ENTRY_POINT: u32 = 15;
 const OP_CAPABILITY: u32 = 17;
+const OP_TYPE_BOOL: u32 = 20;
+const OP_TYPE_INT: u32 = 21;
+const OP_TYPE_FLOAT: u32 = 22;
+const OP_SPEC_CONSTANT_TRUE: u32 = 48;
+const OP_SPEC_CONSTANT: u32 = 50;
 const OP_FUNCTION: u32 = 54;
 const OP_FUNCTION_END: u32 = 56;
+const OP_DECORATE: u32 = 71;
+
+const DECORATION_SPEC_ID: u32 = 1;
 
 const CAPABILITY_FLOAT16: u32 = 9;
 const CAPABILITY_FLOAT64: u32 = 10;
@@ -108,4 +116,26 @@ pub fn check_whole(bytes: &[u8]) -> Result<()> {
 pub fn kernel_names(bytes: &[u8]) -> Vec<String> {
     let preamble = Words::of(bytes).instructions().map_while(Result::ok).take_while(|&(op, _)| op != OP_FUNCTION);
     preamble.filter(|&(op, _)| op == OP_ENTRY_POINT).map(|(_, operands)| operands.string_from(3)).collect()
+}
+
+/// The size in bytes of each specialization constant, by its SpecId. None unless the bytes are uncompressed SPIR-V
+/// that can be read up to its first function.
+pub fn specialization_constants(bytes: &[u8]) -> Option<HashMap<u32, usize>> {
+    let (mut spec_ids, mut type_sizes, mut sizes) = (HashMap::new(), HashMap::new(), HashMap::new());
+    for instruction in has_magic(bytes).then(|| Words::of(bytes))?.instructions() {
+        let (opcode, words) = instruction.ok()?;
+        match opcode {
+            OP_DECORATE if words.get(2)? == DECORATION_SPEC_ID => _ = spec_ids.insert(words.get(1)?, words.get(3)?),
+            OP_TYPE_BOOL => _ = type_sizes.insert(words.get(1)?, 1),
+            OP_TYPE_INT | OP_TYPE_FLOAT => _ = type_sizes.insert(words.get(1)?, words.get(2)?.div_ceil(8) as usize),
+            OP_SPEC_CONSTANT_TRUE..=OP_SPEC_CONSTANT => {
+                if let Some(&spec_id) = spec_ids.get(&words.get(2)?) {
+                    sizes.insert(spec_id, *type_sizes.get(&words.get(1)?)?);
+                }
+            }
+            OP_FUNCTION => break,
+            _ => {}
+        }
+    }
+    Some(sizes)
 }

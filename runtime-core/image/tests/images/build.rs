@@ -141,8 +141,12 @@ pub fn spirv(minor: u32, capability: u32) -> Vec<u8> {
         (54, &[2, 1, 0, 3]),
         (56, &[]),
     ];
+    module(minor, &instructions)
+}
+
+pub fn module(minor: u32, instructions: &[(u32, &[u32])]) -> Vec<u8> {
     let mut words = vec![0x0723_0203, 1 << 16 | minor << 8, 0, 4, 0];
-    for (opcode, operands) in instructions {
+    for &(opcode, operands) in instructions {
         words.push((operands.len() as u32 + 1) << 16 | opcode);
         words.extend(operands);
     }

@@ -97,6 +97,7 @@ fn read_everything(image: &[u8], device: &Device) -> Result<(), TestCaseError> {
         }
         Err(refusal) => prop_assert_eq!(refusal.to_string(), assessment.to_string()),
     }
+    let _ = urox_image::specialization_constants(image);
     let _ = select(&[Offer { triple: "amdgcn", bytes: Some(image) }], &device.target);
     let _ = (program::survey(image, std::slice::from_ref(device)), program::links(image), program::Twins::of(image));
     Ok(())

@@ -1,4 +1,4 @@
-use urox_image::{Format, Offer, RefusalKind, Verdict, assess, select};
+use urox_image::{Format, Offer, RefusalKind, Verdict, assess, select, specialization_constants};
 
 use crate::build::*;
 use crate::{assert_says, chosen, device, refused};
@@ -68,6 +68,17 @@ fn kernel_names_are_read_in_either_byte_order() {
     for image in [little, big] {
         assert_eq!(chosen(&image, "cpu").kernels(&device("cpu")).unwrap()[0].name, "add");
     }
+}
+
+#[test]
+fn specialization_constants_have_the_size_of_their_type() {
+    let ids: [(u32, &[u32]); 2] = [(71, &[3, 1, 70]), (71, &[4, 1, 80])];
+    let types: [(u32, &[u32]); 2] = [(20, &[1]), (22, &[2, 64])];
+    let constants: [(u32, &[u32]); 3] = [(49, &[1, 3]), (50, &[2, 4, 0, 0]), (50, &[2, 5, 0, 0])];
+    let image = module(0, &[&ids[..], &types, &constants].concat());
+    assert_eq!(specialization_constants(&image), Some([(70, 1), (80, 8)].into()));
+    assert_eq!(specialization_constants(&image[..image.len() - 4]), None);
+    assert_eq!(specialization_constants(&zstd(&image)), None);
 }
 
 #[test]
