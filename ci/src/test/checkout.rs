@@ -47,7 +47,11 @@ fn lint(tally: &mut Tally) {
         succeeds(runner, &mut python_tool("ruff", "format --check")?)
     });
     tally.check("lint/mypy", |runner| {
-        succeeds(runner, &mut python_tool("mypy", "--strict --cache-dir target/mypy --exclude ^target/ .")?)
+        // One at a time: these are separate scripts, and some share a name.
+        let scripts = runner.run(&mut python_tool("ruff", "check --show-files")?, BUILD_SECONDS)?.succeeded()?.output;
+        scripts.lines().filter(|file| file.ends_with(".py")).try_for_each(|script| {
+            succeeds(runner, python_tool("mypy", "--strict --cache-dir target/mypy")?.arg(script))
+        })
     });
 }
 

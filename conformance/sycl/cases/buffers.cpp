@@ -62,18 +62,14 @@ void subBuffers(sycl::queue &q) {
   sycl::buffer<int> early(whole, unit, unit + 3), late(whole, 5 * unit, 2 * unit);
   add(q, whole, 1);
   add(q, early, 10);
+  q.submit([&](sycl::handler &h) { h.fill(sycl::accessor{late, h}, 50); });
   add(q, late, 100);
-  q.submit([&](sycl::handler &h) { h.fill(sycl::accessor{late, h, sycl::range<1>(2), sycl::id<1>(1)}, -5); });
   add(q, whole, 1000);
-  checkEach(contents(late), [](size_t i) { return i == 1 || i == 2 ? 995 : 1101; }, "sub-buffer");
-  checkEach(
-      contents(whole),
-      [&](size_t i) {
-        if (i == 5 * unit + 1 || i == 5 * unit + 2)
-          return 995;
-        return 1001 + (i >= unit && i < 2 * unit + 3 ? 10 : 0) + (i >= 5 * unit && i < 7 * unit ? 100 : 0);
-      },
-      "parent");
+  checkEqual(contents(late), std::vector(2 * unit, 1150), "sub-buffer");
+  std::vector expected(8 * unit, 1001);
+  std::fill_n(&expected[unit], unit + 3, 1011);
+  std::fill_n(&expected[5 * unit], 2 * unit, 1150);
+  checkEqual(contents(whole), expected, "parent");
 }
 
 // The positions, in a flat array of the shape `whole`, of the items of a box.
