@@ -63,7 +63,11 @@ impl Filters {
                 "{device} is hidden by the allowlist in {}, except from programs started by `urox run`",
                 list.source
             )),
-            (None, None) => Status::Ok.says(device),
+            (None, None) => {
+                let driver =
+                    root.device.text(UR_DEVICE_INFO_DRIVER_VERSION).map(|version| format!(", driver {version}"));
+                Status::Ok.says(device + &driver.unwrap_or_default())
+            }
         }
     }
 }

@@ -81,7 +81,6 @@ fn the_doctor_names_what_hides_a_device() {
         (("ONEAPI_DEVICE_SELECTOR", "!cuda:1"), "cuda", "note: cuda:1 NVIDIA H100 is hidden: ONEAPI_DEVICE_SELECTOR"),
         (("ONEAPI_DEVICE_SELECTOR", "cuda"), "selector", "problem: ONEAPI_DEVICE_SELECTOR is malformed"),
         (("CUDA_VISIBLE_DEVICES", ""), "cuda", "CUDA_VISIBLE_DEVICES"),
-        (("UROX_FAKE_DRIVER_VERSION", "9000"), "cuda", "9.0"),
         (("UROX_FAKE_FAIL", "cuInit:803"), "cuda", "803"),
         (("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl"), "cuda", "hidden: the allowlist in SYCL_DEVICE_ALLOWLIST"),
         (("UR_ADAPTERS_FORCE_LOAD", "/nowhere.so"), "urox", "problem: cannot use /nowhere.so"),

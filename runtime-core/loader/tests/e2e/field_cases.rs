@@ -91,7 +91,7 @@ fn an_older_driver_without_an_optional_function_keeps_its_devices() {
         (INTEL, "zeDeviceGetRootDevice"),
         (INTEL, "zeDeviceSynchronize"),
         (NVIDIA, "cuGraphLaunch"),
-        (AMD, "hipGraphLaunch"),
+        (AMD, "hipMemAdvise"),
         (CPU, "clSetProgramReleaseCallback"),
     ] {
         let folder = scratch();
@@ -113,7 +113,8 @@ fn a_verbose_listing_names_the_function_that_a_backend_cannot_do_without() {
         let folder = scratch();
         copy_with_symbol_renamed(&driver_of(kind), function, folder.path());
         let mut listing = sycl_ls(&[folder.path().to_owned()]);
-        assert!(!kinds(&listing.quiet_output()).contains(&kind), "{function}");
+        // The Level Zero test driver is built on OpenCL, so each backend is looked at alone.
+        assert_eq!(kinds(&listing.env("ONEAPI_DEVICE_SELECTOR", kind).succeeded().out), [""; 0], "{function}");
         assert_mentions(&listing.arg("--verbose").succeeded().err, &[function]);
     }
 }
