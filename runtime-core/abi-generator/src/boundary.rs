@@ -18,19 +18,22 @@ pub fn entry_points(implemented: impl Fn(&str) -> bool) -> String {
     for name in slots.chain(["urKernelLaunch"]) {
         let parameters = &table.functions[name];
         emit!(out, "pub unsafe extern \"C\" fn {name}<B: Backend>({}) -> ur_result_t {{", parameter_list(parameters));
-        // A failed link still gives a program, so its output is cleared beforehand instead of afterwards.
-        let keeps_output = name.starts_with("urProgramLink");
+        // These calls write their output even when they fail, so it is cleared beforehand instead of afterwards.
+        let keeps_output = name.starts_with("urProgramLink") || name == "urDeviceSelectBinary";
         let outputs = parameters.iter().filter(|p| p.out && p.count.is_none() && p.c_type != "void *");
         let clear: String = outputs.map(|output| format!("unsafe {{ clear({}) }};", output.name)).collect();
         let (before, on_failure) = if keeps_output { (&*clear, "") } else { ("", &*clear) };
         emit!(out, "{before} let result = guard({name:?}, || unsafe {{");
+        if let Some(answer) = answer_without_driver(name) {
+            emit!(out, "if process::has_lost_driver() {{ return {answer}; }}");
+        }
         for parameter in parameters {
             check(&table, parameter, &mut out);
         }
         if implemented(name) {
-            emit!(out, "api::{name}::<B>({})", arguments(&table, parameters).join(", "));
+            emit!(out, "api::{name}::<B>({}).map(drop)", arguments(&table, parameters).join(", "));
         } else {
-            emit!(out, "Err::<(), _>(Error::unsupported(\"Urox does not provide {name}\"))");
+            emit!(out, "Err(Error::unsupported(\"Urox does not provide {name}\"))");
         }
         emit!(out, "}});\nif result != UR_RESULT_SUCCESS {{ {on_failure} }}\nresult\n}}");
     }
@@ -44,6 +47,13 @@ pub fn entry_points(implemented: impl Fn(&str) -> bool) -> String {
     }
     emit!(out, "}} }}");
     out
+}
+
+/// What a call gives in a child of `fork` that has lost its driver, unless it can go ahead as usual.
+fn answer_without_driver(name: &str) -> Option<&'static str> {
+    let only_describes = ["urAdapter", "urPlatform", "urDevice", "urContextGet"].iter().any(|it| name.starts_with(it));
+    let cleans_up = ["Retain", "Release", "Free"].iter().any(|it| name.ends_with(it));
+    (!only_describes).then_some(if cleans_up { "Ok(())" } else { "Err(process::lost_driver())" })
 }
 
 fn check(table: &Table, Member { c_type, name, optional, .. }: &Member, out: &mut String) {

@@ -5,10 +5,13 @@
 mod api;
 pub mod backend;
 mod boundary;
+mod callbacks;
 mod error;
 pub mod geometry;
+pub mod loaded;
 pub mod metadata;
 pub mod objects;
+mod process;
 mod report;
 pub mod settings;
 mod submission;

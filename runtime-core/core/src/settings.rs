@@ -13,6 +13,6 @@ pub fn number(name: &str) -> Option<usize> {
     value.parse().inspect_err(|_| complain(name, &value, "a whole number")).ok()
 }
 
-pub(crate) fn complain(name: &str, value: &str, wanted: &str) {
+pub fn complain(name: &str, value: &str, wanted: &str) {
     _ = writeln!(io::stderr(), "urox: ignoring {name}={value}, which should be {wanted}");
 }

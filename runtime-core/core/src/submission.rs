@@ -70,7 +70,7 @@ impl<'a, B: Backend> Submission<'a, B> {
                 last.wait()?;
             }
             if event.is_wanted() {
-                event.give(Event::of_command(queue, kind, submission.first, last))?;
+                event.put(Event::of_command(queue, kind, submission.first, last).into_first_handle())?;
             }
         }
         Ok(value)

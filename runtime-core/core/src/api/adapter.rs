@@ -69,7 +69,7 @@ pub fn urPlatformGet<B: Backend>(
 
 pub fn urPlatformGetInfo<B: Backend>(platform: &Object<Platform<B>>, query: PlatformQuery) -> Result<Answered> {
     match query {
-        PlatformQuery::Backend(reply) => reply.send(B::KIND),
+        PlatformQuery::Backend(reply) => reply.send(platform.inner.poses_as().unwrap_or(B::KIND)),
         PlatformQuery::Adapter(reply) => reply.send(Adapter::<B>::get().handle()),
         other => platform.inner.info(other),
     }

@@ -56,6 +56,7 @@ pub fn urMemGetNativeHandle<B: Backend>(
     device: Option<&Object<Device<B>>>,
     native: Out<usize>,
 ) -> Result<()> {
+    buffer.context.check_native()?;
     native.put(buffer.inner.native(device)?)
 }
 
@@ -248,6 +249,11 @@ pub unsafe fn urEnqueueMemBufferFill<B: Backend>(
     // SAFETY: UR requires a pattern of that size.
     let pattern = unsafe { pattern_for(pattern, pattern_size, size) }?;
     side(buffer, offset, size)?;
+    ensure!(
+        offset.is_multiple_of(pattern_size),
+        UR_RESULT_ERROR_INVALID_SIZE,
+        "the offset {offset} is not a whole number of patterns of {pattern_size} bytes"
+    );
     let call = (queue, UR_COMMAND_MEM_BUFFER_FILL, false, waits, event);
     on_buffer(call, buffer, |buffer, submission| buffer.fill(submission, pattern, offset, size))
 }

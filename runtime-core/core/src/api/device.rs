@@ -13,6 +13,9 @@ pub fn urDeviceGet<B: Backend>(
     list: OutList<ur_device_handle_t>,
     count: Out<u32>,
 ) -> Result<()> {
+    if list.has_room_but_no_items() {
+        return Err(Error::null_pointer("phDevices"));
+    }
     let wanted = |(index, device): &(usize, &crate::Shared<Device<B>>)| match kind {
         UR_DEVICE_TYPE_ALL => true,
         UR_DEVICE_TYPE_DEFAULT => *index == 0,
@@ -50,6 +53,14 @@ pub fn urDeviceGetInfo<B: Backend>(device: &Object<Device<B>>, query: DeviceQuer
         ParentDevice(reply) => reply.send(device.origin.as_ref().map_or(std::ptr::null_mut(), |it| it.0.handle())),
         PartitionType(reply) => reply.send(device.origin.as_ref().map_or(&[], |it| &it.1)),
         UsmContextMemcpySupportExp(reply) | MultiDeviceCompileSupportExp(reply) => reply.send(true),
+        TimestampRecordingSupportExp(reply) => reply.send(B::RECORDS_TIMES),
+        EnqueueNativeCommandSupportExp(reply) => reply.send(B::TAKES_NATIVE_COMMANDS),
+        UsmP2pSupportExp(reply) => reply.send(B::HAS_PEER_ACCESS),
+        // Serializing is only ever allowed, never required, so every backend honours that property.
+        KernelLaunchCapabilities(reply) => {
+            let own = Reply::capture(|own| device.inner.info(KernelLaunchCapabilities(own))).unwrap_or_default();
+            reply.send(own | UR_KERNEL_LAUNCH_PROPERTIES_FLAG_OPPORTUNISTIC_QUEUE_SERIALIZE)
+        }
         other => absent_feature(other).unwrap_or_else(|other| device.inner.info(other)),
     }
     .map_err(Error::quiet)
@@ -90,11 +101,8 @@ fn absent_feature(query: DeviceQuery) -> std::result::Result<Result<Answered>, D
         | BindlessSample1dUsmSupportExp(reply)
         | BindlessSample2dUsmSupportExp(reply)
         | BindlessImagesGatherSupportExp(reply)
-        | TimestampRecordingSupportExp(reply)
-        | EnqueueNativeCommandSupportExp(reply)
         | LowPowerEventsSupportExp(reply)
         | AsyncUsmAllocationsSupportExp(reply)
-        | UsmP2pSupportExp(reply)
         | MemoryExportExportableDeviceMemExp(reply) => reply.send(false),
         MaxReadImageArgs(reply)
         | MaxWriteImageArgs(reply)
@@ -139,12 +147,7 @@ pub unsafe fn urDevicePartition<B: Backend>(
         (Some(UR_DEVICE_PARTITION_BY_CSLICE), _) => Partition::ByComputeSlice,
         _ => return Err(Error::new(UR_RESULT_ERROR_INVALID_VALUE, "the properties name no way to partition a device")),
     };
-    let wrap = |inner| {
-        let origin = Some((device.share(), properties.to_vec()));
-        let part = Object::new(Device { inner, platform_index: device.platform_index, origin, pooled: 0.into() });
-        Adapter::get().add_sub_device(&part);
-        part.into_handle()
-    };
+    let wrap = |inner| Adapter::get().add_sub_device(inner, device.share(), properties.to_vec()).into_handle();
     list.put(device.inner.partition(&how).map_err(Error::quiet)?.into_iter().map(wrap), count)
 }
 
@@ -176,10 +179,12 @@ pub unsafe fn urDeviceSelectBinary<B: Backend>(
         offered.join(" or "),
         description.target.compiler_flags()
     );
-    Err(Error::new(UR_RESULT_ERROR_INVALID_BINARY, message).quiet())
+    // libsycl ignores the result and looks only at the index.
+    selected.put(u32::MAX).and(Err(Error::new(UR_RESULT_ERROR_INVALID_BINARY, message).quiet()))
 }
 
 pub fn urDeviceGetNativeHandle<B: Backend>(device: &Object<Device<B>>, native: Out<usize>) -> Result<()> {
+    device.check_native()?;
     native.put(device.inner.native()?)
 }
 
@@ -200,4 +205,24 @@ pub fn urDeviceGetGlobalTimestamps<B: Backend>(
 ) -> Result<()> {
     let times = device.inner.timestamps()?;
     device_time.put(times.0).and(host_time.put(times.1))
+}
+
+pub fn urUsmP2PEnablePeerAccessExp<B: Backend>(device: &Object<Device<B>>, peer: &Object<Device<B>>) -> Result<()> {
+    device.inner.set_peer_access(&peer.inner, true)
+}
+
+pub fn urUsmP2PDisablePeerAccessExp<B: Backend>(device: &Object<Device<B>>, peer: &Object<Device<B>>) -> Result<()> {
+    device.inner.set_peer_access(&peer.inner, false)
+}
+
+pub fn urUsmP2PPeerAccessGetInfoExp<B: Backend>(
+    device: &Object<Device<B>>,
+    peer: &Object<Device<B>>,
+    query: ExpPeerQuery,
+) -> Result<Answered> {
+    let found = device.inner.peer_access(&peer.inner)?;
+    match query {
+        ExpPeerQuery::UrPeerAccessSupport(reply) => reply.send(found.access.into()),
+        ExpPeerQuery::UrPeerAtomicsSupport(reply) => reply.send(found.atomics.into()),
+    }
 }

@@ -16,7 +16,8 @@ pub fn urEventGetInfo<B: Backend>(event: &Object<Event<B>>, query: EventQuery) -
 
 pub fn urEventGetProfilingInfo<B: Backend>(event: &Object<Event<B>>, query: ProfilingQuery) -> Result<Answered> {
     ensure!(
-        event.queue().is_none_or(|queue| queue.flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE)),
+        event.command == UR_COMMAND_TIMESTAMP_RECORDING_EXP
+            || event.queue().is_none_or(|queue| queue.flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE)),
         UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE,
         "the event's queue does not record times; create it with profiling enabled"
     );
@@ -37,7 +38,29 @@ pub fn urEventWait<B: Backend>(Objects(events): Objects<Event<B>>) -> Result<()>
     events.iter().map(|event| event.inner.wait()).fold(Ok(()), Result::and)
 }
 
+pub unsafe fn urEventSetCallback<B: Backend>(
+    event: &Object<Event<B>>,
+    stage: ur_execution_info_t,
+    callback: unsafe extern "C" fn(ur_event_handle_t, ur_execution_info_t, *mut c_void),
+    data: Pointer,
+) -> Result<()> {
+    let code = UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION;
+    ensure!(stage != UR_EXECUTION_INFO_QUEUED, code, "a command is queued before its event exists; name a later stage");
+    let event = event.share();
+    crate::callbacks::poll_until_done(Box::new(move || {
+        // Stages count down to completion. A command that failed will reach no other.
+        let reached =
+            event.inner.status().map_or(true, |status| status == UR_EVENT_STATUS_ERROR || status.0 <= stage.0);
+        if reached {
+            // SAFETY: the caller keeps its callback and data valid until the call.
+            unsafe { callback(event.handle(), stage, data.raw()) }
+        }
+        reached
+    }))
+}
+
 pub fn urEventGetNativeHandle<B: Backend>(event: &Object<Event<B>>, native: Out<usize>) -> Result<()> {
+    event.context().check_native()?;
     native.put(event.inner.native()?)
 }
 

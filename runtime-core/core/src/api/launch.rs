@@ -21,8 +21,8 @@ pub(super) unsafe fn read_range(
     let code = UR_RESULT_ERROR_INVALID_WORK_DIMENSION;
     ensure!((1..=3).contains(&dimensions), code, "a range has one, two or three dimensions, not {dimensions}");
     let read = |sizes: *const usize, absent| {
-        // SAFETY: the caller's promise.
         std::array::from_fn(|axis| {
+            // SAFETY: the caller's promise.
             if axis < dimensions && !sizes.is_null() { unsafe { sizes.add(axis).read() } } else { absent }
         })
     };
@@ -30,7 +30,15 @@ pub(super) unsafe fn read_range(
     let code = UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE;
     let global = read(global, 1);
     ensure!(global.contains(&0) || local.is_none_or(|local| !local.contains(&0)), code, "a work-group cannot be empty");
-    Ok(Range { dimensions, offset: read(offset, 0), global, local })
+    let offset = read(offset, 0);
+    let countable = global.iter().try_fold(1, |items: usize, &size| items.checked_mul(size)).is_some()
+        && offset.iter().zip(global).all(|(start, size)| start.checked_add(size).is_some());
+    ensure!(
+        countable || global.contains(&0),
+        UR_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION,
+        "the range {global:?} from {offset:?} has more work-items than 64 bits can number"
+    );
+    Ok(Range { dimensions, offset, global, local })
 }
 
 pub unsafe fn urEnqueueKernelLaunch<B: Backend>(

@@ -8,6 +8,7 @@ mod adapter;
 mod buffer;
 mod context;
 mod device;
+mod device_global;
 mod event;
 mod kernel;
 mod launch;
@@ -16,7 +17,8 @@ mod queue;
 mod usm;
 
 pub(crate) use {
-    adapter::*, buffer::*, context::*, device::*, event::*, kernel::*, launch::*, program::*, queue::*, usm::*,
+    adapter::*, buffer::*, context::*, device::*, device_global::*, event::*, kernel::*, launch::*, program::*,
+    queue::*, usm::*,
 };
 
 /// What all of these modules need.

@@ -14,6 +14,8 @@ counted!(Program, ur_program_handle_t, fn urProgramRetain<>, fn urProgramRelease
 unsafe fn metadata(properties: Option<&ur_program_properties_t>) -> Result<Metadata> {
     let mut metadata = Metadata::default();
     let Some(properties) = properties else { return Ok(metadata) };
+    let agree = properties.count > 0 || properties.pMetadatas.is_null();
+    ensure!(agree, UR_RESULT_ERROR_INVALID_SIZE, "pMetadatas is given with a count of zero");
     // SAFETY: the caller's promise; each entry's type says which member of its union is set.
     unsafe {
         for entry in borrow_array(properties.pMetadatas, properties.count as usize, "pMetadatas")? {
@@ -230,6 +232,7 @@ pub fn urProgramGetGlobalVariablePointer<B: Backend>(
 }
 
 pub fn urProgramGetNativeHandle<B: Backend>(program: &Object<Program<B>>, native: Out<usize>) -> Result<()> {
+    program.context.check_native()?;
     native.put(program.built()?.0.native()?)
 }
 

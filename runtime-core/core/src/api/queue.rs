@@ -40,6 +40,7 @@ pub unsafe fn urQueueGetNativeHandle<B: Backend>(
     description: *mut ur_queue_native_desc_t,
     out: Out<usize>,
 ) -> Result<()> {
+    queue.device.check_native()?;
     let (native, data) = queue.inner.native()?;
     queue.share_native();
     // SAFETY: a description that is not null is readable, and its `pNativeData` is null or a writable int32_t.
@@ -110,4 +111,41 @@ pub fn urEnqueueEventsWaitWithBarrierExt<B: Backend>(
     event: EventOut,
 ) -> Result<()> {
     urEnqueueEventsWaitWithBarrier(queue, waits, event)
+}
+
+pub fn urEnqueueTimestampRecordingExp<B: Backend>(
+    queue: &Object<Queue<B>>,
+    blocking: bool,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    Submission::run(queue, UR_COMMAND_TIMESTAMP_RECORDING_EXP, blocking, waits, event, |submission| {
+        submission.push_with(|queue, waits, _| queue.record_time(waits).map(Some))
+    })
+}
+
+pub unsafe fn urEnqueueNativeCommandExp<B: Backend>(
+    queue: &Object<Queue<B>>,
+    enqueue: unsafe extern "C" fn(ur_queue_handle_t, *mut c_void),
+    data: Pointer,
+    Objects(buffers): Objects<Mem<B>>,
+    _: Ignored,
+    waits: Waits<B>,
+    event: EventOut,
+) -> Result<()> {
+    if !B::TAKES_NATIVE_COMMANDS {
+        return Err(Error::unsupported("this backend takes native commands only in a host task"));
+    }
+    queue.inner.native()?;
+    queue.share_native();
+    for buffer in buffers {
+        queue.check_context(&buffer.context, "buffer")?;
+        buffer.inner.argument(queue, true)?;
+    }
+    if !waits.is_empty() {
+        queue.inner.enqueue(&Command::Barrier, waits, false)?;
+    }
+    // SAFETY: UR requires a function that takes this queue and data.
+    unsafe { enqueue(queue.handle(), data.raw()) };
+    Submission::run(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, Waits::NONE, event, |it| it.push(&Command::Marker))
 }

@@ -213,42 +213,10 @@ pub fn urEnqueueUSMAdvise<B: Backend>(
     Submission::run(queue, UR_COMMAND_USM_ADVISE, false, Waits::NONE, event, |it| it.push(&advise))
 }
 
-/// The part of a device global that a copy touches.
-fn global<B: Backend>(
-    queue: &Queue<B>,
-    program: &Program<B>,
-    name: &CStr,
-    offset: usize,
-    size: usize,
-) -> Result<Memory> {
-    queue.check_context(&program.context, "program")?;
-    let (start, length) = program.executable()?.global(&queue.device.inner, name, &program.metadata)?;
-    ensure!(
-        offset.checked_add(size).is_some_and(|end| end <= length),
-        UR_RESULT_ERROR_INVALID_VALUE,
-        "{size} bytes at offset {offset} run past the end of the device global {name:?}, which has {length}"
-    );
-    Ok(Memory { pointer: start.offset(offset), kind: Some(MemoryKind::Device) })
+pub fn urUSMImportExp<B: Backend>(context: &Object<Context<B>>, start: Pointer, size: usize) -> Result<()> {
+    context.inner.import(context.memory(start, size)?.pointer, size)
 }
 
-macro_rules! global_copy {
-    (fn $name:ident<>, $command:expr, |$global:ident, $host:ident| $direction:expr) => {
-        pub fn $name<B: Backend>(
-            queue: &Object<Queue<B>>,
-            program: &Object<Program<B>>,
-            name: &CStr,
-            blocking: bool,
-            size: usize,
-            offset: usize,
-            host: Pointer,
-            waits: Waits<B>,
-            event: EventOut,
-        ) -> Result<()> {
-            let ($global, $host) = (global(queue, program, name, offset, size)?, queue.context.memory(host, size)?);
-            let (to, from) = $direction;
-            Submission::run(queue, $command, blocking, waits, event, |it| it.push(&Command::Copy { to, from, size }))
-        }
-    };
+pub fn urUSMReleaseExp<B: Backend>(context: &Object<Context<B>>, start: Pointer) -> Result<()> {
+    context.inner.release_import(start)
 }
-global_copy!(fn urEnqueueDeviceGlobalVariableWrite<>, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE, |global, host| (global, host));
-global_copy!(fn urEnqueueDeviceGlobalVariableRead<>, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ, |global, host| (host, global));

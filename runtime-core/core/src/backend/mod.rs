@@ -25,6 +25,12 @@ pub trait Backend: Sized + Send + Sync + 'static {
     const KIND: ur_backend_t;
     /// Whether the driver itself keeps programs and kernels alive for pending commands. If not, core does.
     const DRIVER_RETAINS_OBJECTS: bool = false;
+    /// Whether [`Queue::record_time`] works.
+    const RECORDS_TIMES: bool = false;
+    /// Whether work that the caller puts on [`Queue::native`] follows an earlier barrier and precedes a later marker.
+    const TAKES_NATIVE_COMMANDS: bool = false;
+    /// Whether [`Device::peer_access`] and [`Device::set_peer_access`] ask the driver.
+    const HAS_PEER_ACCESS: bool = false;
 
     type Platform: Platform;
     type Device: Device;
@@ -42,6 +48,11 @@ pub trait Backend: Sized + Send + Sync + 'static {
 
 pub trait Platform: Send + Sync {
     fn info(&self, query: PlatformQuery) -> Result<Answered>;
+
+    /// The backend to report, if not the adapter's own. No object on such a platform gives out a native handle.
+    fn poses_as(&self) -> Option<ur_backend_t> {
+        None
+    }
 
     fn native(&self) -> Result<usize> {
         Err(Error::unsupported("this backend has no native platform object"))
@@ -93,6 +104,31 @@ pub trait Device: Sized + Send + Sync {
     fn partition(&self, _how: &Partition) -> Result<Vec<Self>> {
         Err(Error::unsupported("this device has no sub-devices"))
     }
+
+    /// Whether a child of `fork` can go on using a driver that its parent has used. If not, core refuses its calls.
+    fn survives_fork(&self) -> bool {
+        false
+    }
+
+    /// Wraps a sub-device that the caller made through the driver. Also returns its parent, as `native` gives it.
+    fn adopt_part(_native: usize) -> Option<(Self, usize)> {
+        None
+    }
+
+    /// What this device's kernels can do with the device memory of another, once that is enabled.
+    fn peer_access(&self, _peer: &Self) -> Result<PeerAccess> {
+        Ok(PeerAccess::default())
+    }
+
+    fn set_peer_access(&self, _peer: &Self, _enabled: bool) -> Result<()> {
+        Err(Error::unsupported("this device cannot reach another's memory; copy between them instead"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PeerAccess {
+    pub access: bool,
+    pub atomics: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,6 +169,15 @@ pub trait Context<B: Backend>: Sized + Send + Sync {
 
     /// Whether [`Command::Copy2d`] is native. If not, libsycl uses its own kernel.
     fn copies_2d(&self) -> bool;
+
+    /// A hint that ordinary host memory will be copied often, until [`Self::release_import`].
+    fn import(&self, _start: Pointer, _size: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn release_import(&self, _start: Pointer) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub trait Queue<B: Backend>: Sized + Send + Sync {
@@ -152,6 +197,11 @@ pub trait Queue<B: Backend>: Sized + Send + Sync {
 
     /// Returns an event if `want_event`. Borrowed data must be copied, and the work must start with no further call.
     fn enqueue(&self, command: &Command<B>, waits: Waits<B>, want_event: bool) -> Result<Option<B::Event>>;
+
+    /// A [`Command::Marker`] whose event has times, even if the queue does not profile.
+    fn record_time(&self, _waits: Waits<B>) -> Result<B::Event> {
+        Err(Error::unsupported("this backend records times only on a queue that has profiling enabled"))
+    }
 
     fn flush(&self) -> Result<()>;
 

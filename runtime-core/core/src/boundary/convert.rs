@@ -119,15 +119,17 @@ pub struct OutList<T> {
 }
 
 impl<T> OutList<T> {
+    /// Only some calls refuse this: Intel's loader counts adapters that way.
+    pub fn has_room_but_no_items(&self) -> bool {
+        self.room > 0 && self.items.is_null()
+    }
+
     /// Writes the items that fit, taking no more than those from the iterator, and reports how many there are in all.
     pub fn put(self, items: impl ExactSizeIterator<Item = T>, count: Out<u32>) -> Result<()> {
         let (total, wanted) = (items.len(), !self.items.is_null());
         ensure!(!wanted || self.room > 0, UR_RESULT_ERROR_INVALID_SIZE, "a list was passed with room for no entries");
-        if !wanted && self.room > 0 {
-            return Err(Error::null_pointer("the list"));
-        }
         ensure!(wanted || count.is_wanted(), UR_RESULT_ERROR_INVALID_VALUE, "pass a list, a count, or both");
-        for (index, item) in items.take(self.room).enumerate() {
+        for (index, item) in items.take(if wanted { self.room } else { 0 }).enumerate() {
             // SAFETY: the caller has room for `room` items.
             unsafe { self.items.add(index).write_unaligned(item) }
         }

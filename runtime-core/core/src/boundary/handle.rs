@@ -4,8 +4,8 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, fence};
 
 use urox_abi::*;
 
@@ -52,12 +52,14 @@ impl<T> Default for Blank<T> {
 }
 
 impl<T: Kind> Blank<T> {
-    pub fn fill(mut self, value: T) -> Shared<T> {
+    pub fn fill(self, value: T) -> Shared<T> {
         let table = TABLE.get().expect("entry points are reached through the table");
         let header = Header { table, tag: Object::<T>::TAG, references: AtomicU32::new(0) };
-        Arc::get_mut(&mut self.0).expect("a blank has one owner").write(Object { header, value });
-        // SAFETY: written just above.
-        unsafe { self.0.assume_init() }
+        // SAFETY: a blank has one owner, and it is written before it is read.
+        unsafe {
+            Arc::as_ptr(&self.0).cast_mut().write(MaybeUninit::new(Object { header, value }));
+            self.0.assume_init()
+        }
     }
 }
 
@@ -69,11 +71,20 @@ impl<T: Kind> Object<T> {
     }
 
     /// Takes an object apart, unless someone else still owns it.
-    pub(crate) fn recycle(mut this: Shared<T>) -> Option<(T, Blank<T>)> {
-        let object = Arc::get_mut(&mut this)?;
-        object.header.tag = 0;
+    ///
+    /// # Safety
+    /// No weak reference is ever made to an object of this kind. That spares the locked instruction of `Arc::get_mut`.
+    pub(crate) unsafe fn recycle(this: Shared<T>) -> Option<(T, Blank<T>)> {
+        if Arc::strong_count(&this) != 1 {
+            return None;
+        }
+        fence(Acquire);
+        let object = Arc::into_raw(this).cast_mut();
         // SAFETY: the value is moved out of memory that has one owner and is treated as uninitialised from here on.
-        unsafe { Some((ptr::read(&object.value), Blank(Arc::from_raw(Arc::into_raw(this).cast())))) }
+        unsafe {
+            (*object).header.tag = 0;
+            Some((ptr::read(&raw const (*object).value), Blank(Arc::from_raw(object.cast()))))
+        }
     }
 
     /// # Safety
@@ -118,6 +129,12 @@ impl<T: Kind> Object<T> {
             std::mem::forget(self);
         }
         handle
+    }
+
+    /// Gives the caller the first reference to an object that no other thread has seen.
+    pub(crate) fn into_first_handle(self: Arc<Self>) -> *mut T::Opaque {
+        self.header.references.store(1, Relaxed);
+        Arc::into_raw(self).cast_mut().cast()
     }
 
     pub(crate) fn retain(&self) -> Result<()> {

@@ -58,6 +58,19 @@ impl<T: Copy> Reply<T> {
     pub fn send(self, value: T) -> Result<Answered> {
         self.0.write(&[value])
     }
+
+    /// Takes the answer that `ask` sends.
+    pub(crate) fn capture(ask: impl FnOnce(Self) -> Result<Answered>) -> Result<T>
+    where
+        T: Default,
+    {
+        let mut value = T::default();
+        ask(Self(
+            Sink { room: size_of::<T>(), value: (&raw mut value).cast(), size: std::ptr::null_mut() },
+            PhantomData,
+        ))?;
+        Ok(value)
+    }
 }
 
 impl<T: Copy> Reply<[T]> {

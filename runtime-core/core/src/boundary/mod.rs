@@ -20,8 +20,8 @@ use crate::{Error, Result, report};
 mod entry_points {
     use super::info::*;
     use super::*;
-    use crate::api;
     use crate::backend::Backend;
+    use crate::{api, process};
 
     include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
 }
@@ -37,10 +37,10 @@ pub fn contain<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 #[inline]
-fn guard<T>(function: &'static str, body: impl FnOnce() -> Result<T>) -> ur_result_t {
+fn guard(function: &'static str, body: impl FnOnce() -> Result<()>) -> ur_result_t {
     let traced = || {
         tracing::trace!(function);
-        body().map(drop)
+        body()
     };
     contain(traced).map_or_else(|error| fail(function, &error), |()| UR_RESULT_SUCCESS)
 }

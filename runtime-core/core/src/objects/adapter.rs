@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use urox_abi::*;
 
 use super::{Context, kind};
-use crate::backend::{Backend, Device as _};
+use crate::backend::{Backend, Device as _, Platform as _};
 use crate::{Error, Object, Result, Shared, report};
 
 pub struct Adapter<B: Backend> {
@@ -74,9 +74,13 @@ impl<B: Backend> Adapter<B> {
     pub(crate) fn device_with_native(&self, native: usize) -> Result<Shared<Device<B>>> {
         let roots = self.found().platforms.iter().flat_map(|platform| platform.devices.iter().cloned());
         let found = roots.chain(living(&self.sub_devices)).find(|it| it.inner.native().is_ok_and(|own| own == native));
-        found.ok_or_else(|| {
+        if let Some(device) = found {
+            return Ok(device);
+        }
+        let (inner, parent) = B::Device::adopt_part(native).ok_or_else(|| {
             Error::new(UR_RESULT_ERROR_INVALID_DEVICE, format!("{native:#x} is none of this adapter's native devices"))
-        })
+        })?;
+        Ok(self.add_sub_device(inner, self.device_with_native(parent)?, Vec::new()))
     }
 
     pub(crate) fn contexts(&self) -> Vec<Shared<Context<B>>> {
@@ -87,14 +91,33 @@ impl<B: Backend> Adapter<B> {
         remember(&self.contexts, context);
     }
 
-    pub(crate) fn add_sub_device(&self, device: &Shared<Device<B>>) {
-        remember(&self.sub_devices, device);
+    pub(crate) fn add_sub_device(
+        &self,
+        inner: B::Device,
+        parent: Shared<Device<B>>,
+        how: Vec<ur_device_partition_property_t>,
+    ) -> Shared<Device<B>> {
+        let platform_index = parent.platform_index;
+        let device = Object::new(Device { inner, platform_index, origin: Some((parent, how)), pooled: 0.into() });
+        remember(&self.sub_devices, &device);
+        device
     }
 }
 
 impl<B: Backend> Device<B> {
     pub(crate) fn platform(&self) -> &'static Object<Platform<B>> {
         &Adapter::get().found().platforms[self.platform_index]
+    }
+
+    /// libsycl would pass a native handle to the library of the backend that the platform reports, and crash there.
+    pub(crate) fn check_native(&self) -> Result<()> {
+        match self.platform().inner.poses_as() {
+            None => Ok(()),
+            Some(_) => Err(Error::unsupported(
+                "this device runs SPIR-V by translation and has no OpenCL objects, so code that needs them (such as \
+                 oneMKL's BLAS and FFT) cannot use it",
+            )),
+        }
     }
 
     pub(crate) fn name(&self) -> &str {

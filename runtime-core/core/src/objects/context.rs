@@ -24,6 +24,7 @@ kind!(Context, ur_context_handle_t_, "context", UR_RESULT_ERROR_INVALID_CONTEXT)
 
 impl<B: Backend> Context<B> {
     pub(crate) fn new(inner: B::Context, devices: Vec<Shared<Device<B>>>) -> Shared<Self> {
+        crate::process::watch::<B>(devices.iter().all(|device| device.inner.survives_fork()));
         let context = Object::new(Self {
             pool: Pool::new(devices.iter().map(|device| device.inner.describe().memory).min().unwrap_or(0)),
             service_queues: devices.iter().map(|_| OnceLock::new()).collect(),
@@ -34,6 +35,10 @@ impl<B: Backend> Context<B> {
         });
         Adapter::get().add_context(&context);
         context
+    }
+
+    pub(crate) fn check_native(&self) -> Result<()> {
+        self.devices.iter().try_for_each(|device| device.check_native())
     }
 
     /// Where `device`, or the device that it was cut from, stands in `devices`.

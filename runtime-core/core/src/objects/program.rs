@@ -1,5 +1,6 @@
 //! Programs: the caller's bytes, and what building them gave.
 
+use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
@@ -34,6 +35,8 @@ pub(crate) struct State<B: Backend> {
     pub options: CString,
     pub log: String,
     pub failed: bool,
+    /// The device globals that have been given a pointer, or as many bytes as one has.
+    pub pointed_globals: HashSet<CString>,
 }
 
 pub(crate) struct Built<B: Backend> {
@@ -57,6 +60,7 @@ impl<B: Backend> Program<B> {
             options: CString::default(),
             log: String::new(),
             failed: false,
+            pointed_globals: HashSet::new(),
         };
         Object::new(Self { state: Mutex::new(state), source, metadata, devices, context: context.share() })
     }

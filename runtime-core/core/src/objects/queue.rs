@@ -96,8 +96,10 @@ enum Owner<B: Backend> {
 kind! {
     Event, ur_event_handle_t_, "event", UR_RESULT_ERROR_INVALID_EVENT,
 
+    #[allow(unsafe_code)]
     fn released(this: Shared<Self>) -> Result<()> {
-        if let Some((event, blank)) = Object::recycle(this)
+        // SAFETY: nothing holds an event weakly.
+        if let Some((event, blank)) = unsafe { Object::recycle(this) }
             && let Some(queue) = event.queue()
         {
             let mut spare = queue.spare_events.lock();

@@ -1,0 +1,29 @@
+//! The executable and the shared libraries that make up this process.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+
+/// `path` is one of [`files`].
+pub fn map(path: &Path) -> Option<Mmap> {
+    // SAFETY: the process is running this very file, so it already depends on nobody changing it in place.
+    unsafe { Mmap::map(&File::open(path).ok()?) }.ok()
+}
+
+pub fn files() -> Vec<PathBuf> {
+    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
+        // SAFETY: glibc passes a valid record with a NUL-terminated name, and `files` is the vector below.
+        let (name, files) = unsafe { (CStr::from_ptr((*object).dlpi_name), &mut *files.cast::<Vec<PathBuf>>()) };
+        // The executable has no name here.
+        files.push(OsStr::from_bytes(if name.is_empty() { b"/proc/self/exe" } else { name.to_bytes() }).into());
+        0
+    }
+    let mut files = Vec::<PathBuf>::new();
+    // SAFETY: `add` uses the pointer only during the call.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut files).cast()) };
+    files
+}
