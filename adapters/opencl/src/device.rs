@@ -11,6 +11,7 @@ use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Error, Result, ensure};
 
 use crate::driver::{Addressing, ClContext, ClDevice, Extensions, Order};
+use crate::platform;
 
 pub const INTEL: cl_uint = 0x8086;
 
@@ -128,6 +129,17 @@ impl backend::Device for Device {
         let (moment, reading) = self.clock.get_or_init(|| self.read_clock()).clone()?;
         let now = reading + moment.elapsed().as_nanos() as u64;
         Ok((now, now))
+    }
+
+    /// Intel's CPU driver runs work on the thread that waits for it, so it does without its workers.
+    fn survives_fork(&self) -> bool {
+        self.is_host && self.has("cl_intel_exec_by_local_thread")
+    }
+
+    fn adopt_part(native: usize) -> Option<(Self, usize)> {
+        let borrowed = platform::borrowed_device(native).ok()?;
+        let parent = borrowed.handle.info(CL_DEVICE_PARENT_DEVICE).value().ok().filter(|&parent| parent != 0)?;
+        Some((Self::new(borrowed.handle.retain().ok()?, borrowed.functions).ok()?, parent))
     }
 
     fn partition(&self, how: &Partition) -> Result<Vec<Self>> {

@@ -175,7 +175,8 @@ fn version(device: &Device) -> Result<String> {
 }
 
 pub fn sub_group_sizes(device: &Device) -> Vec<u32> {
-    let listed: Vec<usize> = device.handle.info(CL_DEVICE_SUB_GROUP_SIZES_INTEL).list().unwrap_or_default();
+    let mut listed: Vec<usize> = device.handle.info(CL_DEVICE_SUB_GROUP_SIZES_INTEL).list().unwrap_or_default();
+    listed.retain(|&size| size > 0);
     match listed.is_empty() {
         true => vec![device.handle.info(CL_DEVICE_WARP_SIZE_NV).value().unwrap_or(1)],
         false => listed.into_iter().map(|size| size as u32).collect(),

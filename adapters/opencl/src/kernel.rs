@@ -29,6 +29,8 @@ pub struct Kernel {
     argument_count: usize,
     attributes: KernelAttributes,
     fixed: OnceLock<Fixed>,
+    /// OpenCL C 2.0 lets the last work-group be smaller than the others.
+    may_be_opencl_c: bool,
 }
 
 /// What the kernel's code decides. It is read before the first launch, since the driver adds local arguments later.
@@ -39,10 +41,10 @@ struct Fixed {
 }
 
 impl Kernel {
-    fn wrap(handle: ClKernel, context: &Context, attributes: KernelAttributes) -> Result<Self> {
+    fn wrap(handle: ClKernel, context: &Context, attributes: KernelAttributes, may_be_opencl_c: bool) -> Result<Self> {
         let argument_count = handle.info(CL_KERNEL_NUM_ARGS).value::<cl_uint>()? as usize;
         let (arguments, context, fixed) = (Mutex::default(), context.clone(), OnceLock::new());
-        Ok(Self { handle, arguments, context, argument_count, attributes, fixed })
+        Ok(Self { handle, arguments, context, argument_count, attributes, fixed, may_be_opencl_c })
     }
 
     #[inline]
@@ -85,6 +87,12 @@ impl Kernel {
             "{needed} bytes of local memory are over the device's limit of {limit}; use smaller local accessors"
         );
         let range = Range { local: launch.range.local.or(fixed.required_local), ..*launch.range };
+        // Given SPIR-V, Intel's CPU driver rounds such a range up and runs the extra work-items.
+        let uneven =
+            |local: [usize; 3]| range.global.iter().zip(local).any(|(total, size)| !total.is_multiple_of(size));
+        if !self.may_be_opencl_c && range.local.is_some_and(uneven) {
+            self.limits(device)?.shape(&range)?;
+        }
         let mut arguments = self.arguments.lock();
         arguments.set(&self.handle, &self.context, launch.arguments)?;
         order.launch(&self.handle, &range).map_err(|error| self.explain(error, device, &range))
@@ -105,12 +113,17 @@ impl Kernel {
 
 impl backend::Kernel<OpenCl> for Kernel {
     fn new(program: &Program, name: &CStr, metadata: &Metadata) -> Result<Self> {
-        Self::wrap(program.handle.kernel(name)?, &program.context, metadata.kernel(&name.to_string_lossy()))
+        Self::wrap(
+            program.handle.kernel(name)?,
+            &program.context,
+            metadata.kernel(&name.to_string_lossy()),
+            program.is_adopted,
+        )
     }
 
     fn adopt(context: &Context, native: usize, owned: bool) -> Result<(Self, String)> {
         let name = ClKernel::adopt(interop::shared(native), false)?.info(CL_KERNEL_FUNCTION_NAME).text()?;
-        Ok((Self::wrap(ClKernel::adopt(native, owned)?, context, KernelAttributes::default())?, name))
+        Ok((Self::wrap(ClKernel::adopt(native, owned)?, context, KernelAttributes::default(), true)?, name))
     }
 
     fn native(&self) -> Result<usize> {
@@ -173,20 +186,19 @@ impl backend::Kernel<OpenCl> for Kernel {
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {
         let _unchanging = self.arguments.lock();
-        match (info, self.context.addressing) {
-            (ExecInfo::IndirectAccess(on), Addressing::Usm(_)) => [
-                CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
-                CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
-                CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
-            ]
-            .into_iter()
-            .try_for_each(|name| self.handle.set_exec_info(name, &[cl_bool::from(on)])),
-            (ExecInfo::Pointers(pointers), Addressing::Usm(_)) => {
-                let addresses: Vec<_> = pointers.iter().map(|pointer| pointer.address()).collect();
-                self.handle.set_exec_info(CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL, &addresses)
-            }
-            // A kernel can always reach all SVM, and the cache setting is a hint.
-            (_, Addressing::Svm(_)) | (ExecInfo::Cache(_), _) => Ok(()),
-        }
+        // A kernel can always reach all SVM, and the cache setting is a hint.
+        let indirect = match (info, self.context.addressing) {
+            (_, Addressing::Svm(_)) | (ExecInfo::Cache(_), _) => return Ok(()),
+            (ExecInfo::IndirectAccess(on), _) => on,
+            // Intel's CPU driver takes a list of pointers and then refuses the launch. Access to all covers any list.
+            (ExecInfo::Pointers(_), _) => true,
+        };
+        [
+            CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+            CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+            CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+        ]
+        .into_iter()
+        .try_for_each(|name| self.handle.set_exec_info(name, &[cl_bool::from(indirect)]))
     }
 }

@@ -17,6 +17,7 @@ use crate::{OpenCl, interop};
 pub struct Program {
     pub handle: ClProgram,
     pub context: Context,
+    pub is_adopted: bool,
 }
 
 fn create(context: &Context, devices: &[&ClDevice], images: &[Image], build: &Build<OpenCl>) -> Result<ClProgram> {
@@ -90,7 +91,7 @@ impl backend::Program<OpenCl> for Program {
         result.map_err(|error| explain(error, build, log))?;
         let handle =
             program.ok_or_else(|| Error::new(UR_RESULT_ERROR_PROGRAM_LINK_FAILURE, "the link gave no program"))?;
-        Ok(Self { handle, context: context.clone() })
+        Ok(Self { handle, context: context.clone(), is_adopted: matches!(build.input, Input::Adopted(_)) })
     }
 
     fn adopt(context: &Context, native: usize, owned: bool) -> Result<(Self, ur_program_binary_type_t)> {
@@ -105,7 +106,7 @@ impl backend::Program<OpenCl> for Program {
                 _ => UR_PROGRAM_BINARY_TYPE_NONE,
             });
         }
-        Ok((Self { handle: ClProgram::adopt(native, owned)?, context: context.clone() }, furthest))
+        Ok((Self { handle: ClProgram::adopt(native, owned)?, context: context.clone(), is_adopted: true }, furthest))
     }
 
     fn native(&self) -> Result<usize> {

@@ -1,5 +1,6 @@
 //! Queues: submitting commands, and knowing which of them may still be running.
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use opencl_sys::*;
@@ -27,6 +28,7 @@ pub struct Queue {
     context: Context,
     in_order: bool,
     profiles: bool,
+    timer: OnceLock<Result<Box<Self>>>,
 }
 
 /// The commands that may not have finished.
@@ -64,7 +66,15 @@ impl Queue {
     fn wrap(handle: ClQueue, context: &Context, device: Device, properties: cl_command_queue_properties) -> Self {
         let in_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let profiles = properties & CL_QUEUE_PROFILING_ENABLE != 0;
-        Self { work: Mutex::default(), handle, device, context: context.clone(), in_order, profiles }
+        Self {
+            work: Mutex::default(),
+            handle,
+            device,
+            context: context.clone(),
+            in_order,
+            profiles,
+            timer: OnceLock::new(),
+        }
     }
 
     /// Gives the driver one command, and starts it.
@@ -181,6 +191,21 @@ impl backend::Queue<OpenCl> for Queue {
             Command::Prefetch { .. } | Command::Advise { .. } | Command::Marker => order.marker(),
             Command::Barrier => order.barrier(),
         })
+    }
+
+    /// Without profiling the time is taken on a queue that has it, between two commands of this one.
+    fn record_time(&self, waits: Waits<OpenCl>) -> Result<Event> {
+        let no_event = || Error::new(UR_RESULT_ERROR_INVALID_EVENT, "the driver gave no event for a marker");
+        let marker = self.submit(waits, true, |order| order.marker())?.ok_or_else(no_event)?;
+        if self.profiles {
+            return Ok(marker);
+        }
+        let timer = self
+            .timer
+            .get_or_init(|| Self::new(&self.context, &self.device, UR_QUEUE_FLAG_PROFILING_ENABLE).map(Box::new));
+        let timed = timer.as_ref().map_err(Error::clone)?.record_time(Waits::after(&marker))?;
+        self.submit(Waits::after(&timed), true, |order| order.marker())?;
+        Ok(timed)
     }
 
     fn flush(&self) -> Result<()> {

@@ -37,6 +37,10 @@ impl ClPlatform {
 }
 
 impl ClDevice {
+    pub fn retain(&self) -> Result<Self> {
+        call!(clRetainDevice(self.raw())).map(|()| Self::new(self.raw()))
+    }
+
     /// `how` lacks its closing zero.
     pub fn partition(&self, how: &[cl_device_partition_property]) -> Result<Vec<Self>> {
         let how = [how, &[0]].concat();

@@ -67,7 +67,9 @@ pub fn load() -> Result<(), String> {
             clEnqueueWriteBufferRect clEnqueueCopyBufferRect clEnqueueFillBuffer clEnqueueMapBuffer
             clEnqueueUnmapMemObject clSVMAlloc clSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill
             clSetKernelArgSVMPointer clSetKernelExecInfo clCreateProgramWithIL clCreateProgramWithBinary
-            clSetProgramSpecializationConstant clCompileProgram clLinkProgram clRetainProgram clGetKernelSubGroupInfo
+            clSetProgramSpecializationConstant clCompileProgram clLinkProgram clRetainProgram
+            clRetainDevice clRetainContext clRetainCommandQueue clRetainEvent clRetainMemObject clRetainKernel
+            clGetKernelSubGroupInfo
     }
     if !missing.is_empty() {
         return Err(format!("{NAME} lacks {}; install a loader for OpenCL 1.2 or later", missing.join(", ")));

@@ -38,6 +38,7 @@ mod handle;
 mod library;
 mod memory;
 mod programs;
+mod retain;
 mod status;
 
 pub use commands::Order;
