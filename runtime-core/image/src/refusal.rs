@@ -57,7 +57,7 @@ impl Refusal {
                 let formats: Vec<_> = device.target.image_formats().iter().map(ToString::to_string).collect();
                 let cause = format!(
                     "The image is in no known format (it starts with \"{}\"); {}, which takes: {}.",
-                    start[..start.len().min(8)].escape_ascii(),
+                    opening(start),
                     device.introduction(),
                     formats.join(", ")
                 );
@@ -65,6 +65,11 @@ impl Refusal {
             }
         }
     }
+}
+
+/// The first few bytes, fit to print.
+pub(crate) fn opening(bytes: &[u8]) -> String {
+    bytes[..bytes.len().min(8)].escape_ascii().to_string()
 }
 
 pub(crate) fn mismatch(holds: &str, device: &Device) -> String {

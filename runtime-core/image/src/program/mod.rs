@@ -4,15 +4,17 @@ mod embedded;
 mod judge;
 mod layout;
 mod links;
+mod modules;
 mod summary;
 mod survey;
 mod twin;
 
 pub use links::{Links, links};
+pub use modules::spirv_modules;
 pub use survey::{FULL_READ_BYTES, Row, Survey, survey};
 pub use twin::{Twins, may_have_closer_twin};
 
-use crate::read::Flaw;
+use crate::{read::Flaw, refusal::opening};
 
 /// Why a file cannot be read as a program or as an image. It completes "FILE ...".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,6 +29,12 @@ pub enum Unreadable {
     UnknownFormat(String),
     #[error("is not linked yet, so it holds no final device code; check the executable or shared library made from it")]
     NotLinked,
+}
+
+impl Unreadable {
+    fn unknown_format(file: &[u8]) -> Self {
+        Self::UnknownFormat(opening(file))
+    }
 }
 
 impl From<Flaw> for Unreadable {

@@ -62,7 +62,7 @@ pub fn survey(file: &[u8], devices: &[Device]) -> Result<Survey, Unreadable> {
         Ok(elf) if elf.header.e_type(LE) == elf::ET_REL => Err(Unreadable::NotLinked),
         Ok(elf) => program(&embedded::images(elf, None)?, devices),
         Err(_) if file.starts_with(read::ARCHIVE_MAGIC) => Err(Unreadable::NotLinked),
-        Err(_) => Err(Unreadable::UnknownFormat(file[..file.len().min(8)].escape_ascii().to_string())),
+        Err(_) => Err(Unreadable::unknown_format(file)),
     }
 }
 

@@ -89,8 +89,8 @@ impl Run for Command {
             self.env("OPENCL_LAYERS", &*LAYER).env("OCL_ICD_VENDORS", toolchain("etc/OpenCL/vendors"));
             self.envs(device.starts_with("0x").then_some(("POSE_INTEL_IP", device)));
         } else {
-            self.env("UROX_FAKE_DEVICES", format!("{device}/1GiB/Posed GPU"))
-                .env("UROX_FAKE_PTXAS", toolchain("bin/ptxas"));
+            self.env("UROX_FAKE_DEVICES", format!("{device}/1GiB/Posed GPU"));
+            self.envs((backend == "cuda").then(|| ("UROX_FAKE_PTXAS", toolchain("bin/ptxas"))));
         }
         let libraries = env::join_paths([folder("UROX_TEST_DRIVERS").join(backend), toolchain("lib")]).unwrap();
         // These tests are about code that is not translated from SPIR-V.

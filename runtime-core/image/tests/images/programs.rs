@@ -1,5 +1,5 @@
 use proptest::{collection::vec, prelude::*, sample::Index};
-use urox_image::program::{FULL_READ_BYTES, Twins, Unreadable, links, survey};
+use urox_image::program::{FULL_READ_BYTES, Twins, Unreadable, links, spirv_modules, survey};
 use urox_image::{Assessment, Verdict};
 
 use crate::build::*;
@@ -30,6 +30,17 @@ fn every_kernel_needs_one_image_that_runs() {
     let rows = survey(&library(&images, 2), &[]).unwrap().rows;
     let rows: Vec<_> = rows.iter().map(|row| (row.holds.as_str(), row.images)).collect();
     assert_eq!(rows, [("sm_80 (cubin, PTX 8.7)", 1), ("spir64 (SPIR-V 1.4)", 2)]);
+}
+
+#[test]
+fn spirv_modules_come_out_unpacked() {
+    let (first, second, nvidia) = (spirv(0, 6), spirv(4, FLOAT64), fatbin("ptx80", Packed::No));
+    let packed = zstd(&second);
+    let file =
+        library(&[image("spir64", &first, "a"), image("nvptx64", &nvidia, "a"), image("spir64", &packed, "b")], 2);
+    assert_eq!(spirv_modules(&file).unwrap(), [&first[..], &second]);
+    assert_eq!(spirv_modules(&packed).unwrap(), [&second[..]]);
+    assert!(matches!(spirv_modules(&nvidia), Err(Unreadable::UnknownFormat(_))));
 }
 
 #[test]
@@ -104,6 +115,6 @@ proptest! {
         if let Ok(survey) = survey(&file, &[device("sm_86"), device("dg2_g10")]) {
             prop_assert!(survey.rows.iter().all(|row| row.assessments.len() == 2));
         }
-        let _ = (links(&file), Twins::of(&file).closer(&nvidia, &device("sm_86").target));
+        let _ = (links(&file), spirv_modules(&file), Twins::of(&file).closer(&nvidia, &device("sm_86").target));
     }
 }
