@@ -43,6 +43,9 @@ struct Options {
     /// Fail a case that runs for longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
     timeout: u64,
+    /// Fail a case during which the adapter or its driver prints this
+    #[arg(long, value_name = "TEXT")]
+    forbid_output: Option<String>,
     /// Print every case, with its time or the reason for its skip
     #[arg(long, short)]
     verbose: bool,

@@ -11,7 +11,6 @@ pub struct Times {
 }
 
 /// Waits for the event, and checks that the times which it has are in order.
-#[track_caller]
 pub fn times(event: &Event) -> Checked<Times> {
     event.wait()?;
     let known = ur_profiling_info_t::ALL.iter().filter(|(id, _)| event.offers(*id).is_ok());

@@ -16,6 +16,13 @@ fn may_be_unanswered(name: &str) -> bool {
     of_device_queues || name == "UR_PROGRAM_INFO_IL" || name.ends_with("_EXP")
 }
 
+/// The header names `INVALID_SIZE` and `INVALID_NULL_POINTER` for the other families only.
+fn has_few_documented_errors(name: &str) -> bool {
+    ["PROFILING_INFO", "BUILD_INFO", "GROUP_INFO", "USM_ALLOC_INFO", "PHYSICAL_MEM_INFO"]
+        .iter()
+        .any(|family| name.contains(family))
+}
+
 fn check(t: &Session, name: &str, shape: Shape, optional: bool, ask: Ask) -> Checked {
     let mut size = usize::MAX;
     let call = ask(0, null_mut(), &mut size);
@@ -62,10 +69,8 @@ fn check(t: &Session, name: &str, shape: Shape, optional: bool, ask: Ask) -> Che
 
     if size > 1 || t.checks_arguments().is_ok() {
         let (call, bytes) = answer(size - 1, null_mut());
-        // The specification names INVALID_SIZE for most queries, and only INVALID_VALUE for the rest.
-        let lax = ["PROFILING", "BUILD_INFO", "GROUP_INFO", "USM_ALLOC"].iter().any(|family| name.contains(family));
         let errors = [UR_RESULT_ERROR_INVALID_SIZE, UR_RESULT_ERROR_INVALID_VALUE];
-        call.gives_one_of(&errors[..1 + usize::from(lax)])
+        call.gives_one_of(&errors[..1 + usize::from(has_few_documented_errors(name))])
             .and(untouched(&bytes[size - 1..]))
             .during("with too little room")?;
     }
@@ -105,7 +110,11 @@ fn family<Id: Copy + 'static>(
         });
     }
     cases.add(format_args!("{family}/refuses_a_size_that_disagrees_with_its_buffer"), move |t| {
-        t.checks_arguments()?;
+        if has_few_documented_errors(ids[0].1) {
+            t.urox_only()?
+        } else {
+            t.checks_arguments()?
+        }
         lend(t, &|object| {
             let (id, mut room) = (ids[0].0, [0u64; 64]);
             let size_errors = [UR_RESULT_ERROR_INVALID_SIZE, UR_RESULT_ERROR_INVALID_VALUE];

@@ -91,6 +91,7 @@ pub struct Samples<'a> {
     scratch: Memory<'a>,
     /// Arrays of one item: a device, a program, an event and a size.
     arrays: Box<[usize; 6]>,
+    partition: Box<ur_device_partition_properties_t>,
 }
 
 extern "C" fn never_called() {}
@@ -104,7 +105,15 @@ impl<'a> Samples<'a> {
         let takes = |kind| parameters(entry).any(|parameter| parameter.handle_kind() == Some(kind));
         let queue = t.queue()?;
         let event = queue.marker(&[])?;
+        let scratch = t.alloc(Kind::Heap, 4096)?;
+        let (stype, list) = (UR_STRUCTURE_TYPE_DEVICE_PARTITION_PROPERTIES, scratch.start().cast());
         Ok(Self {
+            partition: Box::new(ur_device_partition_properties_t {
+                stype,
+                pNext: null_mut(),
+                pProperties: list,
+                PropCount: 1,
+            }),
             arrays: Box::new([t.device.addr(), t.main_program()?.addr(), event.addr(), 1, 1, 1]),
             buffer: t.buffer_with(UR_MEM_FLAG_READ_WRITE, 4096, null_mut())?,
             kernel: t.kernel(c"empty")?,
@@ -116,7 +125,7 @@ impl<'a> Samples<'a> {
             commands: takes("exp_command_buffer")
                 .then(|| command_buffer::create(t, command_buffer::PLAIN).ok())
                 .flatten(),
-            scratch: t.alloc(Kind::Heap, 4096)?,
+            scratch,
             t,
             queue,
             event,
@@ -155,6 +164,7 @@ impl<'a> Samples<'a> {
             _ if parameter.is_optional() => 0,
             _ if parameter.handle_kind().is_some() => self.handle(parameter.handle_kind()?)?,
             _ if parameter.is_callback() => never_called as extern "C" fn() as usize,
+            "pProperties" => (&raw const *self.partition).addr(),
             "phDevices" => array(0),
             "phPrograms" => array(1),
             "phEventWaitList" => array(2),

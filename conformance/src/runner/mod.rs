@@ -18,7 +18,7 @@ use crate::case::{Case, Checked, Process, Stop};
 use protocol::{DeviceSummary, Setup};
 use report::{DeviceReport, Outcome};
 pub use selector::Selector;
-use supervisor::Worker;
+use supervisor::{Rules, Worker};
 pub use worker::serve;
 
 /// Returns whether no case failed.
@@ -51,6 +51,10 @@ pub fn run(options: &Options) -> Result<bool> {
     Ok(totals.failed == 0)
 }
 
+fn rules(options: &Options) -> Rules {
+    Rules { timeout: Duration::from_secs(options.timeout), forbidden_output: options.forbid_output.clone() }
+}
+
 fn chosen_cases(options: &Options) -> Result<Vec<Case>> {
     let mut cases = crate::cases::all();
     cases.retain(|case| {
@@ -80,7 +84,7 @@ fn chosen_devices(options: &Options) -> Result<Vec<(PathBuf, DeviceSummary)>> {
     for adapter in adapters {
         // Without a folder, dlopen would search the system for a file that the user sees right here.
         let setup = Setup { adapter: std::path::absolute(&adapter)?, strict: options.strict };
-        let inventory = Worker::start(&setup, Duration::from_secs(options.timeout))
+        let inventory = Worker::start(&setup, &rules(options))
             .and_then(|mut worker| worker.inventory())
             .or_else(|reason| bail!("cannot use {}: {reason}", adapter.display()))?;
         if inventory.devices.is_empty() {
@@ -102,7 +106,7 @@ fn chosen_devices(options: &Options) -> Result<Vec<(PathBuf, DeviceSummary)>> {
 }
 
 fn run_on_device(setup: &Setup, device: DeviceSummary, cases: &[Case], options: &Options) -> DeviceReport {
-    let start = || Worker::start(setup, Duration::from_secs(options.timeout)).map_err(Stop::Fail);
+    let start = || Worker::start(setup, &rules(options)).map_err(Stop::Fail);
     let mut outcomes = Vec::new();
     let mut record = |name: &str, started: Instant, verdict: Checked| {
         let outcome = Outcome { name: name.to_owned(), time: started.elapsed(), verdict };

@@ -17,26 +17,34 @@ use crate::case::{Checked, Stop};
 
 const SHOWN_OUTPUT_LINES: usize = 12;
 
+/// How long a worker may take, and what it may not print.
+#[derive(Clone)]
+pub struct Rules {
+    pub timeout: Duration,
+    pub forbidden_output: Option<String>,
+}
+
 pub struct Worker {
     process: Child,
     channel: Channel,
     /// What the worker prints, read up to the end of the last case.
     output: File,
-    timeout: Duration,
+    rules: Rules,
     usable: bool,
     seen_a_failure: bool,
 }
 
 impl Worker {
-    pub fn start(setup: &Setup, timeout: Duration) -> Result<Self, String> {
-        let mut worker = Self::spawn(timeout).map_err(|error| format!("cannot start a worker process: {error}"))?;
-        let loaded: Result<(), String> = worker.ask(setup).map_err(|reason| reason + &worker.new_output())?;
+    pub fn start(setup: &Setup, rules: &Rules) -> Result<Self, String> {
+        let mut worker =
+            Self::spawn(rules.clone()).map_err(|error| format!("cannot start a worker process: {error}"))?;
+        let loaded: Result<(), String> = worker.ask(setup).map_err(|reason| reason + &excerpt(&worker.new_output()))?;
         loaded.map(|()| worker)
     }
 
-    fn spawn(timeout: Duration) -> io::Result<Self> {
+    fn spawn(rules: Rules) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(timeout))?;
+        ours.set_read_timeout(Some(rules.timeout))?;
         let log = tempfile::NamedTempFile::new()?;
         let output = log.reopen()?;
         let process = Command::new(env::current_exe()?)
@@ -45,7 +53,7 @@ impl Worker {
             .stdout(log.as_file().try_clone()?)
             .stderr(log.into_file())
             .spawn()?;
-        Ok(Self { process, channel: Channel::new(ours), output, timeout, usable: true, seen_a_failure: false })
+        Ok(Self { process, channel: Channel::new(ours), output, rules, usable: true, seen_a_failure: false })
     }
 
     pub fn is_usable(&self) -> bool {
@@ -57,7 +65,8 @@ impl Worker {
     }
 
     pub fn inventory(&mut self) -> Result<Inventory, String> {
-        let answer: Checked<Inventory> = self.ask(&Request::Inventory).map_err(|reason| reason + &self.new_output())?;
+        let answer: Checked<Inventory> =
+            self.ask(&Request::Inventory).map_err(|reason| reason + &excerpt(&self.new_output()))?;
         answer.map_err(|(Stop::Fail(reason) | Stop::Skip(reason))| reason)
     }
 
@@ -65,23 +74,31 @@ impl Worker {
         let request = Request::Run { device, case: case.to_owned(), legacy_file: legacy_file.map(Path::to_owned) };
         let verdict = self.ask(&request).unwrap_or_else(|reason| Err(Stop::Fail(reason)));
         self.seen_a_failure |= matches!(verdict, Err(Stop::Fail(_)));
-        let output = self.new_output();
-        verdict.map_err(|stop| match stop {
-            Stop::Fail(reason) => Stop::Fail(reason + &output),
-            skip => skip,
-        })
+        self.with_output(verdict)
     }
 
     /// Lets the worker exit, which it must do promptly and with status 0.
     pub fn finish(mut self) -> Checked {
         // A worker that is already gone shows in its status.
         let _ = self.channel.send(&Request::Exit);
-        let reason = match self.status() {
-            Some(status) if status.success() => return Ok(()),
-            Some(status) => format!("the process ended with {status} while exiting"),
-            None => format!("the process hung for {:?} while exiting", self.timeout),
+        let verdict = match self.status() {
+            Some(status) if status.success() => Ok(()),
+            Some(status) => Err(format!("the process ended with {status} while exiting")),
+            None => Err(format!("the process hung for {:?} while exiting", self.rules.timeout)),
         };
-        Err(Stop::Fail(reason + &self.new_output()))
+        self.with_output(verdict.map_err(Stop::Fail))
+    }
+
+    /// Judges what was printed since the last verdict, and adds it to a failure.
+    fn with_output(&mut self, verdict: Checked) -> Checked {
+        let output = self.new_output();
+        let forbidden =
+            self.rules.forbidden_output.as_ref().and_then(|text| output.lines().find(|line| line.contains(text)));
+        match (verdict, forbidden) {
+            (Err(Stop::Fail(reason)), _) => Err(Stop::Fail(reason + &excerpt(&output))),
+            (_, Some(line)) => Err(Stop::Fail(format!("forbidden output: {line}"))),
+            (verdict, None) => verdict,
+        }
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T, String> {
@@ -90,13 +107,13 @@ impl Worker {
             let timed_out = matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut);
             match if timed_out { None } else { self.status() } {
                 Some(status) => format!("crashed: the process ended with {status}"),
-                None => format!("hung: no result after {:?}", self.timeout),
+                None => format!("hung: no result after {:?}", self.rules.timeout),
             }
         })
     }
 
     fn status(&mut self) -> Option<ExitStatus> {
-        let deadline = Instant::now() + self.timeout;
+        let deadline = Instant::now() + self.rules.timeout;
         loop {
             let status = self.process.try_wait().ok()?;
             if status.is_some() || Instant::now() > deadline {
@@ -108,12 +125,15 @@ impl Worker {
 
     fn new_output(&mut self) -> String {
         let mut bytes = Vec::new();
-        // The output only decorates a failure that is reported in any case.
+        // What was read before an error is still worth showing.
         let _ = self.output.read_to_end(&mut bytes);
-        let text = String::from_utf8_lossy(&bytes);
-        let earlier = text.lines().count().saturating_sub(SHOWN_OUTPUT_LINES);
-        text.lines().skip(earlier).map(|line| format!("\n  | {line}")).collect()
+        String::from_utf8_lossy(&bytes).into_owned()
     }
+}
+
+fn excerpt(output: &str) -> String {
+    let earlier = output.lines().count().saturating_sub(SHOWN_OUTPUT_LINES);
+    output.lines().skip(earlier).map(|line| format!("\n  | {line}")).collect()
 }
 
 impl Drop for Worker {

@@ -33,17 +33,42 @@ fn loaded() -> &'static Loaded {
 
 pub fn load(path: &Path) -> Result<(), String> {
     // SAFETY: running the library that the user named is the purpose of this program. It is never unloaded.
-    let library =
-        ManuallyDrop::new(unsafe { Library::new(path) }.map_err(|error| format!("{:#}", anyhow::anyhow!(error)))?);
-    let succeeded =
-        |name: &str, code| if code == UR_RESULT_SUCCESS { Ok(()) } else { Err(format!("{name} returned {code:?}")) };
+    let library = unsafe { Library::new(path) }.map_err(|error| format!("{:#}", anyhow::anyhow!(error)))?;
+    let library = ManuallyDrop::new(library);
+    let table = loader_exports(&library).unwrap_or_else(|| adapter_tables(&library))?;
 
-    type LoaderInit = unsafe extern "C" fn(u32, ur_loader_config_handle_t) -> ur_result_t;
+    type GetExtensions = unsafe extern "C" fn(usize, *mut urox_extension_table_t) -> ur_result_t;
+    let mut extensions = urox_extension_table_t::default();
+    let size = size_of_val(&extensions);
+    // SAFETY: this is the signature in urox.h, and the size is that of the table.
+    let asked = unsafe { library.get::<GetExtensions>("uroxGetExtensionTable").map(|get| get(size, &mut extensions)) };
+    let extensions =
+        asked.ok().map(|code| succeeded("uroxGetExtensionTable", code).map(|()| extensions)).transpose()?;
+    LOADED.get_or_init(|| Loaded { table, extensions });
+    Ok(())
+}
+
+fn succeeded(name: &str, code: ur_result_t) -> Result<(), String> {
+    if code == UR_RESULT_SUCCESS { Ok(()) } else { Err(format!("{name} returned {code:?}")) }
+}
+
+/// `None` if the library is no loader. A loader's table getters would bypass its layers, so this takes its exports.
+fn loader_exports(library: &Library) -> Option<Result<ur_dditable_t, String>> {
+    type Init = unsafe extern "C" fn(u32, ur_loader_config_handle_t) -> ur_result_t;
     // SAFETY: this is the signature in ur_api.h, and the configuration is optional.
-    if let Ok(code) = unsafe { library.get::<LoaderInit>("urLoaderInit").map(|init| init(0, null_mut())) } {
-        succeeded("urLoaderInit", code)?;
+    let code = unsafe { library.get::<Init>("urLoaderInit").ok()?(0, null_mut()) };
+    let mut table = ur_dditable_t::default();
+    macro_rules! resolve {
+        ($table:ident, $name:ident $parameters:tt) => {
+            // SAFETY: the export and the slot of one name have one signature.
+            table.$table.$name = unsafe { library.get(stringify!($name)) }.ok().map(|symbol| *symbol);
+        };
     }
+    for_each_function!(resolve);
+    Some(succeeded("urLoaderInit", code).map(|()| table))
+}
 
+fn adapter_tables(library: &Library) -> Result<ur_dditable_t, String> {
     let mut table = ur_dditable_t::default();
     macro_rules! fill {
         ($field:ident, $type:ident, $getter:ident) => {
@@ -58,16 +83,7 @@ pub fn load(path: &Path) -> Result<(), String> {
         };
     }
     for_each_table!(fill);
-
-    type GetExtensions = unsafe extern "C" fn(usize, *mut urox_extension_table_t) -> ur_result_t;
-    let mut extensions = urox_extension_table_t::default();
-    let size = size_of_val(&extensions);
-    // SAFETY: this is the signature in urox.h, and the size is that of the table.
-    let asked = unsafe { library.get::<GetExtensions>("uroxGetExtensionTable").map(|get| get(size, &mut extensions)) };
-    let extensions =
-        asked.ok().map(|code| succeeded("uroxGetExtensionTable", code).map(|()| extensions)).transpose()?;
-    LOADED.get_or_init(|| Loaded { table, extensions });
-    Ok(())
+    Ok(table)
 }
 
 pub fn is_urox() -> bool {
