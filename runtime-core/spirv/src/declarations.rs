@@ -1,0 +1,206 @@
+//! The meaning of a module's types and constants, worked out as they are needed.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use spirv::{CooperativeMatrixUse, Decoration, Op, StorageClass};
+
+use crate::Program;
+use crate::error::{Result, malformed, unsupported};
+use crate::ir::{Value, list};
+use crate::read::{Id, Instruction, Module, Operands};
+use crate::types::{BOOL, Matrix, Type};
+
+/// Bounds recursion, on the small stacks of other people's threads.
+const MAX_DEPTH: u32 = 64;
+/// Constants can name each other, so a small module could describe a huge one.
+const MAX_CONSTANT_PARTS: u32 = 1 << 22;
+
+pub(crate) struct Declarations<'a> {
+    pub index: usize,
+    pub module: &'a Module,
+    /// Each with the depth of its nesting.
+    types: RefCell<HashMap<Id, (Type, u32)>>,
+    depth: Cell<u32>,
+    parts: Cell<u32>,
+}
+
+pub(crate) enum Constant<'a> {
+    Bits(u64),
+    Zero,
+    Undefined,
+    Members(&'a [Id]),
+    /// A variable, or an `OpSpecConstantOp`.
+    Computed(Instruction<'a>),
+}
+
+impl<'a> Declarations<'a> {
+    pub fn of_each_module(program: &'a Program) -> Vec<Self> {
+        let declarations = |(index, module): (usize, &'a Module)| Self {
+            index,
+            module,
+            types: RefCell::default(),
+            depth: Cell::new(0),
+            parts: Cell::new(0),
+        };
+        program.linked.modules.iter().enumerate().map(declarations).collect()
+    }
+
+    /// Runs one step of a recursion over declarations.
+    pub fn nested<T>(&self, step: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.depth.get() == MAX_DEPTH || self.parts.get() == MAX_CONSTANT_PARTS {
+            return Err(unsupported("a type or constant that is circular, or this deep or large"));
+        }
+        self.parts.set(self.parts.get() + 1);
+        let depth = self.depth.replace(self.depth.get() + 1);
+        let result = step();
+        self.depth.set(depth);
+        result
+    }
+
+    pub fn ty(&self, id: Id) -> Result<Type> {
+        self.type_and_depth(id).map(|(ty, _)| ty)
+    }
+
+    fn type_and_depth(&self, id: Id) -> Result<(Type, u32)> {
+        if let Some(known) = self.types.borrow().get(&id) {
+            return Ok(known.clone());
+        }
+        let deepest = Cell::new(0);
+        let member = |id| match self.type_and_depth(id)? {
+            (Type::Void, _) => Err(malformed("a type has a void member")),
+            (_, MAX_DEPTH) => Err(unsupported("a type nested this deeply")),
+            (ty, depth) => {
+                deepest.set(depth.max(deepest.get()));
+                Ok(ty)
+            }
+        };
+        let found = (self.nested(|| self.make_type(id, member))?, deepest.get() + 1);
+        self.types.borrow_mut().insert(id, found.clone());
+        Ok(found)
+    }
+
+    fn make_type(&self, id: Id, member: impl Fn(Id) -> Result<Type>) -> Result<Type> {
+        let definition = self.module.definition(id)?;
+        let operands = definition.operands.from(1);
+        let number = |id| self.number(id).ok_or_else(|| unsupported("a type whose size is an expression"));
+        Ok(match (definition.op, operands.0) {
+            (Op::TypeVoid, _) => Type::Void,
+            (Op::TypeBool, _) => BOOL,
+            (Op::TypeInt, &[bits @ 2..=64, _]) => Type::Int(bits),
+            (Op::TypeFloat, &[bits @ (16 | 32 | 64)]) => Type::Float(bits),
+            (Op::TypePointer | Op::TypeEvent, _) => Type::Pointer,
+            (Op::TypeVector, &[element, count @ 1..=16]) => match member(element)? {
+                element @ (Type::Int(_) | Type::Float(_)) => element.vector(count),
+                _ => return Err(unsupported("a vector whose elements are not numbers")),
+            },
+            (Op::TypeArray, &[element, count]) => Type::array(member(element)?, number(count)?)?,
+            (Op::TypeOpaque, _) => Type::structure(Vec::new(), false)?,
+            (Op::TypeStruct, members) => {
+                let members = members.iter().map(|&id| member(id)).collect::<Result<_>>()?;
+                Type::structure(members, self.module.has(id, Decoration::CPacked))?
+            }
+            (Op::TypeCooperativeMatrixKHR, &[element, _, rows, columns, role]) => {
+                let (element, role) = (member(element)?, CooperativeMatrixUse::from_u32(number(role)? as u32));
+                match (&element, number(rows)?, number(columns)?, role) {
+                    (Type::Int(8..) | Type::Float(_), rows @ 8..=64, columns @ 8..=64, Some(role))
+                        if rows % 8 == 0 && columns % 8 == 0 =>
+                    {
+                        Type::Matrix(Rc::new(Matrix { element, rows: rows as u32, columns: columns as u32, role }))
+                    }
+                    _ => return Err(unsupported("a matrix whose sides are not multiples of 8, up to 64")),
+                }
+            }
+            _ => return Err(unsupported(format!("the type %{id}, an {}", definition.name()))),
+        })
+    }
+
+    /// The storage class of a pointer type, and the type that it points to.
+    pub fn pointer(&self, id: Id) -> Result<(StorageClass, Id)> {
+        let definition = self.module.definition(id)?;
+        let (Op::TypePointer, &[_, class, pointee]) = (definition.op, definition.operands.0) else {
+            return Err(malformed("an operand that must be a pointer is not one"));
+        };
+        // Intel's refinements of CrossWorkgroup, for device and for host memory.
+        const DEVICE_ONLY: u32 = 5936;
+        const HOST_ONLY: u32 = 5937;
+        use StorageClass::*;
+        match if matches!(class, DEVICE_ONLY | HOST_ONLY) {
+            Some(CrossWorkgroup)
+        } else {
+            StorageClass::from_u32(class)
+        } {
+            Some(class @ (UniformConstant | Input | Workgroup | CrossWorkgroup | Function | Generic)) => {
+                Ok((class, pointee))
+            }
+            _ => Err(unsupported(format!("a pointer into storage class {class}"))),
+        }
+    }
+
+    pub fn constant(&self, id: Id) -> Result<(Id, Constant<'a>)> {
+        let definition = self.module.definition(id)?;
+        let rest = definition.operands.from(2);
+        let constant = match definition.op {
+            Op::Constant | Op::SpecConstant => Constant::Bits(rest.number()),
+            Op::ConstantTrue | Op::SpecConstantTrue => Constant::Bits(1),
+            Op::ConstantFalse | Op::SpecConstantFalse => Constant::Bits(0),
+            Op::ConstantNull => Constant::Zero,
+            Op::Undef => Constant::Undefined,
+            Op::ConstantComposite | Op::SpecConstantComposite => Constant::Members(rest.0),
+            Op::Variable | Op::SpecConstantOp => Constant::Computed(definition),
+            _ => return Err(unsupported(format!("%{id}, an {}, as a value", definition.name()))),
+        };
+        Ok((definition.operands.get(0)?, constant))
+    }
+
+    /// The bits of a scalar constant, or `None` for anything else.
+    pub fn number(&self, id: Id) -> Option<u64> {
+        match self.constant(id).ok()? {
+            (_, Constant::Bits(bits)) => Some(bits),
+            (_, Constant::Zero) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// `None` if the constant depends on an address or an expression.
+    pub fn literal(&self, id: Id) -> Result<Option<Value>> {
+        let (ty, constant) = self.constant(id)?;
+        let ty = self.ty(ty)?;
+        Ok(Some(match (constant, &ty) {
+            (_, Type::Void) => return Err(malformed("a constant is void")),
+            (Constant::Bits(bits), Type::Int(_) | Type::Float(_)) => Value::from_bits(&ty, bits),
+            (Constant::Bits(_), _) => return Err(malformed("a number has a type that is not one")),
+            (Constant::Zero, _) => Value::zero(&ty),
+            (Constant::Undefined, _) => Value::undefined(&ty),
+            (Constant::Computed(_), _) => return Ok(None),
+            (Constant::Members(members), _) => {
+                let members = members.iter().map(|&member| self.nested(|| self.literal(member)));
+                let Some(mut members) = members.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
+                if let (Type::Matrix(matrix), [every]) = (&ty, &members[..]) {
+                    members = vec![every.clone(); matrix.share() as usize];
+                }
+                let fits = |(index, member): (u64, &Value)| ty.member(index).is_some_and(|(ty, _)| ty == member.ty);
+                if members.len() as u64 != ty.member_count() || !(0..).zip(&members).all(fits) {
+                    return Err(malformed("a constant's members do not fit its type"));
+                }
+                let [open, close] = ty.brackets();
+                Value::new(&ty, format!("{open}{}{close}", list(&members)))
+            }
+        }))
+    }
+
+    /// The type, storage class and initializer of a variable, whether global or in a function.
+    pub fn variable(&self, operands: Operands) -> Result<(Type, StorageClass, Option<Id>)> {
+        let (class, pointee) = self.pointer(operands.get(0)?)?;
+        match self.ty(pointee)? {
+            Type::Void => Err(malformed("a variable is void")),
+            ty => Ok((ty, class, operands.get(3).ok())),
+        }
+    }
+
+    pub fn alignment(&self, variable: Id, ty: &Type) -> u64 {
+        let stated = self.module.decoration(variable, Decoration::Alignment).filter(|align| align.is_power_of_two());
+        ty.align().max(stated.unwrap_or(1).into())
+    }
+}

@@ -1,0 +1,246 @@
+//! Barriers, and the instructions that a work-group or a sub-group carries out together.
+
+use spirv::{GroupOperation, Op, Scope};
+
+use super::built_in::Lanes;
+use super::collective::Fold;
+use super::{Expression, Function};
+use crate::error::{Result, unsupported};
+use crate::ir::Value;
+use crate::read::{Id, Operands};
+use crate::target::{Combine, WARP};
+use crate::types::{BOOL, I32, I64, Type};
+
+fn combination(op: Op) -> Option<Combine> {
+    use Op::*;
+    Some(match op {
+        GroupIAdd | GroupFAdd | GroupNonUniformIAdd | GroupNonUniformFAdd => Combine::Add,
+        GroupIMulKHR | GroupFMulKHR | GroupNonUniformIMul | GroupNonUniformFMul => Combine::Multiply,
+        GroupSMin | GroupFMin | GroupNonUniformSMin | GroupNonUniformFMin => Combine::Min,
+        GroupSMax | GroupFMax | GroupNonUniformSMax | GroupNonUniformFMax => Combine::Max,
+        GroupUMin | GroupNonUniformUMin => Combine::UnsignedMin,
+        GroupUMax | GroupNonUniformUMax => Combine::UnsignedMax,
+        GroupBitwiseAndKHR | GroupLogicalAndKHR | GroupNonUniformBitwiseAnd | GroupNonUniformLogicalAnd => Combine::And,
+        GroupBitwiseOrKHR | GroupLogicalOrKHR | GroupNonUniformBitwiseOr | GroupNonUniformLogicalOr => Combine::Or,
+        GroupBitwiseXorKHR | GroupLogicalXorKHR | GroupNonUniformBitwiseXor | GroupNonUniformLogicalXor => Combine::Xor,
+        _ => return None,
+    })
+}
+
+impl Function<'_> {
+    /// Whether an execution scope is the work-group. If not, it is the sub-group.
+    fn is_work_group(&self, scope: Id) -> Result<bool> {
+        match self.declarations.number(scope).map(|scope| Scope::from_u32(scope as u32)) {
+            Some(Some(Scope::Workgroup)) => Ok(true),
+            Some(Some(Scope::Subgroup)) => Ok(false),
+            Some(_) => Err(unsupported("an operation on a group other than the work-group or sub-group")),
+            None => Err(unsupported("a group operation whose scope is not a constant")),
+        }
+    }
+
+    fn barrier(&self, scope: Id) -> Result<()> {
+        match self.is_work_group(scope)? {
+            true => self.target.barrier(&self.b),
+            false => self.target.warp_barrier(&self.b, &self.sub_group().mask),
+        }
+        Ok(())
+    }
+
+    /// The lanes of the sub-group that have come here together.
+    fn active(&self) -> Lanes {
+        let lanes = self.sub_group();
+        Lanes { mask: self.b.and(&lanes.mask, &self.target.active_lanes(&self.b)), ..lanes }
+    }
+
+    /// The lanes that a non-uniform instruction involves. Lanes need not run together until an instruction names
+    /// them, so all are named unless the module may reach it with only some.
+    fn participants(&self) -> Lanes {
+        if self.module.diverges { self.active() } else { self.sub_group() }
+    }
+
+    pub fn group_statement(&self, op: Op, operands: Operands) -> Result<bool> {
+        match op {
+            // Arriving only has to release memory, so waiting can be a whole barrier.
+            Op::ControlBarrier | Op::ControlBarrierArriveINTEL | Op::ControlBarrierWaitINTEL => {
+                let [execution, memory, semantics] = operands.first()?;
+                let scope = self.memory_scope(memory);
+                if matches!(scope, Scope::CrossDevice | Scope::Device) {
+                    self.target.fence(&self.b, scope, self.order(&[semantics]));
+                }
+                if op != Op::ControlBarrierArriveINTEL {
+                    self.barrier(execution)?;
+                }
+            }
+            Op::GroupWaitEvents => self.barrier(operands.get(0)?)?,
+            Op::SubgroupBlockWriteINTEL => {
+                let [pointer, data] = self.values(operands)?;
+                for (row, element) in (0..).zip(self.b.elements(&data)) {
+                    self.b.store(&element, &self.block_element(&pointer, &element.ty, row));
+                }
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn block_element(&self, pointer: &Value, ty: &Type, row: u32) -> Value {
+        let lanes = self.sub_group();
+        self.b.step(pointer, ty, &self.b.add(&lanes.lane, &(row * lanes.width).into()), true)
+    }
+
+    pub fn group(&self, e: &Expression) -> Result<Option<Value>> {
+        let (b, operands) = (&self.b, e.operands);
+        if let Some(combine) = combination(e.op) {
+            return self.fold_group(e, combine).map(Some);
+        }
+        let word = |index| Ok(b.resize(&self.value(operands.get(index)?)?, &I32, false));
+        Ok(Some(match e.op {
+            Op::GroupAll | Op::GroupAny => {
+                let (all, [_, condition]) = (e.op == Op::GroupAll, self.values(operands)?);
+                match self.is_work_group(operands.get(0)?)? {
+                    true => self.target.barrier_vote(b, all, &condition),
+                    false => self.vote(&self.sub_group(), all, &condition),
+                }
+            }
+            Op::GroupBroadcast => {
+                let [_, x, id] = self.values(operands)?;
+                if !self.is_work_group(operands.get(0)?)? {
+                    return Ok(Some(self.shuffle(&self.sub_group(), &x, &id)));
+                }
+                let id = b.elements(&b.resize(&id, &id.ty.of(I32), false));
+                self.broadcast_work_group(
+                    &x,
+                    &self.linear(|axis| id.get(axis).cloned().unwrap_or_else(|| 0_u32.into())),
+                )
+            }
+            Op::SubgroupShuffleINTEL => self.shuffle(&self.sub_group(), &self.value(operands.get(0)?)?, &word(1)?),
+            Op::SubgroupShuffleXorINTEL => {
+                let lanes = self.sub_group();
+                self.shuffle(&lanes, &self.value(operands.get(0)?)?, &b.binary("xor", &lanes.lane, &word(1)?))
+            }
+            // These read from two values laid end to end.
+            Op::SubgroupShuffleDownINTEL | Op::SubgroupShuffleUpINTEL => {
+                let (lanes, [low, high]) = (self.sub_group(), self.values(operands)?);
+                let source = match e.op {
+                    Op::SubgroupShuffleDownINTEL => b.add(&lanes.lane, &word(2)?),
+                    _ => b.sub(&b.add(&lanes.lane, &lanes.width.into()), &word(2)?),
+                };
+                let from_low = self.shuffle(&lanes, &low, &source);
+                if low == high {
+                    return Ok(Some(from_low));
+                }
+                b.select(&b.is(&source, "ult", lanes.width), &from_low, &self.shuffle(&lanes, &high, &source))
+            }
+            Op::SubgroupBlockReadINTEL => {
+                let ([pointer], ty) = (self.values(operands)?, e.ty.scalar());
+                let rows = 0..e.ty.lanes().unwrap_or(1);
+                b.gather(&e.ty, rows.map(|row| b.load(ty, &self.block_element(&pointer, ty, row))).collect())
+            }
+            Op::GroupAsyncCopy => self.copy_together(operands)?,
+            Op::ReadClockKHR => b.reinterpret(&self.target.clock(b, self.memory_scope(operands.get(0)?)), &e.ty),
+            op if (Op::GroupNonUniformElect..=Op::GroupNonUniformShuffleDown).contains(&op) => self.non_uniform(e)?,
+            Op::GroupNonUniformRotateKHR => self.non_uniform(e)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    fn vote(&self, lanes: &Lanes, all: bool, condition: &Value) -> Value {
+        match all {
+            true => self.b.is(&self.ballot(lanes, &self.b.not(condition)), "eq", 0),
+            false => self.b.is(&self.ballot(lanes, condition), "ne", 0),
+        }
+    }
+
+    fn fold_kind(operation: u32) -> Result<Fold> {
+        match GroupOperation::from_u32(operation) {
+            Some(GroupOperation::Reduce | GroupOperation::ClusteredReduce) => Ok(Fold::Reduce),
+            Some(GroupOperation::InclusiveScan) => Ok(Fold::Inclusive),
+            Some(GroupOperation::ExclusiveScan) => Ok(Fold::Exclusive),
+            _ => Err(unsupported(format!("group operation {operation}"))),
+        }
+    }
+
+    fn fold_group(&self, e: &Expression, combine: Combine) -> Result<Value> {
+        let (b, [scope, operation, x]) = (&self.b, e.operands.first()?);
+        let (fold, x) = (Self::fold_kind(operation)?, self.value(x)?);
+        b.require(x.ty.is_int() || x.ty.is_float());
+        self.check()?;
+        Ok(if self.is_work_group(scope)? {
+            b.map([&x], |[x]| self.fold_work_group(fold, combine, x))
+        } else if (Op::GroupNonUniformIAdd..=Op::GroupNonUniformLogicalXor).contains(&e.op) {
+            let cluster = e.operands.get(3).map_or(Ok(WARP.into()), |id| self.value(id))?;
+            let (lanes, cluster) = (self.active(), b.resize(&cluster, &I32, false));
+            b.map([&x], |[x]| self.fold_active(&lanes, fold, &cluster, combine, x))
+        } else {
+            let lanes = self.sub_group();
+            b.map([&x], |[x]| self.fold_lanes(&lanes, fold, combine, x))
+        })
+    }
+
+    fn non_uniform(&self, e: &Expression) -> Result<Value> {
+        use Op::*;
+        let (b, operands) = (&self.b, e.operands);
+        if self.is_work_group(operands.get(0)?)? {
+            return Err(unsupported("a non-uniform operation on a whole work-group"));
+        }
+        // A ballot of `true` is how a program asks which lanes are here.
+        let asks_who = e.op == GroupNonUniformBallot && self.declarations.number(operands.get(1)?) == Some(1);
+        let lanes = if asks_who || e.op == GroupNonUniformElect { self.active() } else { self.participants() };
+        let x = || self.value(operands.get(1)?);
+        let word = |index| Ok(b.resize(&self.value(operands.get(index)?)?, &I32, false));
+        let bits = |index| Ok(b.and(&b.extract(&self.value(operands.get(index)?)?, 0), &self.low_bits(&lanes.size)));
+        let bit = |bits: Value, index: &Value| b.resize(&b.binary("lshr", &bits, index), &BOOL, false);
+        let leader = || self.count_zeros("cttz", &b.binary("lshr", &lanes.mask, &lanes.first));
+        let from = |source: Value| Ok(self.shuffle(&lanes, &x()?, &source));
+        match e.op {
+            GroupNonUniformElect => Ok(b.compare("eq", &lanes.lane, &leader())),
+            GroupNonUniformAll | GroupNonUniformAny => Ok(self.vote(&lanes, e.op == GroupNonUniformAll, &x()?)),
+            GroupNonUniformAllEqual => {
+                let same = b.compare(if x()?.ty.is_float() { "oeq" } else { "eq" }, &x()?, &from(leader())?);
+                Ok(self.vote(&lanes, true, &self.fold(&same, |x, y| b.and(x, y))))
+            }
+            GroupNonUniformBroadcast | GroupNonUniformShuffle => from(word(2)?),
+            GroupNonUniformBroadcastFirst => from(leader()),
+            GroupNonUniformShuffleXor => from(b.binary("xor", &lanes.lane, &word(2)?)),
+            GroupNonUniformShuffleUp => from(b.sub(&lanes.lane, &word(2)?)),
+            GroupNonUniformShuffleDown => from(b.add(&lanes.lane, &word(2)?)),
+            GroupNonUniformRotateKHR => {
+                let within = b.sub(&if operands.0.len() > 3 { word(3)? } else { lanes.width.into() }, &1_u32.into());
+                from(b.or(&b.and(&b.add(&lanes.lane, &word(2)?), &within), &b.and(&lanes.lane, &b.not(&within))))
+            }
+            GroupNonUniformBallot => Ok(self.ballot_vector(&self.ballot(&lanes, &x()?))),
+            GroupNonUniformInverseBallot => Ok(bit(bits(1)?, &lanes.lane)),
+            GroupNonUniformBallotBitExtract => Ok(bit(bits(1)?, &word(2)?)),
+            GroupNonUniformBallotBitCount => {
+                let counted = match Self::fold_kind(operands.get(1)?)? {
+                    Fold::Reduce => lanes.size.clone(),
+                    Fold::Inclusive => b.add(&lanes.lane, &1_u32.into()),
+                    Fold::Exclusive => lanes.lane.clone(),
+                };
+                Ok(b.resize(&b.intrinsic("ctpop", &[&b.and(&bits(2)?, &self.low_bits(&counted))]), &e.ty, false))
+            }
+            GroupNonUniformBallotFindLSB => Ok(b.resize(&self.count_zeros("cttz", &bits(1)?), &e.ty, false)),
+            _ => Ok(b.resize(&b.sub(&31_u32.into(), &self.count_zeros("ctlz", &bits(1)?)), &e.ty, false)),
+        }
+    }
+
+    /// The work-items share out the copy, and do it at once. Waiting for it is then only a barrier.
+    fn copy_together(&self, operands: Operands) -> Result<Value> {
+        let (b, [_, _, from, count, stride, event]) = (&self.b, self.values(operands)?);
+        let (to, class, pointee) = self.pointer(operands.get(1)?)?;
+        let (first, step) = match self.is_work_group(operands.get(0)?)? {
+            true => (self.local_index(), self.local_count()),
+            false => (self.sub_group().lane, self.sub_group().size),
+        };
+        let [first, count, step, stride] = [first, count, step, stride].map(|x| b.resize(&x, &I64, false));
+        let ty = self.declarations.ty(pointee)?;
+        b.count(&first, &count, &step, |index| {
+            // The stride is on the side of global memory.
+            let spread = &b.mul(index, &stride);
+            let (read, written) =
+                if class == spirv::StorageClass::Workgroup { (spread, index) } else { (index, spread) };
+            b.store(&b.load(&ty, &b.step(&from, &ty, read, true)), &b.step(&to, &ty, written, true));
+        });
+        Ok(event)
+    }
+}

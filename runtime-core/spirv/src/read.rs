@@ -1,0 +1,276 @@
+//! Indexes a module by walking its word counts. Function bodies are decoded only when a kernel needs them.
+//!
+//! DPC++'s modules break the layout rules that validators enforce, so order and interface lists are not relied on.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, Op};
+
+use crate::error::{Error, Problem, Result, malformed, unsupported};
+
+pub(crate) type Id = u32;
+
+const HEADER_WORDS: usize = 5;
+/// An `OpNop` that swallows the next module's header, so that joined modules can still be walked as one.
+const NEXT_MODULE: u32 = (1 + HEADER_WORDS as u32) << 16;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Instruction<'a> {
+    /// `OpNop` if `opcode` is not in Khronos' grammar.
+    pub op: Op,
+    pub opcode: u32,
+    pub operands: Operands<'a>,
+    pub at: usize,
+}
+
+impl Instruction<'_> {
+    pub fn is_known(&self) -> bool {
+        self.op as u32 == self.opcode
+    }
+
+    pub fn name(&self) -> String {
+        if self.is_known() { format!("Op{:?}", self.op) } else { format!("opcode {}", self.opcode) }
+    }
+
+    pub fn blame(&self, problem: Problem) -> Error {
+        Error { kernel: None, instruction: Some(format!("{} at word {}", self.name(), self.at)), problem }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Operands<'a>(pub &'a [u32]);
+
+impl<'a> Operands<'a> {
+    pub fn get(self, index: usize) -> Result<u32> {
+        self.0.get(index).copied().ok_or_else(|| malformed("an operand is missing"))
+    }
+
+    pub fn first<const N: usize>(self) -> Result<[u32; N]> {
+        self.0.first_chunk().copied().ok_or_else(|| malformed("an operand is missing"))
+    }
+
+    pub fn from(self, index: usize) -> Self {
+        Self(self.0.get(index..).unwrap_or_default())
+    }
+
+    pub fn text(self) -> String {
+        let bytes: Vec<u8> = self.0.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// A literal of one or two words.
+    pub fn number(self) -> u64 {
+        self.0.iter().take(2).rev().fold(0, |number, &word| number << 32 | u64::from(word))
+    }
+}
+
+/// What a kernel's source asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Attributes {
+    pub required_local: Option<[u32; 3]>,
+    pub max_local: Option<[u32; 3]>,
+    pub required_sub_group: Option<u32>,
+    pub forbids_contraction: bool,
+}
+
+pub(crate) struct Module {
+    pub words: Vec<u32>,
+    /// Where each type, constant, global variable, function and instruction set is defined.
+    definitions: HashMap<Id, usize>,
+    decorations: HashMap<Id, Vec<usize>>,
+    bodies: HashMap<Id, Range<usize>>,
+    attributes: HashMap<Id, Attributes>,
+    pub entry_points: Vec<(String, Id)>,
+    pub variables: Vec<Id>,
+    pub functions: Vec<Id>,
+    /// Whether the module has sub-group operations that only some work-items may reach.
+    pub diverges: bool,
+}
+
+impl Module {
+    /// Reads one module, or all that [`Self::write_all`] joined.
+    pub fn read_all(bytes: &[u8]) -> Result<Vec<Self>, Error> {
+        let (words, odd) = bytes.as_chunks();
+        let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        let (mut modules, mut rest) = (Vec::new(), Some(&words[..]));
+        while let Some(words) = rest {
+            if words.len() < HEADER_WORDS || words[0] != spirv::MAGIC_NUMBER || !odd.is_empty() {
+                return Err(malformed("it is not a whole number of little-endian words behind a SPIR-V header").into());
+            }
+            let module = Self::read(words)?;
+            rest = words.get(module.words.len() + 1..);
+            modules.push(module);
+        }
+        Ok(modules)
+    }
+
+    pub fn write_all(modules: &[Self]) -> Vec<u8> {
+        let words = modules.iter().flat_map(|module| [&NEXT_MODULE].into_iter().chain(&module.words)).skip(1);
+        words.flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    fn read(words: &[u32]) -> Result<Self, Error> {
+        let mut module = Self {
+            words: Vec::new(),
+            definitions: HashMap::new(),
+            decorations: HashMap::new(),
+            bodies: HashMap::new(),
+            attributes: HashMap::new(),
+            entry_points: Vec::new(),
+            variables: Vec::new(),
+            functions: Vec::new(),
+            diverges: false,
+        };
+        let (mut at, mut open_function) = (HEADER_WORDS, None);
+        while at < words.len() && words[at] != NEXT_MODULE {
+            let Some(instruction) = decode(words, at) else {
+                return Err(malformed(format!("the instruction at word {at} is empty or runs past the end")).into());
+            };
+            match (instruction.op, open_function) {
+                (Op::FunctionEnd, Some((id, start))) => {
+                    module.bodies.insert(id, start..at);
+                    open_function = None;
+                }
+                (_, Some(_)) => {}
+                _ => module.index(instruction, &mut open_function).map_err(|problem| instruction.blame(problem))?,
+            }
+            at += 1 + instruction.operands.0.len();
+        }
+        if open_function.is_some() || module.entry_points.iter().any(|(_, id)| !module.bodies.contains_key(id)) {
+            return Err(malformed("it ends before all of its functions do").into());
+        }
+        Ok(Self { words: words[..at].to_vec(), ..module })
+    }
+
+    fn index(&mut self, instruction: Instruction, open_function: &mut Option<(Id, usize)>) -> Result<()> {
+        let Instruction { op, operands, at, .. } = instruction;
+        let result = match op {
+            Op::MemoryModel if operands.get(0)? != AddressingModel::Physical64 as u32 => {
+                return Err(unsupported("a module that is not for 64-bit OpenCL kernels (spir64)"));
+            }
+            Op::TypeStructContinuedINTEL | Op::ConstantCompositeContinuedINTEL => {
+                return Err(unsupported("a type or constant of more than 65,532 members"));
+            }
+            Op::Function => {
+                *open_function = Some((operands.get(1)?, at));
+                self.functions.push(operands.get(1)?);
+                operands.get(1)?
+            }
+            Op::Variable => {
+                self.variables.push(operands.get(1)?);
+                operands.get(1)?
+            }
+            Op::Undef
+            | Op::Constant
+            | Op::ConstantTrue
+            | Op::ConstantFalse
+            | Op::ConstantNull
+            | Op::ConstantComposite
+            | Op::ConstantSampler
+            | Op::ConstantFunctionPointerINTEL
+            | Op::SpecConstant
+            | Op::SpecConstantTrue
+            | Op::SpecConstantFalse
+            | Op::SpecConstantComposite
+            | Op::SpecConstantOp => operands.get(1)?,
+            Op::ExtInstImport | Op::TypeCooperativeMatrixKHR => operands.get(0)?,
+            _ if (Op::TypeVoid..=Op::TypePipe).contains(&op) => operands.get(0)?,
+            _ => return self.note(instruction),
+        };
+        match self.definitions.insert(result, at) {
+            Some(_) => Err(malformed(format!("%{result} is defined twice"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes in an instruction that defines nothing.
+    fn note(&mut self, Instruction { op, operands, at, .. }: Instruction) -> Result<()> {
+        match op {
+            Op::Capability => {
+                use Capability::*;
+                self.diverges |= matches!(
+                    Capability::from_u32(operands.get(0)?),
+                    Some(GroupNonUniformVote | GroupNonUniformArithmetic | GroupNonUniformClustered)
+                );
+            }
+            Op::EntryPoint if operands.get(0)? == ExecutionModel::Kernel as u32 => {
+                self.entry_points.push((operands.from(2).text(), operands.get(1)?));
+            }
+            Op::ExecutionMode => {
+                let attributes = self.attributes.entry(operands.get(0)?).or_default();
+                match ExecutionMode::from_u32(operands.get(1)?) {
+                    Some(ExecutionMode::LocalSize) => attributes.required_local = Some(operands.from(2).first()?),
+                    Some(ExecutionMode::MaxWorkgroupSizeINTEL) => {
+                        attributes.max_local = Some(operands.from(2).first()?)
+                    }
+                    Some(ExecutionMode::SubgroupSize) => attributes.required_sub_group = Some(operands.get(2)?),
+                    Some(ExecutionMode::ContractionOff) => attributes.forbids_contraction = true,
+                    _ => {}
+                }
+            }
+            Op::Decorate => self.decorations.entry(operands.first::<2>()?[0]).or_default().push(at),
+            Op::GroupDecorate => {
+                const MOST_DECORATIONS: usize = 64;
+                let group = self.decorations.get(&operands.get(0)?).filter(|group| group.len() <= MOST_DECORATIONS);
+                let group = group.cloned().ok_or_else(|| malformed("the decoration group is empty or too large"))?;
+                operands.from(1).0.iter().for_each(|&id| self.decorations.entry(id).or_default().extend(&group));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = (Id, Instruction<'_>)> {
+        self.definitions.iter().filter_map(|(&id, &at)| Some((id, decode(&self.words, at)?)))
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.entry_points.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub fn attributes(&self, function: Id) -> Attributes {
+        self.attributes.get(&function).copied().unwrap_or_default()
+    }
+
+    pub fn definition(&self, id: Id) -> Result<Instruction<'_>> {
+        let found = self.definitions.get(&id).and_then(|&at| decode(&self.words, at));
+        found.ok_or_else(|| malformed(format!("%{id} is used but not defined")))
+    }
+
+    /// The operands of each decoration of that kind.
+    pub fn decorations(&self, id: Id, kind: u32) -> impl Iterator<Item = Operands<'_>> {
+        let all = self.decorations.get(&id).into_iter().flatten().filter_map(|&at| decode(&self.words, at));
+        all.filter(move |found| found.operands.0[1] == kind).map(|found| found.operands.from(2))
+    }
+
+    pub fn has(&self, id: Id, kind: Decoration) -> bool {
+        self.decorations(id, kind as u32).next().is_some()
+    }
+
+    /// The first operand of a decoration.
+    pub fn decoration(&self, id: Id, kind: Decoration) -> Option<u32> {
+        self.decorations(id, kind as u32).next()?.get(0).ok()
+    }
+
+    /// The name that `id` is linked by, and whether it is an import.
+    pub fn linkage(&self, id: Id) -> Option<(String, bool)> {
+        let operands = self.decorations(id, Decoration::LinkageAttributes as u32).next()?;
+        Some((operands.text(), operands.0.last() == Some(&(spirv::LinkageType::Import as u32))))
+    }
+
+    /// A function's instructions, from its `OpFunction` on.
+    pub fn body(&self, function: Id) -> Result<impl Iterator<Item = Instruction<'_>>> {
+        let range = self.bodies.get(&function).ok_or_else(|| malformed(format!("%{function} is not a function")))?;
+        let words = &self.words[..range.end];
+        let next = |last: &Instruction| decode(words, last.at + 1 + last.operands.0.len());
+        Ok(std::iter::successors(decode(words, range.start), next))
+    }
+}
+
+fn decode(words: &[u32], at: usize) -> Option<Instruction<'_>> {
+    let first = *words.get(at)?;
+    let operands = Operands(words.get(at + 1..at + (first >> 16) as usize)?);
+    let opcode = first & 0xffff;
+    Some(Instruction { op: Op::from_u32(opcode).unwrap_or(Op::Nop), opcode, operands, at })
+}
