@@ -9,10 +9,10 @@ use urox_core::image::{Choice, Target};
 use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Error, Pointer, Result};
 use urox_stream::driver::{Api, Attribute, Copy2d, Handle, KernelCall, KnownError, Library, Status};
-use urox_stream::{Driver, Gpu, driver_table};
+use urox_stream::{Driver, Gpu, Offer, driver_table};
 
 use crate::constants::*;
-use crate::{device, errors, jit};
+use crate::{device, errors, jit, spirv};
 
 driver_table! {
     pub struct Cuda;
@@ -103,6 +103,10 @@ impl Driver for Cuda {
 
     fn version_text(version: i32) -> String {
         format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
+    }
+
+    fn offer(problems: &mut Vec<String>) -> Offer<Self> {
+        spirv::offer(problems)
     }
 
     fn target(api: &Api<Self>, device: i32) -> Result<Target> {

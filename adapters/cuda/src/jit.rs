@@ -22,7 +22,8 @@ pub fn compile(gpu: &Gpu<Cuda>, inputs: &[&Choice], options: &CStr, log: &mut St
     let registers = register_limit(&options.to_string_lossy());
     let settings = format!("{registers:?}");
     let parts = [settings.as_bytes()].into_iter().chain(inputs.iter().map(|input| &*input.code));
-    cached(gpu, parts, || link(&gpu.api.driver, inputs, registers, log)).map(Some)
+    let inputs: Vec<_> = inputs.iter().map(|input| (input.format, &*input.code)).collect();
+    cached(gpu, parts, || link(&gpu.api.driver, &inputs, registers, log)).map(Some)
 }
 
 /// The cubin that `make` gives for this GPU and driver, and for whatever else `parts` holds.
@@ -58,7 +59,7 @@ fn register_limit(options: &str) -> Option<usize> {
     rest.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
 }
 
-fn link(cuda: &Cuda, inputs: &[&Choice], registers: Option<usize>, log: &mut String) -> Result<Vec<u8>> {
+pub fn link(cuda: &Cuda, inputs: &[(Format, &[u8])], registers: Option<usize>, log: &mut String) -> Result<Vec<u8>> {
     let mut errors = vec![0u8; LOG_BYTES];
     let options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS];
     let mut values = [errors.as_mut_ptr().expose_provenance(), LOG_BYTES - 1, registers.unwrap_or(0)];
@@ -66,9 +67,9 @@ fn link(cuda: &Cuda, inputs: &[&Choice], registers: Option<usize>, log: &mut Str
     // SAFETY: the options and the log outlive the link state, and the cubin is copied before that is destroyed.
     let cubin = unsafe {
         check((cuda.LinkCreate)(count, options.as_ptr(), values.as_mut_ptr(), &mut state), "cuLinkCreate")?;
-        let add = |input: &&Choice| {
-            let kind = if input.format == Format::Ptx { CU_JIT_INPUT_PTX } else { CU_JIT_INPUT_CUBIN };
-            let code = [&input.code, &[0][..]].concat();
+        let add = |&(format, code): &(Format, &[u8])| {
+            let kind = if format == Format::Ptx { CU_JIT_INPUT_PTX } else { CU_JIT_INPUT_CUBIN };
+            let code = [code, &[0]].concat();
             let (name, no_options, no_values) = (c"image".as_ptr(), std::ptr::null(), std::ptr::null_mut());
             let added =
                 (cuda.LinkAddData)(state, kind, code.as_ptr().cast(), code.len(), name, 0, no_options, no_values);

@@ -5,5 +5,6 @@ mod device;
 mod driver;
 mod errors;
 mod jit;
+mod spirv;
 
 urox_core::export_adapter!(urox_stream::Streams<crate::driver::Cuda>);

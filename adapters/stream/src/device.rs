@@ -6,14 +6,18 @@ use urox_core::info::{DeviceQuery, PlatformQuery};
 use urox_core::{Answered, Result};
 
 use crate::driver::{Api, Attribute, Driver};
-use crate::{Gpu, crew};
+use crate::{Gpu, Offer, Translator, crew};
 
 pub struct Platform<D: Driver> {
     api: &'static Api<D>,
+    translator: Option<&'static dyn Translator<D>>,
 }
 
 pub struct Device<D: Driver> {
     pub gpu: &'static Gpu<D>,
+    /// On the platform that runs SPIR-V.
+    pub(crate) translator: Option<&'static dyn Translator<D>>,
+    description: Description,
 }
 
 /// The driver and its GPUs last as long as the process, since objects are still released from static destructors.
@@ -25,16 +29,42 @@ pub fn discover<D: Driver>(problems: &mut Vec<String>) -> Vec<(Platform<D>, Vec<
     if count == Ok(0) {
         problems.push(Api::<D>::no_device());
     }
-    let device = |ordinal| {
+    let gpu = |ordinal| {
         let gpu = Gpu::new(api, ordinal).map_err(|error| problems.push(format!("GPU {ordinal} is left out: {error}")));
-        gpu.ok().map(|gpu| Device { gpu: Box::leak(Box::new(gpu)) })
+        gpu.ok().map(|gpu| &*Box::leak(Box::new(gpu)))
     };
-    let devices: Vec<_> = (0..count.unwrap_or(0)).filter_map(device).collect();
-    if devices.is_empty() { Vec::new() } else { vec![(Platform { api }, devices)] }
+    let gpus: Vec<_> = (0..count.unwrap_or(0)).filter_map(gpu).collect();
+    if gpus.is_empty() {
+        return Vec::new();
+    }
+    let platform = |translator: Option<&'static dyn Translator<D>>| {
+        let device = |&gpu: &&'static Gpu<D>| {
+            let own = &gpu.description;
+            let target = translator.map_or_else(|| own.target.clone(), |translator| translator.target(gpu));
+            Device { gpu, translator, description: Description { name: own.name.clone(), target, ..*own } }
+        };
+        (Platform { api, translator }, gpus.iter().map(device).collect())
+    };
+    // The native platform goes first, so that it wins libsycl's choice where both could run the program.
+    let Offer { native, translator } = D::offer(problems);
+    native.then_some(None).into_iter().chain(translator.map(Some)).map(platform).collect()
 }
 
 impl<D: Driver> backend::Platform for Platform<D> {
     fn info(&self, query: PlatformQuery) -> Result<Answered> {
+        match self.translator {
+            Some(translator) => translator.platform_info(self.api, query, &|query| self.native_info(query)),
+            None => self.native_info(query),
+        }
+    }
+
+    fn poses_as(&self) -> Option<ur_backend_t> {
+        self.translator.map(|_| UR_BACKEND_OPENCL)
+    }
+}
+
+impl<D: Driver> Platform<D> {
+    fn native_info(&self, query: PlatformQuery) -> Result<Answered> {
         match query {
             PlatformQuery::Name(reply) => reply.send(D::PLATFORM),
             PlatformQuery::VendorName(reply) => reply.send(D::VENDOR),
@@ -46,12 +76,8 @@ impl<D: Driver> backend::Platform for Platform<D> {
     }
 }
 
-impl<D: Driver> backend::Device for Device<D> {
-    fn describe(&self) -> &Description {
-        &self.gpu.description
-    }
-
-    fn info(&self, query: DeviceQuery) -> Result<Answered> {
+impl<D: Driver> Device<D> {
+    fn native_info(&self, query: DeviceQuery) -> Result<Answered> {
         use DeviceQuery::*;
         let gpu = self.gpu;
         let limits = &gpu.limits;
@@ -163,6 +189,19 @@ impl<D: Driver> backend::Device for Device<D> {
                 reply.send(false)
             }
             other => D::device_info(gpu, other),
+        }
+    }
+}
+
+impl<D: Driver> backend::Device for Device<D> {
+    fn describe(&self) -> &Description {
+        &self.description
+    }
+
+    fn info(&self, query: DeviceQuery) -> Result<Answered> {
+        match self.translator {
+            Some(translator) => translator.device_info(self.gpu, query, &|query| self.native_info(query)),
+            None => self.native_info(query),
         }
     }
 

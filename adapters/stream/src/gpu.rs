@@ -85,6 +85,15 @@ impl<D: Driver> Gpu<D> {
         })
     }
 
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// The most bytes of local memory that a work-group can have.
+    pub fn local_memory(&self) -> usize {
+        self.local_memory
+    }
+
     pub fn attribute(&self, attribute: Attribute) -> Result<usize> {
         self.api.attribute(self.device, attribute)
     }

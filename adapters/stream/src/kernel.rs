@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use urox_core::abi::*;
 use urox_core::backend::{self, Argument, ExecInfo, Launch, Range};
-use urox_core::geometry::Limits;
+use urox_core::geometry::{Limits, Shape};
 use urox_core::info::{KernelGroupQuery, KernelQuery, KernelSubGroupQuery};
 use urox_core::metadata::{KernelAttributes, Metadata};
 use urox_core::{Answered, Error, Result, ensure};
@@ -42,6 +42,8 @@ struct Instance<D: Driver> {
     code: Arc<dyn Code>,
     plain: Function,
     with_offset: OnceLock<Option<Function>>,
+    /// Without and with an offset.
+    for_largest_groups: [OnceLock<Option<Function>>; 2],
 }
 
 struct Function {
@@ -124,13 +126,39 @@ impl<D: Driver> Kernel<D> {
 
     /// A kernel that never reads its global id has no twin, and no use for the offset.
     fn twin<'a>(&self, instance: &'a Instance<D>) -> Result<Option<&'a Function>> {
-        if instance.with_offset.get().is_none() {
-            let entry = instance.code.entry(&self.name, true)?;
-            _ = instance
-                .with_offset
-                .set(entry.map(|entry| Function::new(instance.gpu, entry, &self.attributes)).transpose()?);
+        self.variant(instance, &instance.with_offset, || instance.code.entry(&self.name, true))
+    }
+
+    fn variant<'a>(
+        &self,
+        instance: &Instance<D>,
+        slot: &'a OnceLock<Option<Function>>,
+        find: impl FnOnce() -> Result<Option<Entry>>,
+    ) -> Result<Option<&'a Function>> {
+        if slot.get().is_none() {
+            _ = slot.set(find()?.map(|entry| Function::new(instance.gpu, entry, &self.attributes)).transpose()?);
         }
-        Ok(instance.with_offset.get().and_then(Option::as_ref))
+        Ok(slot.get().and_then(Option::as_ref))
+    }
+
+    /// Programs written for other devices take it that any kernel runs with the device's largest work-group. Gives
+    /// `error` back unless it is only the kernel's registers that `range` does not suit, and it can be compiled anew.
+    #[cold]
+    fn with_fewer_registers<'a>(
+        &self,
+        instance: &'a Instance<D>,
+        with_offset: bool,
+        range: &Range,
+        error: Error,
+    ) -> Result<(&'a Function, Shape)> {
+        let limits = Limits { max_items: instance.gpu.limits.max_items, ..instance.plain.limits };
+        if limits.shape(range).is_err() {
+            return Err(error);
+        }
+        let find = || instance.code.entry_for_largest_groups(&self.name, with_offset);
+        let function =
+            self.variant(instance, &instance.for_largest_groups[usize::from(with_offset)], find)?.ok_or(error)?;
+        Ok((function, function.limits.shape(range)?))
     }
 
     #[inline]
@@ -145,7 +173,13 @@ impl<D: Driver> Kernel<D> {
             "the global offset {offset:?} is over this GPU's limit of 32 bits"
         );
         let function = twin.unwrap_or(&instance.plain);
-        let shape = function.limits.shape(launch.range)?;
+        let (function, shape) = match function.limits.shape(launch.range) {
+            Ok(shape) => (function, shape),
+            Err(error) => self.with_fewer_registers(instance, twin.is_some(), launch.range, error)?,
+        };
+        let (global, limit) = (launch.range.global, D::MAX_RANGE);
+        let code = UR_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION;
+        ensure!(global.iter().all(|&size| size <= limit), code, "the range {global:?} is over the limit of {limit}");
         function.check_arguments::<D>(launch.arguments)?;
         let mut local_memory = launch.scratch;
         for argument in launch.arguments {
@@ -185,17 +219,16 @@ impl<D: Driver> Kernel<D> {
 
 impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
     fn new(program: &Program<D>, name: &CStr, metadata: &Metadata) -> Result<Self> {
-        let attributes = metadata.kernel(&name.to_string_lossy());
+        let mut attributes = metadata.kernel(&name.to_string_lossy());
         let instance = |(gpu, code): (&'static Gpu<D>, &Arc<dyn Code>)| {
             let absent = || Error::new(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel of that name");
-            let plain = Function::new(gpu, code.entry(name, false)?.ok_or_else(absent)?, &attributes)?;
-            Ok(Instance { gpu, code: code.clone(), plain, with_offset: OnceLock::new() })
+            let entry = code.entry(name, false)?.ok_or_else(absent)?;
+            attributes = entry.attributes.unwrap_or(attributes);
+            let (plain, code) = (Function::new(gpu, entry, &attributes)?, code.clone());
+            Ok(Instance { gpu, code, plain, with_offset: OnceLock::new(), for_largest_groups: Default::default() })
         };
-        Ok(Self {
-            name: name.to_owned(),
-            attributes,
-            instances: program.loaded().map(instance).collect::<Result<_>>()?,
-        })
+        let instances = program.loaded().map(instance).collect::<Result<_>>()?;
+        Ok(Self { name: name.to_owned(), attributes, instances })
     }
 
     fn native(&self) -> Result<usize> {
@@ -233,11 +266,10 @@ impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
 
     fn sub_group_info(&self, device: &Device<D>, query: KernelSubGroupQuery) -> Result<Answered> {
         let limits = &self.on(device.gpu)?.plain.limits;
+        let size = self.attributes.required_sub_group.map_or(limits.sub_group, |size| size.max(1) as usize);
         match query {
-            KernelSubGroupQuery::MaxSubGroupSize(reply) => reply.send(limits.sub_group as u32),
-            KernelSubGroupQuery::MaxNumSubGroups(reply) => {
-                reply.send(limits.max_items.div_ceil(limits.sub_group) as u32)
-            }
+            KernelSubGroupQuery::MaxSubGroupSize(reply) => reply.send(size as u32),
+            KernelSubGroupQuery::MaxNumSubGroups(reply) => reply.send(limits.max_items.div_ceil(size) as u32),
             KernelSubGroupQuery::CompileNumSubGroups(reply) => reply.send(0),
             KernelSubGroupQuery::SubGroupSizeIntel(reply) => {
                 reply.send(self.attributes.required_sub_group.unwrap_or(0))

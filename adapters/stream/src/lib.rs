@@ -16,6 +16,7 @@ mod kernel;
 mod program;
 mod queue;
 mod staging;
+mod translated;
 
 use std::marker::PhantomData;
 
@@ -23,6 +24,7 @@ pub use device::{Device, Platform};
 pub use driver::Driver;
 pub use gpu::Gpu;
 pub use program::{Code, Entry, Module};
+pub use translated::{Block, Offer, Translator};
 use urox_core::UsmBuffer;
 use urox_core::abi::ur_backend_t;
 use urox_core::backend::Backend;
@@ -31,6 +33,8 @@ pub struct Streams<D>(PhantomData<D>);
 
 impl<D: Driver> Backend for Streams<D> {
     const KIND: ur_backend_t = D::KIND;
+    const RECORDS_TIMES: bool = true;
+    const TAKES_NATIVE_COMMANDS: bool = true;
 
     type Platform = Platform<D>;
     type Device = Device<D>;

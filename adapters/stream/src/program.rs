@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use urox_core::abi::*;
 use urox_core::backend::{self, Build, Input, Step};
 use urox_core::image::{self, Choice, Refusal};
-use urox_core::metadata::Metadata;
+use urox_core::metadata::{KernelAttributes, Metadata};
 use urox_core::{Error, Pointer, Result};
 
 use crate::context::Context;
@@ -16,15 +16,23 @@ use crate::driver::{Driver, Handle};
 use crate::{Device, Gpu, Streams};
 
 /// A kernel as the driver knows it.
+#[derive(Clone)]
 pub struct Entry {
     pub function: Handle,
     pub parameter_sizes: Option<Vec<u32>>,
+    /// Where the code itself states them, and not the program's metadata.
+    pub attributes: Option<KernelAttributes>,
 }
 
 /// Code that one GPU can run.
 pub trait Code: Send + Sync {
     /// A launch with a global offset runs a twin of the kernel, which takes the offset as a last parameter.
     fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>>;
+
+    /// The kernel compiled anew, with few enough registers for the largest work-groups that the GPU has.
+    fn entry_for_largest_groups(&self, _kernel: &CStr, _with_offset: bool) -> Result<Option<Entry>> {
+        Ok(None)
+    }
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>>;
 
@@ -41,6 +49,7 @@ const OFFSET_SUFFIX: &str = "_with_offset";
 pub struct Module<D: Driver> {
     gpu: &'static Gpu<D>,
     handle: Handle,
+    _image: Vec<u64>,
     binary: Vec<u8>,
     kernels: OnceLock<Vec<image::Kernel>>,
     functions: Mutex<Vec<Handle>>,
@@ -83,15 +92,14 @@ impl<D: Driver> Module<D> {
     }
 
     fn attempt(gpu: &'static Gpu<D>, choices: &[&Choice], options: &CStr, log: &mut String) -> Result<Self> {
+        gpu.bind()?;
+        Self::from_binary(gpu, D::compile(gpu, choices, options, log)?.unwrap_or_else(|| choices[0].code.to_vec()))
+    }
+
+    pub fn from_binary(gpu: &'static Gpu<D>, binary: Vec<u8>) -> Result<Self> {
         let api = gpu.bind()?;
-        let binary = D::compile(gpu, choices, options, log)?.unwrap_or_else(|| choices[0].code.to_vec());
-        Ok(Self {
-            gpu,
-            handle: api.load_module(&binary)?,
-            binary,
-            kernels: OnceLock::new(),
-            functions: Mutex::default(),
-        })
+        let (handle, image) = api.load_module(&binary)?;
+        Ok(Self { gpu, handle, _image: image, binary, kernels: OnceLock::new(), functions: Mutex::default() })
     }
 
     /// Read only when the driver cannot answer, so that a program pays nothing for kernels that it never uses.
@@ -115,7 +123,7 @@ impl<D: Driver> Code for Module<D> {
         }
         let stated = || self.kernels().iter().find(|kernel| kernel.name == symbol)?.parameters.as_ref();
         let sizes = api.driver.parameter_sizes(function).or_else(|| Some(stated()?.iter().map(|it| it.size).collect()));
-        Ok(Some(Entry { function, parameter_sizes: sizes }))
+        Ok(Some(Entry { function, parameter_sizes: sizes, attributes: None }))
     }
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {
@@ -195,19 +203,27 @@ impl Unit {
 
 impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
     fn build(_: &Context<D>, build: &Build<Streams<D>>, log: &mut String) -> Result<Self> {
-        let unit = |(index, &&Device { gpu, .. }): (usize, &&Device<D>)| {
-            let module = match build.input {
-                Input::Images { images, .. } if build.step == Step::Compile => {
-                    return Ok((gpu, Unit::Object(images[index].bytes.to_vec())));
-                }
-                Input::Images { images, .. } => Module::from_choice(gpu, &images[index].choice, build.options, log)?,
-                Input::Objects(objects) => {
-                    let images = objects.iter().map(|it| it.unit(gpu).map(Unit::binary)).collect::<Result<Vec<_>>>()?;
-                    Module::load(gpu, &images.iter().map(Vec::as_slice).collect::<Vec<_>>(), build.options, log)?
-                }
-                Input::Adopted(_) => return Err(Error::unsupported("a native module cannot be built again")),
+        let unit = |(index, &&Device { gpu, translator, .. }): (usize, &&Device<D>)| {
+            let link = |images: &[&[u8]], log: &mut String| match translator {
+                Some(translator) => translator.link(gpu, images),
+                None => Ok(Arc::new(Module::load(gpu, images, build.options, log)?) as Arc<dyn Code>),
             };
-            Ok((gpu, Unit::Loaded(Arc::new(module))))
+            let unit = match (&build.input, translator, build.step) {
+                (Input::Images { images, .. }, Some(translator), step) => {
+                    let image = translator.specialize(&images[index].choice.code, build.constants)?;
+                    if step == Step::Compile { Unit::Object(image) } else { Unit::Loaded(link(&[&image], log)?) }
+                }
+                (Input::Images { images, .. }, None, Step::Compile) => Unit::Object(images[index].bytes.to_vec()),
+                (Input::Images { images, .. }, None, Step::Build) => {
+                    Unit::Loaded(Arc::new(Module::from_choice(gpu, &images[index].choice, build.options, log)?))
+                }
+                (Input::Objects(objects), ..) => {
+                    let images = objects.iter().map(|it| it.unit(gpu).map(Unit::binary)).collect::<Result<Vec<_>>>()?;
+                    Unit::Loaded(link(&images.iter().map(Vec::as_slice).collect::<Vec<_>>(), log)?)
+                }
+                (Input::Adopted(_), ..) => return Err(Error::unsupported("a native module cannot be built again")),
+            };
+            Ok((gpu, unit))
         };
         Ok(Self { units: build.devices.iter().enumerate().map(unit).collect::<Result<_>>()? })
     }

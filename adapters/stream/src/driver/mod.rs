@@ -14,7 +14,7 @@ use urox_core::image::{Choice, Target};
 use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Error, Pointer, Result};
 
-use crate::Gpu;
+use crate::{Gpu, Offer};
 
 /// A driver's stream, event, module, function, context or graph.
 #[repr(transparent)]
@@ -157,6 +157,11 @@ pub trait Driver: Sized + Send + Sync + 'static {
 
     /// Clears a failure that the driver would otherwise show to the next native library that asks for its last error.
     fn forget_failure() {}
+
+    /// The platforms to list the GPUs on.
+    fn offer(_problems: &mut Vec<String>) -> Offer<Self> {
+        Offer { native: true, translator: None }
+    }
 
     /// Must not create a context.
     fn target(api: &Api<Self>, device: i32) -> Result<Target>;

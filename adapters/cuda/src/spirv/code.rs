@@ -1,0 +1,151 @@
+//! A SPIR-V program on one GPU. Each kernel is compiled when it is first asked for, and loaded as a module of its own.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use urox_core::abi::*;
+use urox_core::image::Format;
+use urox_core::metadata::KernelAttributes;
+use urox_core::{Error, Pointer, Result};
+use urox_nvvm::Compiler;
+use urox_spirv::{GLOBALS_SYMBOL, Globals, Options, Program, Translation};
+use urox_stream::driver::Handle;
+use urox_stream::{Block, Code, Entry, Gpu, Module};
+
+use super::{build_failure, sm};
+use crate::driver::Cuda;
+use crate::jit;
+
+/// A slot for each, so that different kernels compile at the same time and the same one only once.
+type Kernels = HashMap<(String, Options), Arc<Mutex<Option<Loaded>>>>;
+
+pub struct Translated {
+    gpu: &'static Gpu<Cuda>,
+    compiler: &'static Compiler,
+    program: Program,
+    kernels: Mutex<Kernels>,
+    globals: Mutex<Option<Block<Cuda>>>,
+}
+
+struct Loaded {
+    entry: Entry,
+    _module: Module<Cuda>,
+}
+
+impl Translated {
+    pub fn link(gpu: &'static Gpu<Cuda>, compiler: &'static Compiler, images: &[&[u8]]) -> Result<Self> {
+        let program = Program::link(images).map_err(build_failure)?;
+        let linked = Self { gpu, compiler, program, kernels: Mutex::default(), globals: Mutex::default() };
+        linked.check_some_kernel_runs()?;
+        Ok(linked)
+    }
+
+    /// One bad kernel must not keep the others from running. But only a build's failure reaches a SYCL program with its
+    /// text, so where all are bad (and most modules have just one) they are reported here.
+    fn check_some_kernel_runs(&self) -> Result<()> {
+        let mut reasons = Vec::new();
+        for kernel in self.program.kernels() {
+            match self.program.translate(kernel, self.options(false, None)) {
+                Ok(translation) => match self.compiler.fingerprint(&translation, sm(self.gpu)) {
+                    Ok(_) => return Ok(()),
+                    Err(error) => reasons.push(format!("kernel {kernel}: {error}")),
+                },
+                Err(error) => reasons.push(error.to_string()),
+            }
+        }
+        if reasons.is_empty() { Ok(()) } else { Err(build_failure(reasons.join("\n"))) }
+    }
+
+    fn options(&self, global_offset: bool, max_items: Option<u32>) -> Options {
+        Options { sm: sm(self.gpu), global_offset, max_items }
+    }
+
+    fn load_once(&self, kernel: &CStr, options: Options) -> Result<Option<Entry>> {
+        let name = kernel.to_string_lossy();
+        let Some(attributes) = self.program.attributes(&name) else { return Ok(None) };
+        let slot = self.kernels.lock().entry((name.to_string(), options)).or_default().clone();
+        let mut slot = slot.lock();
+        if slot.is_none() {
+            let sizes = |sizes: [u32; 3]| sizes.map(|size| size as usize);
+            let attributes = KernelAttributes {
+                required_local: attributes.required_local.map(sizes),
+                max_local: attributes.max_local.map(sizes),
+                max_items: None,
+                required_sub_group: attributes.required_sub_group,
+            };
+            // The caller names the kernel.
+            let unnamed = |error| build_failure(urox_spirv::Error { kernel: None, ..error });
+            *slot = Some(self.load(&self.program.translate(&name, options).map_err(unnamed)?, attributes)?);
+        }
+        Ok(slot.as_ref().map(|loaded| loaded.entry.clone()))
+    }
+
+    fn load(&self, translation: &Translation, attributes: KernelAttributes) -> Result<Loaded> {
+        let (gpu, sm) = (self.gpu, sm(self.gpu));
+        let fingerprint = self.compiler.fingerprint(translation, sm).map_err(build_failure)?;
+        let cubin = jit::cached(gpu, [fingerprint.as_bytes(), translation.ir.as_bytes()], || {
+            tracing::debug!(kernel = translation.symbol, "compiling SPIR-V");
+            let (ptx, mut log) = (self.compiler.compile(translation, sm).map_err(build_failure)?, String::new());
+            jit::link(&gpu.bind()?.driver, &[(Format::Ptx, &ptx)], None, &mut log)
+                .map_err(|error| Error::new(error.code(), format!("{error}\n{log}").trim().to_owned()))
+        })?;
+        let module = Module::from_binary(gpu, cubin)?;
+        let lost = |name: &str| Error::new(UR_RESULT_ERROR_INVALID_BINARY, format!("the compiled code lacks {name}"));
+        let c_name = |name: &str| CString::new(name).unwrap_or_default();
+        if translation.uses_globals {
+            let (place, _) = module.global(&c_name(GLOBALS_SYMBOL))?.ok_or_else(|| lost(GLOBALS_SYMBOL))?;
+            gpu.write(place, &self.globals_address()?.to_ne_bytes())?;
+        }
+        let found = module.entry(&c_name(&translation.symbol), false)?.ok_or_else(|| lost(&translation.symbol))?;
+        let parameter_sizes = Some(translation.parameters.iter().map(|parameter| parameter.size as u32).collect());
+        Ok(Loaded { entry: Entry { parameter_sizes, attributes: Some(attributes), ..found }, _module: module })
+    }
+
+    fn layout(&self) -> Result<&Globals> {
+        self.program.globals().map_err(build_failure)
+    }
+
+    /// Makes the program's global variables, when they are first needed.
+    fn globals_address(&self) -> Result<usize> {
+        let mut globals = self.globals.lock();
+        if let Some(block) = &*globals {
+            return Ok(block.start.address());
+        }
+        let block = Block::new(self.gpu, self.layout()?.size as usize)?;
+        let start = block.start.address();
+        for (offset, bytes) in self.layout()?.contents(start as u64) {
+            self.gpu.write(Pointer::from_address(start + offset as usize), &bytes)?;
+        }
+        *globals = Some(block);
+        Ok(start)
+    }
+}
+
+impl Code for Translated {
+    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
+        self.load_once(kernel, self.options(with_offset, None))
+    }
+
+    fn entry_for_largest_groups(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
+        self.load_once(kernel, self.options(with_offset, Some(self.gpu.limits().max_items as u32)))
+    }
+
+    fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {
+        let Some(variable) = self.layout()?.find(&symbol.to_string_lossy()) else { return Ok(None) };
+        Ok(Some((Pointer::from_address(self.globals_address()? + variable.offset as usize), variable.size as usize)))
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        Ok(self.program.kernels().map(str::to_owned).collect())
+    }
+
+    fn binary(&self) -> Vec<u8> {
+        self.program.image()
+    }
+
+    fn native(&self) -> Result<Handle> {
+        Err(Error::unsupported("a SPIR-V program is not one CUDA module"))
+    }
+}

@@ -1,0 +1,98 @@
+//! SPIR-V on NVIDIA GPUs: the platform that takes it, and the queries that differ there.
+
+mod code;
+mod offer;
+
+use std::sync::Arc;
+
+pub use offer::offer;
+use urox_core::abi::*;
+use urox_core::backend::Constant;
+use urox_core::image::Target;
+use urox_core::info::{DeviceQuery, PlatformQuery};
+use urox_core::{Answered, Error, Result};
+use urox_nvvm::Compiler;
+use urox_spirv::{SCRATCH_BYTES, SUB_GROUP_SIZES};
+use urox_stream::driver::Api;
+use urox_stream::{Code, Driver, Gpu, Translator};
+
+use crate::driver::Cuda;
+
+/// libsycl drops an OpenCL platform whose name contains "NVIDIA CUDA".
+const PLATFORM: &str = "Urox SPIR-V on NVIDIA GPUs";
+/// libsycl and its users read OpenCL's version from the start of these strings.
+const OPENCL_VERSION: &str = "3.0";
+const IL_VERSIONS: &str = "SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2 SPIR-V_1.3 SPIR-V_1.4 SPIR-V_1.5 SPIR-V_1.6";
+const EXTENSIONS: &str = "cl_khr_il_program cl_khr_fp64 cl_khr_int64_base_atomics cl_khr_int64_extended_atomics \
+    cl_khr_subgroups cl_intel_subgroups cl_intel_required_subgroup_size";
+
+pub struct Spirv {
+    compiler: Compiler,
+}
+
+fn sm(gpu: &Gpu<Cuda>) -> u32 {
+    match &gpu.description.target {
+        Target::Cuda(target) => target.sm,
+        _ => 0,
+    }
+}
+
+fn build_failure(error: impl ToString) -> Error {
+    Error::new(UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, error.to_string())
+}
+
+impl Translator<Cuda> for Spirv {
+    fn target(&self, gpu: &Gpu<Cuda>) -> Target {
+        Target::spirv_on_cuda(sm(gpu) / 10, sm(gpu) % 10)
+    }
+
+    fn platform_info(
+        &self,
+        api: &Api<Cuda>,
+        query: PlatformQuery,
+        native: &dyn Fn(PlatformQuery) -> Result<Answered>,
+    ) -> Result<Answered> {
+        match query {
+            PlatformQuery::Name(reply) => reply.send(PLATFORM),
+            PlatformQuery::Version(reply) => {
+                reply.send(&format!("OpenCL {OPENCL_VERSION} {}", Cuda::version_text(api.version)))
+            }
+            other => native(other),
+        }
+    }
+
+    fn device_info(
+        &self,
+        gpu: &Gpu<Cuda>,
+        query: DeviceQuery,
+        native: &dyn Fn(DeviceQuery) -> Result<Answered>,
+    ) -> Result<Answered> {
+        use DeviceQuery::*;
+        match query {
+            Profile(reply) => reply.send("FULL_PROFILE"),
+            Version(reply) => reply.send(&format!("OpenCL {OPENCL_VERSION} sm_{}", sm(gpu))),
+            BackendRuntimeVersion(reply) => reply.send(OPENCL_VERSION),
+            IlVersion(reply) => reply.send(IL_VERSIONS),
+            Extensions(reply) => {
+                reply.send(&format!("{EXTENSIONS}{}", if sm(gpu) >= 53 { " cl_khr_fp16" } else { "" }))
+            }
+            SubGroupSizesIntel(reply) => reply.send(&SUB_GROUP_SIZES),
+            MaxNumSubGroups(reply) => reply.send(gpu.limits().max_items as u32 / SUB_GROUP_SIZES[0]),
+            LocalMemSize(reply) => reply.send((gpu.local_memory() as u64).saturating_sub(SCRATCH_BYTES.into())),
+            ProgramSetSpecializationConstants(reply) | Bfloat16ConversionsNative(reply) => reply.send(true),
+            // These reach the device through built-ins that only nvptx64 code has.
+            AsyncBarrier(reply) => reply.send(false),
+            KernelLaunchCapabilities(reply) => reply.send(Default::default()),
+            other => native(other),
+        }
+    }
+
+    fn specialize(&self, image: &[u8], constants: &[Constant]) -> Result<Vec<u8>> {
+        let constants: Vec<_> = constants.iter().map(|constant| (constant.id, &constant.value[..])).collect();
+        urox_spirv::specialize(image, &constants).map_err(build_failure)
+    }
+
+    fn link(&'static self, gpu: &'static Gpu<Cuda>, images: &[&[u8]]) -> Result<Arc<dyn Code>> {
+        Ok(Arc::new(code::Translated::link(gpu, &self.compiler, images)?))
+    }
+}

@@ -1,0 +1,82 @@
+//! The second platform, on which the same GPUs run SPIR-V.
+//!
+//! libsycl gives spir64 images only to a platform that says it is OpenCL. Queues, memory and launches are shared with
+//! the native platform; a [`Translator`] supplies the rest.
+
+use std::sync::Arc;
+
+use urox_core::backend::{Constant, MemoryKind};
+use urox_core::image::Target;
+use urox_core::info::{DeviceQuery, PlatformQuery};
+use urox_core::{Answered, Pointer, Result};
+
+use crate::driver::{Api, Driver, Handle};
+use crate::{Code, Gpu};
+
+/// The platforms to list.
+pub struct Offer<D: Driver> {
+    pub native: bool,
+    pub translator: Option<&'static dyn Translator<D>>,
+}
+
+pub trait Translator<D: Driver>: Sync {
+    fn target(&self, gpu: &Gpu<D>) -> Target;
+
+    /// Each of these answers what differs on this platform, and passes the other queries to `native`.
+    fn platform_info(
+        &self,
+        api: &Api<D>,
+        query: PlatformQuery,
+        native: &dyn Fn(PlatformQuery) -> Result<Answered>,
+    ) -> Result<Answered>;
+
+    fn device_info(
+        &self,
+        gpu: &Gpu<D>,
+        query: DeviceQuery,
+        native: &dyn Fn(DeviceQuery) -> Result<Answered>,
+    ) -> Result<Answered>;
+
+    /// The image with its specialization constants set.
+    fn specialize(&self, image: &[u8], constants: &[Constant]) -> Result<Vec<u8>>;
+
+    fn link(&'static self, gpu: &'static Gpu<D>, images: &[&[u8]]) -> Result<Arc<dyn Code>>;
+}
+
+/// Device memory that belongs to a program, and starts as zeros.
+pub struct Block<D: Driver> {
+    gpu: &'static Gpu<D>,
+    pub start: Pointer,
+}
+
+impl<D: Driver> Block<D> {
+    pub fn new(gpu: &'static Gpu<D>, size: usize) -> Result<Self> {
+        let size = size.next_multiple_of(4);
+        let block = Self { gpu, start: gpu.bind()?.allocate(MemoryKind::Device, size)? };
+        gpu.at_once(|api, stream| api.set(block.start, 0, size, stream))?;
+        Ok(block)
+    }
+}
+
+impl<D: Driver> Drop for Block<D> {
+    fn drop(&mut self) {
+        _ = self.gpu.bind().and_then(|api| api.free(MemoryKind::Device, self.start));
+    }
+}
+
+impl<D: Driver> Gpu<D> {
+    /// Copies to device memory that no pending command uses.
+    pub fn write(&self, to: Pointer, bytes: &[u8]) -> Result<()> {
+        let from = Pointer::from_address(bytes.as_ptr().expose_provenance());
+        self.at_once(|api, stream| api.driver.copy(to, from, bytes.len(), stream))
+    }
+
+    /// Runs a command on a stream of its own, so that it waits for nobody's work.
+    fn at_once(&self, command: impl FnOnce(&Api<D>, Handle) -> Result<()>) -> Result<()> {
+        let api = self.bind()?;
+        let stream = api.create_stream(false, 0)?;
+        let done = command(api, stream).and_then(|()| api.finish_stream(stream));
+        api.destroy_stream(stream);
+        done
+    }
+}
