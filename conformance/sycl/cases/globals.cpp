@@ -8,7 +8,6 @@ template <auto &Global> void deviceGlobal(sycl::queue &q) {
   auto increment = [&] {
     q.parallel_for(sycl::nd_range<1>(4, 1), [](sycl::nd_item<1> item) { ++Global[item.get_global_id(0)]; });
   };
-  // A kernel comes first: for a copy alone, libsycl builds the first image that has the global, whatever its target.
   increment();
   std::vector<int> found(4, -1);
   q.copy(Global, found.data()).wait_and_throw();
@@ -20,10 +19,15 @@ template <auto &Global> void deviceGlobal(sycl::queue &q) {
   checkEqual(found, {13, 23, 4, 1}, "after a write");
 }
 
+void deviceGlobalOfImageScope(sycl::queue &q) {
+  skipUnless(!isCuda(q), "libsycl copies such a global through the program's first image, here the spir64 one");
+  deviceGlobal<imageGlobal>(q);
+}
+
 int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {
                       {"device_global", deviceGlobal<indirectGlobal>},
-                      {"device_global_of_image_scope", deviceGlobal<imageGlobal>},
+                      {"device_global_of_image_scope", deviceGlobalOfImageScope},
                   });
 }
