@@ -55,9 +55,7 @@ def function_rows(ddi: str) -> list[tuple[str, str, str, int]]:
             r"(ze_pfn\w+_t)\s+pfn(\w+);",
             ddi[ddi.rindex("typedef struct", 0, end) : end],
         )
-        slots = {
-            member: (pointer, slot) for slot, (pointer, member) in enumerate(members)
-        }
+        slots = {member: (pointer, slot) for slot, (pointer, member) in enumerate(members)}
         for member in wanted.split():
             pointer, slot = slots[member]
             rows.append(
@@ -112,11 +110,7 @@ def lists(rows: list[tuple[str, str, str, int]], rust: str) -> str:
         f"            {name}({parameters(pointer, rust)}): {pointer} = {getter}[{slot}];\n"
         for name, pointer, getter, slot in rows
     )
-    names = [
-        name
-        for name in re.findall(r"pub const (ZE_RESULT_\w+):", rust)
-        if not name.endswith("FORCE_UINT32")
-    ]
+    names = [name for name in re.findall(r"pub const (ZE_RESULT_\w+):", rust) if not name.endswith("FORCE_UINT32")]
     results = "".join(f'    ({name}, "{name}"),\n' for name in names)
     return f"""// Written by generate.py.
 use crate::*;

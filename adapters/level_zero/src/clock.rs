@@ -114,7 +114,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn low_bits_and_a_rough_guess_give_the_full_count(bits in 8..=64u32, truth in 0..1u64 << 56, miss in -100..100i64) {
+        fn low_bits_and_a_guess_give_the_full_count(bits in 8..=64u32, truth in 0..1u64 << 56, miss in -100..100i64) {
             let counter = Counter::new(bits);
             let about = truth.saturating_add_signed(miss);
             prop_assert_eq!(counter.extend(truth & counter.0, about, counter.0 / 2), truth);

@@ -60,7 +60,9 @@ impl Queue {
     ) -> Result<Option<Event>> {
         let (context, waits) = (self.context.native(), waits.iter().map(|event| &event.signal));
         // A list can wait only for events of its own context.
-        waits.clone().filter(|signal| signal.context != context).try_for_each(|signal| signal.wait())?;
+        for signal in waits.clone().filter(|signal| signal.context != context) {
+            signal.wait()?;
+        }
         let mut stream = self.stream()?;
         let timed = matches!((want, self.timed), (Want::From(_), _) | (Want::Signal, true));
         let submitted = if timed { Some((self.device.clone(), self.device.clock.estimate()?)) } else { None };

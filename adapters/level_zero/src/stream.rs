@@ -140,7 +140,9 @@ impl Stream {
         self.covered = self.order != Order::Any;
         let given = want_signal.then(|| signal.clone());
         self.held.push_back(Held::Signals(signal));
-        self.held.extend(recorded.map(Held::Recorded));
+        if let Some(list) = recorded {
+            self.held.push_back(Held::Recorded(list));
+        }
         Ok(given)
     }
 

@@ -26,7 +26,7 @@ fn meaning(result: ze_result_t) -> (ur_result_t, &'static str) {
     match result {
         ZE_RESULT_ERROR_DEVICE_LOST => (
             UR_RESULT_ERROR_DEVICE_LOST,
-            "the GPU hung or was reset, often after a kernel's stray access or a very long kernel; see dmesg, and restart the program",
+            "the GPU hung or was reset, as after a stray access or a very long kernel; see dmesg, and run again",
         ),
         ZE_RESULT_ERROR_DEVICE_REQUIRES_RESET => (UR_RESULT_ERROR_DEVICE_REQUIRES_RESET, "reset the GPU or reboot"),
         ZE_RESULT_ERROR_DEVICE_IN_LOW_POWER_STATE => {

@@ -46,8 +46,10 @@ macro_rules! table {
         }
 
         fn resolve(library: &Library) -> Functions {
-            // SAFETY: each type was generated from the header's declaration of that name.
-            Functions { $($name: unsafe { library.get::<$pointer>(stringify!($name)) }.ok().and_then(|found| *found),)* }
+            Functions {
+                // SAFETY: each type was generated from the header's declaration of that name.
+                $($name: unsafe { library.get::<$pointer>(stringify!($name)) }.ok().and_then(|found| *found),)*
+            }
         }
     };
 }

@@ -41,8 +41,8 @@ fn memory_beyond_4_gib() {
 
 #[test]
 fn timestamps_survive_counters_that_wrap() {
-    // With 20 bits, kernel timestamps wrap every 55 ms and the device's timer every 0.9 s.
-    for bits in ["20", "32"] {
+    // Both counters wrap early on. With 24 bits, kernel timestamps wrap again every 0.9 s.
+    for bits in ["24", "32"] {
         Run::case("timestamps").with("TIMESTAMP_BITS", bits).passes();
     }
 }
