@@ -20,6 +20,10 @@ fn driver(path: &str) -> PathBuf {
 }
 
 fn conforms(adapter: &str, device: &str, libraries: &[PathBuf], variables: &[(&str, OsString)]) {
+    passes(&[], adapter, device, libraries, variables);
+}
+
+fn passes(filters: &[&str], adapter: &str, device: &str, libraries: &[PathBuf], variables: &[(&str, OsString)]) {
     // Held kernels spin, so two runs at once would starve a small machine.
     static ALONE: Mutex<()> = Mutex::new(());
     let _alone = ALONE.lock();
@@ -27,6 +31,7 @@ fn conforms(adapter: &str, device: &str, libraries: &[PathBuf], variables: &[(&s
         .arg("--adapter")
         .arg(folder("UROX_DIST").join(format!("lib/libur_adapter_{adapter}.so.0")))
         .args(["--device", device, "--forbid-output", "test driver:"])
+        .args(filters)
         .env("LD_LIBRARY_PATH", env::join_paths(libraries).unwrap())
         .envs(variables.iter().cloned())
         .output()
@@ -44,6 +49,18 @@ fn fake_gpus(architecture: &str) -> [(&'static str, OsString); 2] {
 #[test]
 fn cuda_on_the_fake_driver() {
     conforms("cuda", "cuda:0", &[driver("cuda")], &fake_gpus("sm_90"));
+}
+
+#[test]
+fn cuda_keeps_order_on_streams_that_stall_at_random() {
+    let variables = [&fake_gpus("sm_90")[..], &[("UROX_FAKE_JITTER", "1".into())]].concat();
+    passes(
+        &["ordering/", "random_program/", "two_devices/", "threads/"],
+        "cuda",
+        "cuda:0",
+        &[driver("cuda")],
+        &variables,
+    );
 }
 
 #[test]

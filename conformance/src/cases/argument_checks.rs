@@ -65,7 +65,8 @@ fn sweep(t: &Session, entry: EntryPoint, mistake: fn(&Samples, Parameter) -> Opt
         let Some((bad, error)) = mistake(&samples, parameter) else { continue };
         let argument = |(other, parameter)| if other == index { Some(word(bad)) } else { samples.argument(parameter) };
         let Some(arguments) = parameters(entry).enumerate().map(argument).collect::<Option<Vec<_>>>() else { continue };
-        let call = (entry.call)(&arguments).optional()?;
+        let call = (entry.call)(&arguments);
+        require(call.code != UR_RESULT_ERROR_UNSUPPORTED_FEATURE, format_args!("{} is unsupported", entry.name))?;
         error.map_or_else(|| call.fails(), |error| call.gives(error)).during(parameter.name)?;
         tried += 1;
     }

@@ -185,6 +185,17 @@ pub fn cases(cases: &mut Group) {
         queue.finish()?;
         back.holds(&data)
     });
+    cases.add("blocking_calls_are_done_with_host_memory_on_return", |t| {
+        let (queue, buffer, fold) = (t.queue()?, t.buffer_of(&[0u32; 64])?, t.kernel(c"fold")?);
+        let host = t.memory_of(Kind::Host, &[1u32; 64])?;
+        let _before_the_write = t.hold(&queue)?;
+        urEnqueueMemBufferWrite(*queue, *buffer, true, 0, 256, host.start(), 0, null(), null_mut()).ok()?;
+        host.write(&[2u32; 64])?;
+        let _before_the_read = t.hold(&queue)?;
+        queue.launch(&fold, 64, &[Argument::Buffer(*buffer), value(3u32)])?;
+        urEnqueueMemBufferRead(*queue, *buffer, true, 0, 256, host.start(), 0, null(), null_mut()).ok()?;
+        host.holds(&[mix(1, 3); 64])
+    });
     fill_cases(cases);
 }
 

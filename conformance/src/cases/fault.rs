@@ -19,10 +19,7 @@ pub fn cases(cases: &mut Group) {
 }
 
 fn reaches(t: &Session, launches: usize, wait: fn(&Queue, ur_event_handle_t) -> Call) -> Checked {
-    require(
-        [UR_BACKEND_CUDA, UR_BACKEND_HIP].contains(&t.backend),
-        "this backend's driver need not survive a wild store",
-    )?;
+    require(t.drives_cuda_or_hip()?, "this backend's driver need not survive a wild store")?;
     let (queue, mut chain) = (t.queue()?, Chain::new(t, 1)?);
     chain.burst(&queue, launches)?;
     let event = queue.launch_after(&[], &t.kernel(c"wild_store")?, 1, &[value(0x1000u64)])?;

@@ -23,7 +23,7 @@ pub fn cases(cases: &mut Group) {
 /// Elsewhere the driver decides which commands run together.
 fn needs_streams(t: &Session) -> Checked {
     t.urox_only()?;
-    require([UR_BACKEND_CUDA, UR_BACKEND_HIP].contains(&t.backend), "only the CUDA and HIP adapters promise this")
+    require(t.drives_cuda_or_hip()?, "only the CUDA and HIP adapters promise this")
 }
 
 fn barrier_cases(cases: &mut Group) {

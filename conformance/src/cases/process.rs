@@ -16,14 +16,19 @@ pub fn cases(cases: &mut Group) {
             move |t| leave_work_pending(t, releases_queue),
         );
     }
-    cases.add_in(Process::Own, "exit_after_releasing_everything", |t| {
+    cases.add_in(Process::Own, "exit_after_releasing_and_unloading_everything", |t| {
         let scope = t.new_scope()?;
-        scope.triples(&scope.built(SMALL)?)?;
+        let (queue, mut chain) = (scope.queue()?, Chain::new(&scope, 1)?);
+        chain.burst(&queue, LAUNCHES)?;
+        chain.ends_right(&queue)?;
+        drop((chain, queue));
         drop(scope);
         // The session is never dropped, so its references are the case's to give up.
         urContextRelease(*t.context).ok()?;
         urDeviceRelease(*t.device).ok()?;
-        urAdapterRelease(*t.adapter).ok()
+        urAdapterRelease(*t.adapter).ok()?;
+        // A thread that the adapter left behind would now wake in code that is gone.
+        unload().map(|()| thread::sleep(BRIEFLY))
     });
     cases.add_in(Process::Own, "fork_after_first_use", fork_after_first_use);
     cases.add_in(Process::Own, "spends_nothing_when_idle_and_stays_flat_when_busy", |t| {

@@ -31,6 +31,13 @@ pub fn cases(cases: &mut Group) {
         let (first, second) = (t.alloc(Kind::Device, 4096)?, t.alloc(Kind::Device, 4096)?);
         ensure!(first.start() != second.start(), "one block was handed out twice")
     });
+    cases.add("device/an_inner_address_cannot_be_freed", |t| {
+        t.urox_only()?;
+        let memory = t.memory_of(Kind::Device, &counting(1, 1024))?;
+        urUSMFree(*t.context, memory.at(256)).fails()?;
+        let _successor = t.zeros(1024)?;
+        memory.holds(&counting(1, 1024))
+    });
     cases.add("device/holds_data_beyond_4_gib", beyond_4_gib);
     cases.add_in(Process::Own, "device/exhaustion_is_an_error_and_passes", exhaustion);
 }

@@ -65,6 +65,15 @@ pub fn copy_cases(cases: &mut Group) {
             t.still_works(&queue)
         });
     }
+    cases.add("blocking_copy_follows_its_wait_list", |t| {
+        let (held, queue, source, store) = (t.queue()?, t.queue()?, t.zeros(64)?, t.kernel(c"store")?);
+        Kind::ALL.into_iter().try_for_each(|kind| {
+            let (target, _hold) = (t.memory_of(kind, &[0u32; 64])?, t.hold(&held)?);
+            let written = held.launch_after(&[], &store, 64, &[source.argument(), value(kind as u32 + 1)])?;
+            urEnqueueUSMMemcpy(*queue, true, target.start(), source.start(), 256, 1, &*written, null_mut()).ok()?;
+            target.holds(&[kind as u32 + 1; 64])
+        })
+    });
     cases.add("without_a_queue", |t| {
         t.needs(UR_DEVICE_INFO_USM_CONTEXT_MEMCPY_SUPPORT_EXP)?;
         let (source, target) = (t.memory_of(Kind::Host, &counting(3, 64))?, t.zeros(64)?);

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use libloading::Library;
 use urox_abi::*;
@@ -19,6 +19,7 @@ struct Loaded {
     table: ur_dditable_t,
     /// Present if the adapter is Urox's.
     extensions: Option<urox_extension_table_t>,
+    library: Mutex<Option<Library>>,
 }
 
 /// What a loader answers for a function that the adapter left out.
@@ -32,8 +33,9 @@ fn loaded() -> &'static Loaded {
 }
 
 pub fn load(path: &Path) -> Result<(), String> {
-    // SAFETY: running the library that the user named is the purpose of this program. It is never unloaded.
+    // SAFETY: running the library that the user named is the purpose of this program.
     let library = unsafe { Library::new(path) }.map_err(|error| format!("{:#}", anyhow::anyhow!(error)))?;
+    // Unloading after a failure could crash before the reason is reported.
     let library = ManuallyDrop::new(library);
     let table = loader_exports(&library).unwrap_or_else(|| adapter_tables(&library))?;
 
@@ -44,7 +46,7 @@ pub fn load(path: &Path) -> Result<(), String> {
     let asked = unsafe { library.get::<GetExtensions>("uroxGetExtensionTable").map(|get| get(size, &mut extensions)) };
     let extensions =
         asked.ok().map(|code| succeeded("uroxGetExtensionTable", code).map(|()| extensions)).transpose()?;
-    LOADED.get_or_init(|| Loaded { table, extensions });
+    LOADED.get_or_init(|| Loaded { table, extensions, library: Mutex::new(Some(ManuallyDrop::into_inner(library))) });
     Ok(())
 }
 
@@ -69,13 +71,15 @@ fn loader_exports(library: &Library) -> Option<Result<ur_dditable_t, String>> {
 }
 
 fn adapter_tables(library: &Library) -> Result<ur_dditable_t, String> {
+    type Getter<Table> = unsafe extern "C" fn(ur_api_version_t, *mut Table) -> ur_result_t;
     let mut table = ur_dditable_t::default();
     macro_rules! fill {
         ($field:ident, $type:ident, $getter:ident) => {
-            type $field = unsafe extern "C" fn(ur_api_version_t, *mut $type) -> ur_result_t;
             let name = stringify!($getter);
             // SAFETY: every table getter has this signature, and writes only its own table.
-            match unsafe { library.get::<$field>(name).map(|get| get(UR_API_VERSION_CURRENT, &mut table.$field)) } {
+            match unsafe {
+                library.get::<Getter<$type>>(name).map(|get| get(UR_API_VERSION_CURRENT, &mut table.$field))
+            } {
                 Ok(code) => succeeded(name, code)?,
                 Err(_) if name.contains("Exp") => {}
                 Err(_) => return Err(format!("it does not export {name}, so it is no adapter for oneAPI 2025.3")),
@@ -84,6 +88,12 @@ fn adapter_tables(library: &Library) -> Result<ur_dditable_t, String> {
     }
     for_each_table!(fill);
     Ok(table)
+}
+
+/// Closes the library, as a loader does at teardown. No entry point may be called afterwards.
+pub fn unload() -> Checked {
+    let library = loaded().library.lock().map_err(failure)?.take();
+    library.map_or(Ok(()), Library::close).map_err(failure)
 }
 
 pub fn is_urox() -> bool {

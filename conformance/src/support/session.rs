@@ -54,6 +54,11 @@ impl Session {
         )
     }
 
+    /// Asks the adapter, since one that drives CUDA may also offer its GPUs on a platform that reports OpenCL.
+    pub fn drives_cuda_or_hip(&self) -> Checked<bool> {
+        Ok([UR_BACKEND_CUDA, UR_BACKEND_HIP].contains(&self.adapter.get(UR_ADAPTER_INFO_BACKEND)?))
+    }
+
     /// A context that no other case has used.
     pub fn new_scope(&self) -> Checked<Scope> {
         Ok(self.scope_on(context_of(&[self.device])?, self.device))

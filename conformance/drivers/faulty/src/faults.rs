@@ -66,7 +66,7 @@ faults! {
     hang, "queue/out_of_order/unused_queue_flushes_and_finishes", urQueueFlush, |_, _| loop {
         std::thread::sleep(Duration::from_secs(1));
     };
-    crash_at_exit, "process/exit_after_releasing_everything", urAdapterRelease, |real, adapter| {
+    crash_at_teardown, "process/exit_after_releasing_and_unloading_everything", urAdapterRelease, |real, adapter| {
         unsafe extern "C" {
             fn atexit(handler: extern "C" fn()) -> i32;
         }

@@ -25,12 +25,12 @@ fn wrap() -> Result<Wrapped, Box<dyn std::error::Error>> {
     let path = env::var("UROX_FAULTY_ADAPTER").map_err(|_| "set UROX_FAULTY_ADAPTER to the adapter to wrap")?;
     // SAFETY: the test names one of our own adapters.
     let library = unsafe { Library::new(path) }?;
+    type Getter<Table> = unsafe extern "C" fn(ur_api_version_t, *mut Table) -> ur_result_t;
     let mut real = ur_dditable_t::default();
     macro_rules! fill {
         ($field:ident, $type:ident, $getter:ident) => {
-            type $field = unsafe extern "C" fn(ur_api_version_t, *mut $type) -> ur_result_t;
             // SAFETY: every table getter has this signature.
-            unsafe { library.get::<$field>(stringify!($getter))?(UR_API_VERSION_CURRENT, &mut real.$field) };
+            unsafe { library.get::<Getter<$type>>(stringify!($getter))?(UR_API_VERSION_CURRENT, &mut real.$field) };
         };
     }
     for_each_table!(fill);
