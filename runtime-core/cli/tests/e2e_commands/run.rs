@@ -197,3 +197,16 @@ fn a_program_that_finds_no_device_is_sent_to_the_doctor() {
     let ran = under_urox(&[], one_kernel()).env("ONEAPI_DEVICE_SELECTOR", "*:fpga").ran();
     assert_mentions(&ran.err, &["No device of requested type", "`urox doctor /"]);
 }
+
+#[test]
+fn a_spirv_program_lands_on_the_device_that_the_selector_names() {
+    for (selector, device) in [("cuda:1", "Second"), ("!cuda:0", "Second"), ("!opencl:0", "First"), ("opencl:0", "")] {
+        let mut program = under_urox(&[test_drivers("cuda")], one_kernel());
+        program.env_remove("UROX_SPIRV").env("CUDA_HOME", toolchain("")).env("SYCL_UR_TRACE", "1");
+        program.env("UROX_FAKE_DEVICES", "sm_80/1GiB/First GPU,sm_90/1GiB/Second GPU");
+        let output = program.env("ONEAPI_DEVICE_SELECTOR", selector).succeeded().out;
+        let (_, chosen) = output.split_once("Selected device").expect(&output);
+        let gpu = ["First", "Second"].into_iter().find(|name| chosen.contains(&format!("{name} GPU")));
+        assert_eq!((gpu.unwrap_or_default(), output.ends_with("42\n")), (device, true), "{selector}: {output}");
+    }
+}
