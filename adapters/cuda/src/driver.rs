@@ -20,6 +20,8 @@ driver_table! {
         DevicePrimaryCtxRetain(*mut Handle, i32);
         CtxGetCurrent(*mut Handle);
         CtxSetCurrent(Handle);
+        CtxEnablePeerAccess(Handle, u32);
+        CtxDisablePeerAccess(Handle);
         MemcpyAsync(usize, usize, usize, Handle);
         Memcpy2DAsync(*const Memcpy2d, Handle);
         PointerGetAttributes(u32, *const i32, *const *mut c_void, usize);
@@ -88,6 +90,8 @@ impl Driver for Cuda {
     const LOCAL_MEMORY_VARIABLE: &str = "UR_CUDA_MAX_LOCAL_MEM_SIZE";
     const ERRORS: &[KnownError] = errors::ERRORS;
     const MAX_PARAMETER_BYTES: usize = 4096 - 16;
+    const PEER_ATTRIBUTES: [i32; 2] =
+        [CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED];
 
     fn symbol(call: &str) -> String {
         format!("cu{call}{}", if SECOND_VERSIONS.contains(&call) { "_v2" } else { "" })
@@ -132,6 +136,16 @@ impl Driver for Cuda {
         unsafe {
             check((self.CtxGetCurrent)(&mut current), "cuCtxGetCurrent")?;
             if current == context { Ok(()) } else { check((self.CtxSetCurrent)(context), "cuCtxSetCurrent") }
+        }
+    }
+
+    fn set_peer_access(&self, _peer: i32, context: Handle, enabled: bool) -> Result<()> {
+        // SAFETY: the context is retained for good.
+        unsafe {
+            match enabled {
+                true => check((self.CtxEnablePeerAccess)(context, 0), "cuCtxEnablePeerAccess"),
+                false => check((self.CtxDisablePeerAccess)(context), "cuCtxDisablePeerAccess"),
+            }
         }
     }
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 FUNCTIONS = """Init DriverGetVersion GetErrorName GetLastError GetDeviceCount DeviceGet DeviceGetName
     DeviceGetAttribute DeviceTotalMem DeviceGetUuid DeviceGetPCIBusId GetDevicePropertiesR0600 DevicePrimaryCtxRetain
-    GetDevice SetDevice DeviceGetStreamPriorityRange DeviceCanAccessPeer DeviceEnablePeerAccess
-    DeviceDisablePeerAccess MemGetInfo Malloc Free HostMalloc HostFree MallocManaged HostRegister HostUnregister
+    GetDevice SetDevice DeviceGetStreamPriorityRange DeviceGetP2PAttribute DeviceEnablePeerAccess
+    DeviceDisablePeerAccess MemGetInfo Malloc Free HostMalloc HostFree MallocManaged
     PointerGetAttributes MemGetAddressRange MemcpyAsync Memcpy2DAsync MemsetD8Async MemsetD32Async MemPrefetchAsync
     MemAdvise StreamCreateWithPriority StreamDestroy StreamSynchronize StreamQuery StreamWaitEvent
     EventCreateWithFlags EventDestroy EventRecord EventQuery EventSynchronize EventElapsedTime ModuleLoadData

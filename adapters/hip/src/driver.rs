@@ -24,6 +24,8 @@ driver_table! {
         GetDevicePropertiesR0600(*mut hipDeviceProp_tR0600, i32);
         GetDevice(*mut i32);
         SetDevice(i32);
+        DeviceEnablePeerAccess(i32, u32);
+        DeviceDisablePeerAccess(i32);
         MemcpyAsync(usize, usize, usize, hipMemcpyKind, Handle);
         Memcpy2DAsync(usize, usize, usize, usize, usize, usize, hipMemcpyKind, Handle);
         PointerGetAttributes(*mut hipPointerAttribute_t, usize);
@@ -57,6 +59,8 @@ impl Driver for Hip {
     const MAX_PARAMETER_BYTES: usize = 4096 - 16;
     // A dispatch packet holds the range in work-items, in 32 bits.
     const MAX_RANGE: usize = u32::MAX as usize;
+    const PEER_ATTRIBUTES: [i32; 2] =
+        [hipDevP2PAttrAccessSupported.0 as i32, hipDevP2PAttrNativeAtomicSupported.0 as i32];
 
     fn symbol(call: &str) -> String {
         symbols::name(call)
@@ -109,6 +113,14 @@ impl Driver for Hip {
             check((self.GetDevice)(&mut current), "hipGetDevice")?;
             if current == device { Ok(()) } else { check((self.SetDevice)(device), "hipSetDevice") }
         }
+    }
+
+    fn set_peer_access(&self, peer: i32, _context: Handle, enabled: bool) -> Result<()> {
+        // SAFETY: there are no pointers.
+        let status = unsafe {
+            if enabled { (self.DeviceEnablePeerAccess)(peer, 0) } else { (self.DeviceDisablePeerAccess)(peer) }
+        };
+        check(status, if enabled { "hipDeviceEnablePeerAccess" } else { "hipDeviceDisablePeerAccess" })
     }
 
     fn copy(&self, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {

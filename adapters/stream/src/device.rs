@@ -213,6 +213,14 @@ impl<D: Driver> backend::Device for Device<D> {
         Ok(self.gpu.bind()?.free_memory()? as u64)
     }
 
+    fn peer_access(&self, peer: &Self) -> Result<backend::PeerAccess> {
+        self.gpu.peer_access(peer.gpu)
+    }
+
+    fn set_peer_access(&self, peer: &Self, enabled: bool) -> Result<()> {
+        self.gpu.set_peer_access(peer.gpu, enabled)
+    }
+
     fn timestamps(&self) -> Result<(u64, u64)> {
         self.gpu.clock.timestamps(self.gpu)
     }

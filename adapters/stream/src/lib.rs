@@ -13,6 +13,7 @@ pub mod driver;
 mod event;
 mod gpu;
 mod kernel;
+mod peer;
 mod program;
 mod queue;
 mod staging;
@@ -33,6 +34,7 @@ pub struct Streams<D>(PhantomData<D>);
 
 impl<D: Driver> Backend for Streams<D> {
     const KIND: ur_backend_t = D::KIND;
+    const HAS_PEER_ACCESS: bool = true;
     const RECORDS_TIMES: bool = true;
     const TAKES_NATIVE_COMMANDS: bool = true;
 

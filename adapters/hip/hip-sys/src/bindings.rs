@@ -633,6 +633,13 @@ pub struct ihipCtx_t {
 }
 pub type hipCtx_t = *mut ihipCtx_t;
 pub type hipDevice_t = ::core::ffi::c_int;
+pub const hipDevP2PAttrPerformanceRank: hipDeviceP2PAttr = hipDeviceP2PAttr(0);
+pub const hipDevP2PAttrAccessSupported: hipDeviceP2PAttr = hipDeviceP2PAttr(1);
+pub const hipDevP2PAttrNativeAtomicSupported: hipDeviceP2PAttr = hipDeviceP2PAttr(2);
+pub const hipDevP2PAttrHipArrayAccessSupported: hipDeviceP2PAttr = hipDeviceP2PAttr(3);
+#[repr(transparent)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub struct hipDeviceP2PAttr(pub ::core::ffi::c_uint);
 #[repr(C)]
 #[derive(Debug)]
 pub struct ihipStream_t {

@@ -10,6 +10,7 @@ macro_rules! for_each_function {
             hipDeviceGet(device: *mut hipDevice_t, ordinal: c_int) -> hipError_t;
             hipDeviceGetName(name: *mut c_char, len: c_int, device: hipDevice_t) -> hipError_t;
             hipDeviceGetUuid(uuid: *mut hipUUID, device: hipDevice_t) -> hipError_t;
+            hipDeviceGetP2PAttribute(value: *mut c_int, attr: hipDeviceP2PAttr, srcDevice: c_int, dstDevice: c_int) -> hipError_t;
             hipDeviceGetPCIBusId(pciBusId: *mut c_char, len: c_int, device: c_int) -> hipError_t;
             hipDeviceTotalMem(bytes: *mut usize, device: hipDevice_t) -> hipError_t;
             hipSetDevice(deviceId: c_int) -> hipError_t;
@@ -37,8 +38,6 @@ macro_rules! for_each_function {
             hipMallocManaged(dev_ptr: *mut *mut c_void, size: usize, flags: c_uint) -> hipError_t;
             hipMemPrefetchAsync(dev_ptr: *const c_void, count: usize, device: c_int, stream: hipStream_t) -> hipError_t;
             hipMemAdvise(dev_ptr: *const c_void, count: usize, advice: hipMemoryAdvise, device: c_int) -> hipError_t;
-            hipHostRegister(hostPtr: *mut c_void, sizeBytes: usize, flags: c_uint) -> hipError_t;
-            hipHostUnregister(hostPtr: *mut c_void) -> hipError_t;
             hipFree(ptr: *mut c_void) -> hipError_t;
             hipHostFree(ptr: *mut c_void) -> hipError_t;
             hipModuleGetGlobal(dptr: *mut hipDeviceptr_t, bytes: *mut usize, hmod: hipModule_t, name: *const c_char) -> hipError_t;
@@ -48,7 +47,6 @@ macro_rules! for_each_function {
             hipMemGetInfo(free: *mut usize, total: *mut usize) -> hipError_t;
             hipMemcpy2DAsync(dst: *mut c_void, dpitch: usize, src: *const c_void, spitch: usize, width: usize, height: usize, kind: hipMemcpyKind, stream: hipStream_t) -> hipError_t;
             hipMemGetAddressRange(pbase: *mut hipDeviceptr_t, psize: *mut usize, dptr: hipDeviceptr_t) -> hipError_t;
-            hipDeviceCanAccessPeer(canAccessPeer: *mut c_int, deviceId: c_int, peerDeviceId: c_int) -> hipError_t;
             hipDeviceEnablePeerAccess(peerDeviceId: c_int, flags: c_uint) -> hipError_t;
             hipDeviceDisablePeerAccess(peerDeviceId: c_int) -> hipError_t;
             hipDevicePrimaryCtxRetain(pctx: *mut hipCtx_t, dev: hipDevice_t) -> hipError_t;

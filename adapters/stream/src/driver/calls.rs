@@ -53,6 +53,7 @@ crate::driver_table! {
     optional {
         DeviceGetUuid(*mut [u8; 16], i32);
         DeviceGetPCIBusId(*mut c_char, i32, i32);
+        DeviceGetP2PAttribute(*mut i32, i32, i32, i32);
         MemPrefetchAsync(usize, usize, i32, Handle);
         MemAdvise(usize, usize, i32, i32);
         LaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, Arguments);
@@ -252,12 +253,14 @@ impl<D: Driver> Api<D> {
     }
 
     /// The driver finds the length from the contents, so `binary` must have been checked to be whole.
-    pub(crate) fn load_module(&self, binary: &[u8]) -> Result<Handle> {
+    ///
+    /// Also returns the copy that the driver was given, which HIP reads for as long as the module is loaded.
+    pub(crate) fn load_module(&self, binary: &[u8]) -> Result<(Handle, Vec<u64>)> {
         // An image inside an executable can lie at any address, and the drivers read ELF fields in place.
         let mut aligned = vec![0u64; binary.len() / 8 + 1];
         // SAFETY: the vector has room.
         unsafe { aligned.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(binary.as_ptr(), binary.len()) };
-        call!(self.ModuleLoadData(&mut module, aligned.as_ptr().cast()) -> module)
+        call!(self.ModuleLoadData(&mut module, aligned.as_ptr().cast()) -> module).map(|module| (module, aligned))
     }
 
     pub(crate) fn unload_module(&self, module: Handle) {
@@ -265,6 +268,9 @@ impl<D: Driver> Api<D> {
     }
 
     pub(crate) fn function(&self, module: Handle, name: &CStr) -> Result<Option<Handle>> {
+        if name.is_empty() {
+            return Ok(None);
+        }
         if_found(call!(self.ModuleGetFunction(&mut function, module, name.as_ptr()) -> function))
     }
 

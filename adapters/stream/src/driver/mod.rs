@@ -142,6 +142,8 @@ pub trait Driver: Sized + Send + Sync + 'static {
     const MAX_PARAMETER_BYTES: usize;
     /// The most work-items in one dimension of a launch, where the limits on groups are not enough to say.
     const MAX_RANGE: usize = usize::MAX;
+    /// The driver's numbers for whether a device can reach another's memory, and whether atomics work there.
+    const PEER_ATTRIBUTES: [i32; 2];
 
     /// The driver's name for a field of [`Calls`].
     fn symbol(call: &str) -> String;
@@ -174,6 +176,9 @@ pub trait Driver: Sized + Send + Sync + 'static {
 
     /// Makes the device current on this thread, and leaves it so. It runs before most calls, so it must be cheap.
     fn bind(&self, device: i32, context: Handle) -> Result<()>;
+
+    /// Lets the bound device's kernels reach the memory of `peer`, whose context this is, or stops them.
+    fn set_peer_access(&self, peer: i32, context: Handle, enabled: bool) -> Result<()>;
 
     /// Between memory of any two kinds.
     fn copy(&self, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()>;

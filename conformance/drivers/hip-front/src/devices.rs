@@ -104,6 +104,9 @@ export! {
     hipSetDevice(device: i32) => ask(|out| GPU.cuDeviceGet(out, device)).map(|device| CURRENT.set(device));
     hipDeviceSynchronize() => bound()?.cuCtxSynchronize();
     hipDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) => GPU.cuDeviceCanAccessPeer(can, device, peer);
+    // HIP numbers these from zero, and CUDA from one.
+    hipDeviceGetP2PAttribute(value: Out<i32>, name: u32, device: i32, peer: i32) =>
+        GPU.cuDeviceGetP2PAttribute(value, name.wrapping_add(1), device, peer);
     hipDeviceEnablePeerAccess(peer: i32, flags: u32) => {
         Code::INVALID_DEVICE.unless(peer != CURRENT.get(), "a device is not its own peer")?;
         bound()?.cuCtxEnablePeerAccess(context_of(peer)?, flags)

@@ -62,7 +62,10 @@ fn find_function(module: Handle, name: Text) -> Result<Handle> {
         gpu.cuFuncSetAttribute(function, 8, LOCAL_MEMORY as i32 - fixed_local?)?;
         let size_of = |index| ask(|size| ask(|offset| gpu.cuFuncGetParamInfo(function, index, offset, size)).map(drop));
         let agrees = (0..).map_while(|index| size_of(index).ok()).eq(parameters.iter().map(|it| it.size as usize));
-        Code::INVALID_IMAGE.unless(agrees || code.ptx.is_none(), "the PTX and the code object differ in parameters")?;
+        Code::INVALID_IMAGE.unless(
+            agrees || code.ptx.is_none(),
+            "the PTX has other parameters than the code object; build with -fno-sycl-dead-args-optimization",
+        )?;
         let (max_threads, has_ptx) = (max_threads? as u64, code.ptx.is_some());
         FUNCTIONS.write().insert(function, Arc::new(Function { module, parameters, max_threads, has_ptx }));
         Ok(function)

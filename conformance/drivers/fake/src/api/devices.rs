@@ -83,6 +83,14 @@ pub fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) -> Result {
     answer(can, || Ok((driver::device(device)?.ordinal != driver::device(peer)?.ordinal).into()))
 }
 
+/// Any two devices are peers, over a link with no atomics.
+pub fn cuDeviceGetP2PAttribute(value: Out<i32>, attribute: u32, device: i32, peer: i32) -> Result {
+    let are_two = driver::device(device)?.ordinal != driver::device(peer)?.ordinal;
+    Code::INVALID_DEVICE.unless(are_two, "a device is not its own peer")?;
+    Code::INVALID_VALUE.unless((1..=4).contains(&attribute), "the attribute is unknown")?;
+    answer(value, || Ok((attribute == 2).into()))
+}
+
 pub fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32) -> Result {
     let model = &driver::device(device)?.model;
     let number = match attribute {

@@ -16,6 +16,7 @@ macro_rules! for_all_entry_points {
             cuDeviceTotalMem_v2(bytes: Out<u64>, device: i32);
             cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32);
             cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32);
+            cuDeviceGetP2PAttribute(value: Out<i32>, attribute: u32, device: i32, peer: i32);
             cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32);
             cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32);
             cuDevicePrimaryCtxRelease_v2(device: i32);

@@ -1,0 +1,136 @@
+//! Checks the adapter's constants, error codes, calls and structures against NVIDIA's `cuda.h`.
+
+#[path = "../src/constants.rs"]
+#[allow(dead_code)]
+mod constants;
+#[path = "../src/errors.rs"]
+mod errors;
+
+use std::mem::offset_of;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use urox_stream::driver::{Calls, KernelCall};
+
+/// The adapter is a `cdylib`, so its own table of calls is read from the source.
+const DRIVER: &str = include_str!("../src/driver.rs");
+
+/// `fits(f, {8, 4}, {4, 0})` says that `f` takes 8 bytes that point to 4, and then 4 bytes. Zero matches any target.
+const PRELUDE: &str = "
+#include <cstddef>
+#include <initializer_list>
+#include <type_traits>
+#include <cuda.h>
+using Sizes = std::initializer_list<size_t>;
+template <class T, class = void> constexpr size_t target = 0;
+template <class T> constexpr size_t target<T *, std::enable_if_t<!std::is_void_v<T>, decltype(void(sizeof(T)))>> = sizeof(T);
+template <class... P> constexpr bool fits(CUresult (*)(P...), Sizes sizes, Sizes targets) {
+  auto size = sizes.begin(), wanted = targets.begin();
+  bool all = sizes.size() == sizeof...(P);
+  ((all = all && *size == sizeof(P) && (*wanted == 0 || *wanted == target<P>), ++size, ++wanted), ...);
+  return all;
+}
+";
+
+fn header_folder() -> PathBuf {
+    Path::new(&std::env::var_os("UROX_TOOLCHAIN").expect("UROX_TOOLCHAIN is unset; use `cargo xtask test`"))
+        .join("include")
+}
+
+#[track_caller]
+fn header_agrees(topic: &str, claims: impl IntoIterator<Item = String>) {
+    let assertions: String = claims.into_iter().map(|claim| format!("static_assert({claim}, {claim:?});\n")).collect();
+    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cuda-{topic}.cpp"));
+    std::fs::write(&source, format!("{PRELUDE}{assertions}")).unwrap();
+    let mut compiler = Command::new("c++");
+    let output =
+        compiler.args(["-std=c++17", "-fsyntax-only", "-I"]).arg(header_folder()).arg(source).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start).and_then(|(_, rest)| rest.split_once(end)).unwrap_or_else(|| panic!("no `{start}`")).0
+}
+
+fn size(rust: &str) -> usize {
+    match rust {
+        "c_void" | "KernelCall" | "Memcpy2d" => 0,
+        "u8" | "c_char" => 1,
+        "i32" | "u32" | "f32" => 4,
+        "[u8;16]" => 16,
+        "usize" | "u64" | "Handle" | "Arguments" => 8,
+        pointer if pointer.starts_with('*') => 8,
+        other => panic!("this test does not know the size of {other}"),
+    }
+}
+
+fn calls() -> Vec<(&'static str, Vec<&'static str>)> {
+    let own = between(DRIVER, "driver_table! {", "\n}")
+        .lines()
+        .filter_map(|line| line.trim().strip_suffix(");")?.split_once('('));
+    let own = own.map(|(name, parameters)| (name, parameters.split(", ").collect()));
+    let all: Vec<_> =
+        Calls::SIGNATURES.iter().map(|(name, parameters)| (*name, parameters.to_vec())).chain(own).collect();
+    assert!(all.iter().any(|(name, _)| *name == "CtxSetCurrent"), "the adapter's own table was not found");
+    all
+}
+
+#[test]
+fn constants_and_error_codes_have_the_headers_values() {
+    let errors = errors::ERRORS.iter().map(|error| (error.name, error.number));
+    header_agrees(
+        "values",
+        constants::ALL.iter().copied().chain(errors).map(|(name, value)| format!("{name} == {value}")),
+    );
+}
+
+#[test]
+fn every_error_in_the_header_is_mapped() {
+    let header = std::fs::read_to_string(header_folder().join("cuda.h")).unwrap();
+    let lines = between(&header, "typedef enum cudaError_enum", "} CUresult").lines().map(str::trim);
+    let names: Vec<_> =
+        lines.filter(|line| line.starts_with("CUDA_ERROR_")).filter_map(|line| line.split(' ').next()).collect();
+    let unmapped: Vec<_> =
+        names.iter().filter(|name| errors::ERRORS.iter().all(|known| known.name != **name)).collect();
+    assert!(names.len() > 90 && unmapped.is_empty(), "{unmapped:?} of {}", names.len());
+}
+
+#[test]
+fn calls_take_the_headers_parameters() {
+    let claim = |(name, parameters): (&str, Vec<&str>)| {
+        let parameters: Vec<_> = parameters.iter().map(|parameter| parameter.replace(' ', "")).collect();
+        let target = |it: &str| it.strip_prefix("*mut").or(it.strip_prefix("*const")).map_or(0, size);
+        let list = |measure: &dyn Fn(&str) -> usize| {
+            parameters.iter().map(|it| format!("{},", measure(it))).collect::<String>()
+        };
+        format!("fits(cu{name}, {{{}}}, {{{}}})", list(&size), list(&target))
+    };
+    header_agrees("calls", calls().into_iter().map(claim));
+}
+
+#[test]
+fn calls_are_loaded_in_the_version_that_the_header_picks() {
+    let header = std::fs::read_to_string(header_folder().join("cuda.h")).unwrap();
+    let second_versions = between(DRIVER, "const SECOND_VERSIONS", "];");
+    // `KernelCall` is the first version of a graph node, and only the second UUID call tells MIG instances apart.
+    for (name, _) in calls().iter().filter(|(name, _)| !name.contains("KernelNode") && *name != "DeviceGetUuid") {
+        let renames =
+            |line: &str| line.split_whitespace().take(2).eq(["#define", &format!("cu{name}")]) && line.contains("_v");
+        assert_eq!(second_versions.contains(&format!("\"{name}\"")), header.lines().any(renames), "cu{name}");
+    }
+}
+
+#[test]
+fn a_launch_is_laid_out_as_a_kernel_node() {
+    let fields = [
+        ("func", offset_of!(KernelCall, function)),
+        ("gridDimX", offset_of!(KernelCall, groups)),
+        ("blockDimX", offset_of!(KernelCall, local)),
+        ("sharedMemBytes", offset_of!(KernelCall, local_memory)),
+        ("kernelParams", offset_of!(KernelCall, arguments)),
+        ("extra", offset_of!(KernelCall, extra)),
+    ];
+    let offsets = fields.map(|(field, offset)| format!("offsetof(CUDA_KERNEL_NODE_PARAMS_v1, {field}) == {offset}"));
+    let whole = format!("sizeof(CUDA_KERNEL_NODE_PARAMS_v1) == {}", size_of::<KernelCall>());
+    header_agrees("layout", offsets.into_iter().chain([whole]));
+}

@@ -1,0 +1,39 @@
+//! Letting one GPU's kernels reach another's device memory. Copies between GPUs work without this.
+#![allow(unsafe_code)]
+
+use urox_core::abi::*;
+use urox_core::backend::PeerAccess;
+use urox_core::{Result, ensure};
+
+use crate::Gpu;
+use crate::driver::Driver;
+
+impl<D: Driver> Gpu<D> {
+    /// Takes no driver context.
+    pub(crate) fn peer_access(&self, peer: &Self) -> Result<PeerAccess> {
+        // The drivers refuse the question when both devices are the same.
+        let Some(read) = self.api.calls.DeviceGetP2PAttribute.filter(|_| self.device != peer.device) else {
+            return Ok(PeerAccess::default());
+        };
+        let [access, atomics] = D::PEER_ATTRIBUTES.map(|attribute| {
+            let mut value = 0;
+            // SAFETY: the output is writable.
+            let status = unsafe { read(&mut value, attribute, self.device, peer.device) };
+            status.check::<D>(&D::symbol("DeviceGetP2PAttribute")).map(|()| value != 0)
+        });
+        let access = access?;
+        Ok(PeerAccess { access, atomics: access && atomics? })
+    }
+
+    pub(crate) fn set_peer_access(&self, peer: &Self, enabled: bool) -> Result<()> {
+        ensure!(
+            self.peer_access(peer)?.access,
+            UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
+            "GPU {} cannot be a peer of GPU {}; copy between them instead",
+            self.device,
+            peer.device
+        );
+        let context = peer.context()?;
+        self.bind()?.driver.set_peer_access(peer.device, context, enabled)
+    }
+}
