@@ -50,7 +50,7 @@ struct Benchmark {
     processes: u32,
 }
 
-const BENCHMARKS: [Benchmark; 6] = [
+const BENCHMARKS: [Benchmark; 7] = [
     Benchmark {
         program: "overheads",
         groups: &["launch.", "queue.", "alloc.", "copy.", "fill.", "app."],
@@ -60,6 +60,7 @@ const BENCHMARKS: [Benchmark; 6] = [
     Benchmark { program: "ur_launch", groups: &["ur.", "driver."], processes: 1 },
     Benchmark { program: "startup-1", groups: &["startup.one_kernel"], processes: 3 },
     Benchmark { program: "startup-1000", groups: &["startup.thousand_kernels"], processes: 3 },
+    Benchmark { program: "kernels", groups: &["kernel."], processes: 1 },
     Benchmark { program: "sweeps", groups: &["sweep."], processes: 1 },
 ];
 
@@ -71,7 +72,7 @@ pub fn run(options: &Options) -> Result<bool> {
     let chosen: Vec<_> = BENCHMARKS
         .iter()
         .filter(|benchmark| benchmark.groups.iter().any(|group| filter.reaches(group)))
-        .filter(|benchmark| benchmark.program != "sweeps" || !options.rows.is_empty())
+        .filter(|benchmark| !["kernels", "sweeps"].contains(&benchmark.program) || !options.rows.is_empty())
         .filter(|benchmark| benchmark.program != "ur_launch" || device.backend() == "cuda")
         .collect();
     site.build()?;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use crate::programs::LOCAL_GPU;
+use crate::programs::{HIP_ARCHITECTURE, HIP_PREFIX, LOCAL_GPU};
 use crate::site::Site;
 use crate::toolchain::Environment;
 
@@ -67,6 +67,11 @@ impl Device {
         }
     }
 
+    /// What comes before the name of a SYCL program that is built for this device.
+    pub fn program_prefix(self) -> &'static str {
+        if self.backend() == "hip" { HIP_PREFIX } else { "" }
+    }
+
     /// Whether kernels are interpreted, and so too slow for large problems.
     pub fn is_simulated(self) -> bool {
         matches!(self, Self::FakeCuda | Self::FakeCudaSpirv | Self::FakeHip)
@@ -116,6 +121,9 @@ impl Device {
         if self.backend() == "cuda" && !site.is_packed() {
             // Where the adapter finds libnvvm and libdevice.
             variables.push(("CUDA_HOME", Environment::Sycl.install()?.into()));
+        }
+        if self.backend() == "hip" {
+            variables.push(("UROX_FAKE_DEVICES", format!("sm_90,{HIP_ARCHITECTURE}").into()));
         }
         if self.is_simulated() {
             variables.push(("UROX_TEST_SIMULATED", "1".into()));

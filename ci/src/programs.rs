@@ -16,6 +16,12 @@ use crate::workspace::{self, file_name};
 
 /// Each file `conformance/sycl/cases/NAME.cpp` becomes a program with this before its name.
 pub const CASES_PREFIX: &str = "test-";
+/// Likewise for `conformance/sycl/spir64/NAME.cpp`, which test the SPIR-V translator and so hold no other image.
+pub const SPIR64_PREFIX: &str = "spir64-";
+/// The programs that are also built for the HIP test drivers, with `HIP_PREFIX` before their names.
+const ALSO_FOR_HIP: [&str; 5] = ["overheads", "test-buffers", "test-kernels", "test-random", "test-usm"];
+pub const HIP_PREFIX: &str = "hip-";
+pub const HIP_ARCHITECTURE: &str = "gfx1100";
 /// The programs that hold one image each, to meet a GPU that it may not fit.
 pub const SINGLE_IMAGES: [&str; 4] = ["spir64", "sm_80", "sm_90", "sm_100"];
 
@@ -47,6 +53,15 @@ fn target_flags(triples: &str, architecture: Option<&str>) -> Vec<String> {
     flags
 }
 
+/// The HIP test drivers load the AMD code object and run the PTX beside it, so both must keep the same arguments.
+fn hip_flags() -> Vec<String> {
+    let mut flags = target_flags(&format!("amd_gpu_{HIP_ARCHITECTURE},nvidia_gpu_sm_80"), None);
+    flags.push(format!("--cuda-path={}", Environment::Sycl.prefix().display()));
+    flags.push(format!("--rocm-device-lib-path={}/lib/amdgcn/bitcode", Environment::Hip.prefix().display()));
+    flags.push("-fno-sycl-dead-args-optimization".into());
+    flags
+}
+
 fn recipes() -> Vec<Recipe> {
     let architecture = format!("sm_{}", LOCAL_GPU.map_or(NEWEST_ARCHITECTURE, |gpu| gpu.min(NEWEST_ARCHITECTURE)));
     let both = target_flags("spir64,nvptx64-nvidia-cuda", Some(&architecture));
@@ -66,7 +81,25 @@ fn recipes() -> Vec<Recipe> {
             all.push(recipe(&format!("{CASES_PREFIX}{name}"), &format!("sycl/cases/{name}"), both.clone()));
         }
     }
-    all.extend(["overheads", "programs", "sweeps"].map(|name| recipe(name, &format!("bench/{name}"), both.clone())));
+    let spir64 = |name: &str, source: &str, more: &[&str]| {
+        let flags = target_flags("spir64", None).into_iter().chain(more.iter().map(ToString::to_string));
+        recipe(&format!("{SPIR64_PREFIX}{name}"), &format!("sycl/spir64/{source}"), flags.collect())
+    };
+    all.extend([
+        spir64("features", "features", &[]),
+        spir64("unoptimized", "features", &["-O0", "-g"]),
+        spir64("groups", "groups", &[]),
+        spir64("math", "math", &["-fp-model=precise"]),
+    ]);
+    let benchmarks = ["kernels", "overheads", "programs", "sweeps"];
+    all.extend(benchmarks.map(|name| recipe(name, &format!("bench/{name}"), both.clone())));
+    let for_hip = all.iter().filter(|recipe| ALSO_FOR_HIP.contains(&recipe.name.as_str())).map(|recipe| Recipe {
+        name: format!("{HIP_PREFIX}{}", recipe.name),
+        source: recipe.source.clone(),
+        flags: hip_flags(),
+        uses_c_api: false,
+    });
+    all.extend(for_hip.collect::<Vec<_>>());
     all.extend(["demo", "image_mismatch"].map(|name| recipe(name, &format!("sycl/{name}"), both.clone())));
     all.extend(SINGLE_IMAGES.map(|image| {
         let flags = match image {
@@ -119,6 +152,9 @@ impl Recipe {
         let mut compiler = Command::new(toolchain.join("bin/icpx"));
         compiler.env("ICPXCFG", toolchain.join("bin/x86_64-conda-linux-gnu-icpx.cfg"));
         compiler.args(["-std=c++20", "-O2", "-Wall", "-Werror", "-s"]).arg(&self.source);
+        if self.name.starts_with(HIP_PREFIX) {
+            Environment::Hip.install()?;
+        }
         let mut inputs = DefaultHasher::new();
         if self.uses_c_api {
             compiler.arg("-I").arg(dist.join("include")).arg("-L").arg(dist.join("lib"));

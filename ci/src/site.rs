@@ -65,15 +65,14 @@ impl Site {
         Some(self.pack.as_ref()?.join(PACKED_PEER)).filter(|file| file.exists())
     }
 
-    /// The names of the programs that hold test cases.
-    pub fn case_programs(&self) -> Result<Vec<String>> {
+    pub fn programs_named(&self, prefix: &str) -> Result<Vec<String>> {
         let mut names = match &self.pack {
             Some(pack) => {
                 workspace::entries(&pack.join("programs"))?.iter().map(|file| workspace::file_name(file)).collect()
             }
             None => programs::names(),
         };
-        names.retain(|name| name.starts_with(programs::CASES_PREFIX));
+        names.retain(|name| name.starts_with(prefix));
         Ok(names)
     }
 

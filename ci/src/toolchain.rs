@@ -54,7 +54,7 @@ impl Environment {
             ],
             Self::Pocl => &["pocl-cpu=7.1"],
             Self::LevelZero => &["level-zero=1.33.1"],
-            Self::Hip => &["hip-runtime-amd=6.3.3"],
+            Self::Hip => &["hip-runtime-amd=6.3.3", "rocm-device-libs=6.4.3"],
         }
     }
 

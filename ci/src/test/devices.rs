@@ -7,14 +7,14 @@ use anyhow::{Result, ensure};
 
 use super::cases;
 use super::tally::{Runner, Tally};
-use crate::device::Device::{self, Cpu, Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv, FakeHip, LevelZero};
+use crate::device::Device::{self, Cpu, Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv, FakeHip, HipOnCuda, LevelZero};
 use crate::process::Finished;
-use crate::programs::{CASES_PREFIX, LOCAL_GPU, SINGLE_IMAGES};
+use crate::programs::{CASES_PREFIX, HIP_PREFIX, LOCAL_GPU, SINGLE_IMAGES, SPIR64_PREFIX};
 use crate::site::{self, Site};
 use crate::stack::{Loader, Stack, no_driver_complaint};
 
 const PROGRAM_SECONDS: u64 = 300;
-const SYCL_DEVICES: [Device; 6] = [Cuda, CudaSpirv, Cpu, LevelZero, FakeCuda, FakeCudaSpirv];
+const SYCL_DEVICES: [Device; 8] = [Cuda, CudaSpirv, HipOnCuda, Cpu, LevelZero, FakeCuda, FakeCudaSpirv, FakeHip];
 const GROUPS: [&str; 6] = ["conformance/", "sycl/", "probes/", "intel-loader/", "images/", "relocated"];
 
 pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
@@ -23,13 +23,13 @@ pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
     }
     if tally.filter.selects("sycl/") {
         // Only to use every core: each step reports its own program's errors.
-        _ = site.compile(&[site.case_programs()?, ["overheads", "programs", "demo"].map(String::from).into()].concat());
+        _ = site.compile(&[site.programs_named(CASES_PREFIX)?, site.programs_named(HIP_PREFIX)?].concat());
     }
     // The suite's own end-to-end test covers every device that needs no GPU.
-    for device in [Cuda, Device::HipOnCuda, Device::NvidiaOpencl] {
+    for device in [Cuda, HipOnCuda, Device::NvidiaOpencl] {
         let (name, stack) = (format!("conformance/{}", device.name()), Stack::urox(site, device));
         if is_present(tally, &name, site, device) {
-            tally.suite(&name, |runner| conformance(runner, &stack, &site.adapter(device.backend()), &[]));
+            tally.suite(&name, |runner| conformance(runner, &stack));
         }
     }
     for device in SYCL_DEVICES {
@@ -73,9 +73,9 @@ fn is_present(tally: &mut Tally, group: &str, site: &Site, device: Device) -> bo
     wanted && absence.is_none()
 }
 
-fn conformance(runner: Runner, stack: &Stack, library: &Path, filters: &[&str]) -> Result<Finished> {
+fn conformance(runner: Runner, stack: &Stack) -> Result<Finished> {
     let mut suite = stack.bare_command(&stack.site.dist.join("bin/urox-conformance"))?;
-    suite.arg("--adapter").arg(library).args(["--timeout", "30"]).args(filters);
+    suite.arg("--adapter").arg(stack.site.adapter(stack.device.backend())).args(["--timeout", "30"]);
     let finished = runner.run(&mut suite, 3 * PROGRAM_SECONDS)?;
     no_driver_complaint(&finished)?;
     Ok(finished)
@@ -84,24 +84,32 @@ fn conformance(runner: Runner, stack: &Stack, library: &Path, filters: &[&str]) 
 fn sycl_programs(tally: &mut Tally, stack: &Stack) -> Result<()> {
     let device = stack.device.name();
     if is_present(tally, &format!("sycl/{device}/"), stack.site, stack.device) {
-        for program in stack.site.case_programs()? {
-            cases::run(tally, &format!("sycl/{device}/{}", &program[CASES_PREFIX.len()..]), stack, &program);
+        let prefix = format!("{}{CASES_PREFIX}", stack.device.program_prefix());
+        for program in stack.site.programs_named(&prefix)? {
+            cases::run(tally, &format!("sycl/{device}/{}", &program[prefix.len()..]), stack, &program);
+        }
+        if [CudaSpirv, FakeCudaSpirv].contains(&stack.device) {
+            for program in stack.site.programs_named(SPIR64_PREFIX)? {
+                cases::run(tally, &format!("sycl/{device}/{program}"), stack, &program);
+            }
         }
     }
     if is_present(tally, &format!("probes/{device}/"), stack.site, stack.device) {
         tally.check(&format!("probes/{device}/overheads"), |runner| overheads(runner, stack));
         // The Level Zero test driver poses as a GPU, so it would get a GPU's sizes.
-        if stack.device.is_real_gpu() || stack.device == Cpu {
+        if [Cuda, CudaSpirv, Cpu].contains(&stack.device) {
             tally.check(&format!("probes/{device}/programs"), |runner| benchmark(runner, stack, "programs", &[], 10));
         }
         if stack.device == Cpu {
             tally.check("probes/cpu/sweeps", |runner| benchmark(runner, stack, "sweeps", &[], 56));
         }
-        tally.check(&format!("probes/{device}/image_mismatch"), |runner| {
-            let finished = proven(runner, stack, &mut stack.command(&stack.site.program("image_mismatch")?)?)?;
-            ensure!(finished.output.contains("ran: true"), finished.ending());
-            Ok(())
-        });
+        if stack.device.backend() != "hip" {
+            tally.check(&format!("probes/{device}/image_mismatch"), |runner| {
+                let finished = proven(runner, stack, &mut stack.command(&stack.site.program("image_mismatch")?)?)?;
+                ensure!(finished.output.contains("ran: true"), finished.ending());
+                Ok(())
+            });
+        }
     }
     Ok(())
 }
@@ -114,10 +122,11 @@ fn proven(runner: Runner, stack: &Stack, command: &mut Command) -> Result<Finish
 }
 
 fn overheads(runner: Runner, stack: &Stack) -> Result<()> {
+    let program = format!("{}overheads", stack.device.program_prefix());
     if stack.device.is_simulated() {
-        benchmark(runner, stack, "overheads", &["launch.", "queue.", "alloc."], 13)
+        benchmark(runner, stack, &program, &["launch.", "queue.", "alloc."], 13)
     } else {
-        benchmark(runner, stack, "overheads", &[], 23)
+        benchmark(runner, stack, &program, &[], 23)
     }
 }
 
@@ -139,12 +148,8 @@ fn under_intels_loader(tally: &mut Tally, site: &Site) {
             Stack { site, loader: Loader::Intel { adapters, intercept }, device, bystanders }
         };
         let mut check = |name: String, stack: Stack| {
-            if !is_present(tally, &name, site, stack.device) {
-            } else if SYCL_DEVICES.contains(&stack.device) {
+            if is_present(tally, &name, site, stack.device) {
                 tally.check(&name, |runner| overheads(runner, &stack));
-            } else {
-                let loader = site.runtime.join(crate::dist::LOADER);
-                tally.suite(&name, |runner| conformance(runner, &stack, &loader, &["launch/", "usm/", "event/"]));
             }
         };
         for device in [Cuda, Cpu, LevelZero, FakeCuda, FakeHip] {
