@@ -34,11 +34,13 @@ struct Column {
 }
 
 impl Column {
-    /// An NVIDIA GPU is listed on two platforms, and one that runs the program is enough.
-    fn is_same_hardware(&self, other: &Self) -> bool {
+    /// Whether one is an NVIDIA GPU of this machine, and the other the same GPU behind the SPIR-V translator.
+    fn is_other_platform_of(&self, other: &Self) -> bool {
         let (own, other) = (&self.device, &other.device);
-        let sm = own.target.nvidia_sm();
-        own == other || !own.name.is_empty() && own.name == other.name && sm.is_some() && sm == other.target.nvidia_sm()
+        let same_gpu = !own.name.is_empty()
+            && own.name == other.name
+            && own.target.nvidia_sm().is_some_and(|sm| Some(sm) == other.target.nvidia_sm());
+        same_gpu && own.target != other.target
     }
 }
 

@@ -1,10 +1,13 @@
 //! "Can this image run on this device?", answered without a driver.
 
 use crate::{
-    Device, Refusal, Verdict, choose, ptx_features,
+    Choice, Device, Refusal, SpirvTarget, Target, Verdict, choose, ptx_features,
+    read::spirv,
     refusal::{mismatch, sentence},
     rules::Fit,
 };
+
+const MAX_KERNELS_NAMED: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assessment {
@@ -17,12 +20,40 @@ pub struct Assessment {
 /// A mere no is an answer, not an error.
 pub fn assess(image: &[u8], device: &Device) -> Assessment {
     match choose(image, device) {
-        Ok(choice) => Assessment::of_fit(&choice.fit, choice.reason, &choice.holds, Some(&choice.code), device),
+        Ok(choice) => match device.target {
+            Target::Spirv(SpirvTarget { translated_for: Some(sm), .. }) => {
+                Assessment::of_translation(&choice, sm, device)
+            }
+            _ => Assessment::of_fit(&choice.fit, choice.reason, &choice.holds, Some(&choice.code), device),
+        },
         Err(refusal) => refusal.into(),
     }
 }
 
 impl Assessment {
+    /// Kernels are translated one by one, so those that cannot be do not stop the others.
+    fn of_translation(choice: &Choice, sm: u32, device: &Device) -> Self {
+        let errors = urox_spirv::untranslatable(&choice.code, sm);
+        let Some(first) = errors.first() else {
+            let reason = format!("Urox translates the SPIR-V for {}.", device.called());
+            return Self { verdict: Verdict::Yes, reason, fix: None };
+        };
+        let kernels = spirv::kernel_names(&choice.code).len();
+        let others_run = first.kernel.is_some() && errors.len() < kernels;
+        let mut reason = mismatch(&choice.holds, device);
+        for error in errors.iter().take(MAX_KERNELS_NAMED) {
+            reason += &format!(" {}", sentence(&error.to_string().replace(char::is_control, " ")));
+        }
+        if others_run || errors.len() > MAX_KERNELS_NAMED {
+            reason += &format!(" In all, {} of its {kernels} kernels cannot be translated.", errors.len());
+        }
+        Self {
+            verdict: if others_run { Verdict::Likely } else { Verdict::No },
+            reason,
+            fix: Some(choice.fit.fix(device)),
+        }
+    }
+
     /// With `code`, retargeted PTX is searched for instructions that the device lacks.
     pub(crate) fn of_fit(fit: &Fit, reason: String, holds: &str, code: Option<&[u8]>, device: &Device) -> Self {
         let no =

@@ -46,7 +46,10 @@ impl Refusal {
 
     /// `start` is the start of the image, shown where its format is unknown.
     pub(crate) fn misfit(codes: &[&Code], start: &[u8], misfit: Option<Misfit>, device: &Device) -> Self {
-        let fix = fix(device, misfit.as_ref().and_then(|misfit| misfit.remedy.as_deref()));
+        let mut fix = fix(device, misfit.as_ref().and_then(|misfit| misfit.remedy.as_deref()));
+        if let Some(alternative) = misfit.as_ref().and_then(|misfit| misfit.alternative) {
+            fix = format!("{fix} {alternative}");
+        }
         match misfit {
             Some(Misfit { kind, rule, .. }) if codes != [&Code::Unknown] => Self {
                 kind,

@@ -12,6 +12,8 @@ use crate::{
     },
 };
 
+const TRANSLATION: &str = "Or run it unchanged under `urox run`, which translates SPIR-V for this GPU where NVIDIA's libnvvm is installed; `urox doctor` says whether it is.";
+
 /// Whether code runs on a device, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
@@ -79,10 +81,12 @@ pub struct Misfit {
     pub rule: String,
     /// A fix other than rebuilding for the device.
     pub remedy: Option<String>,
+    /// A sentence with a way that needs no change to the program.
+    pub alternative: Option<&'static str>,
 }
 
 fn misfit<T>(kind: RefusalKind, rule: impl Into<String>) -> Result<T, Misfit> {
-    Err(Misfit { kind, rule: rule.into(), remedy: None })
+    Err(Misfit { kind, rule: rule.into(), remedy: None, alternative: None })
 }
 
 /// `bare` says that no container was around the code, so that it may be an OpenCL driver's own binary.
@@ -95,6 +99,9 @@ pub fn fit(code: &Code, bare: bool, target: &Target) -> Result<Fit, Misfit> {
         (Code::Spirv { .. }, Target::Spirv(_)) => Ok(Fit::yes(1, 0)
             .but(Verdict::Likely, "Urox translates it, which works unless a kernel uses what NVIDIA GPUs lack")
             .fixed_by("Rebuild with `-fsycl-targets=nvptx64-nvidia-cuda` and use the CUDA backend.")),
+        (Code::Spirv { .. }, Target::Cuda(_)) => {
+            foreign(code).map_err(|misfit| Misfit { alternative: Some(TRANSLATION), ..misfit })
+        }
         _ => foreign(code),
     }
 }
@@ -152,6 +159,7 @@ fn ptx(arch: SmArch, version: Version, device: &CudaTarget) -> Result<Fit, Misfi
             first_release_with(version).map_or("a newer CUDA".to_owned(), |cuda| format!("CUDA {cuda} or newer"));
         return Err(Misfit {
             kind: RefusalKind::DriverTooOld,
+            alternative: None,
             rule: format!("the driver compiles PTX only up to {newest}"),
             remedy: Some(format!("update the NVIDIA driver to one for {release}")),
         });
@@ -188,6 +196,7 @@ fn code_object(built: &AmdTarget, device: &AmdTarget) -> Result<Fit, Misfit> {
             Some(_) => {
                 return Err(Misfit {
                     kind: RefusalKind::WrongArchitecture,
+                    alternative: None,
                     rule: format!("the code needs {name} to be {state}"),
                     remedy: (name == "xnack").then(|| format!("run with HSA_XNACK={}", u8::from(on))),
                 });
@@ -246,7 +255,7 @@ pub fn closest<'a>(
     target: &Target,
 ) -> Result<(usize, Fit), Option<Misfit>> {
     let (mut best, mut nearest_miss): (Option<(usize, Fit)>, Option<Misfit>) = (None, None);
-    // A miss that has another remedy says most; after that one for the right vendor; PTX's rule tops a cubin's.
+    // A miss that has another remedy says most; after that one for the right vendor; portable code tops binaries.
     let mut telling = None;
     for (index, code) in codes.into_iter().enumerate() {
         match fit(code, bare, target) {
@@ -254,7 +263,8 @@ pub fn closest<'a>(
             Ok(_) => {}
             Err(miss) => {
                 let right_vendor = miss.kind == RefusalKind::WrongArchitecture;
-                let weight = Some((miss.remedy.is_some(), right_vendor, matches!(code, Code::Ptx(..))));
+                let weight =
+                    Some((miss.remedy.is_some(), right_vendor, matches!(code, Code::Ptx(..) | Code::Spirv { .. })));
                 if weight > telling {
                     (telling, nearest_miss) = (weight, Some(miss));
                 }

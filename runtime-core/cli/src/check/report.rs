@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use comfy_table::Cell;
 use serde::{Serialize, Serializer};
 use urox_image::program::Survey;
-use urox_image::{Assessment, Verdict};
+use urox_image::{Assessment, Target, Verdict};
 
 use super::Column;
 use crate::output::{self, Tone};
@@ -29,6 +29,10 @@ pub struct DeviceResult {
     name: Option<String>,
     target: String,
     compiler_flags: String,
+    /// An NVIDIA GPU is listed on two platforms, and one that runs the program is enough.
+    runs_on_other_platform: bool,
+    /// The GPU runs the program through its SPIR-V platform alone.
+    needs_translation: bool,
     /// The program or library that decides the verdict.
     file: String,
 }
@@ -89,6 +93,8 @@ impl DeviceResult {
             name: Some(column.device.name.clone()).filter(|name| !name.is_empty()),
             target: column.device.target.to_string(),
             compiler_flags,
+            runs_on_other_platform: false,
+            needs_translation: false,
             file: file.display().to_string(),
         }
     }
@@ -112,11 +118,18 @@ impl DeviceResult {
 
 impl Report {
     pub(super) fn new(program: &Path, columns: &[Column], surveys: &[(PathBuf, Survey)], missing: Vec<String>) -> Self {
-        let devices: Vec<_> = columns
+        let mut devices: Vec<_> = columns
             .iter()
             .enumerate()
             .map(|(index, column)| DeviceResult::new(program, index, column, surveys))
             .collect();
+        let running: Vec<_> =
+            columns.iter().zip(&devices).filter(|(_, device)| device.answer.runs).map(|(column, _)| column).collect();
+        for (column, device) in columns.iter().zip(&mut devices) {
+            device.runs_on_other_platform = running.iter().any(|other| column.is_other_platform_of(other));
+            let translates = matches!(column.device.target, Target::Spirv(target) if target.translated_for.is_some());
+            device.needs_translation = translates && device.answer.runs && !device.runs_on_other_platform;
+        }
         let rows = surveys.iter().flat_map(|(path, survey)| survey.rows.iter().map(move |row| (path, row)));
         let images = rows.map(|(path, row)| ImageResult {
             file: path.display().to_string(),
@@ -131,9 +144,7 @@ impl Report {
         });
         Self {
             file: program.display().to_string(),
-            runs: columns.iter().all(|column| {
-                columns.iter().zip(&devices).any(|(other, result)| result.answer.runs && column.is_same_hardware(other))
-            }),
+            runs: devices.iter().all(|device| device.answer.runs || device.runs_on_other_platform),
             images: images.collect(),
             devices,
             missing_libraries: missing,
@@ -156,8 +167,13 @@ impl Report {
             output::print_table(&table)?;
             output::print("")?;
         }
-        for device in &self.devices {
+        for device in self.devices.iter().filter(|device| device.answer.runs || !device.runs_on_other_platform) {
             output::print(device.diagnosis(Path::new(&self.file), |verdict| device.answer.tone().paint(verdict)))?;
+            if device.needs_translation {
+                output::print(
+                    "  Start it with `urox run`, and with ONEAPI_DEVICE_SELECTOR=opencl:gpu if it also holds NVIDIA code.",
+                )?;
+            }
         }
         if !self.missing_libraries.is_empty() {
             let names = printable(&self.missing_libraries.join(", "));

@@ -11,6 +11,9 @@ use crate::{
     rules,
 };
 
+/// Translating a byte of SPIR-V takes about as long as reading this many.
+const TRANSLATION_COST: u64 = 8;
+
 /// The values with equal keys, in the order in which the keys first come.
 pub fn group<K: Eq + std::hash::Hash>(pairs: impl Iterator<Item = (K, usize)>) -> Vec<Vec<usize>> {
     let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<usize>>::new());
@@ -67,13 +70,15 @@ impl<'a> Judge<'a> {
 
     fn read_in_full(&mut self, mut allowance: u64) {
         let mut running: Vec<_> = (0..self.images.len()).filter(|&at| self.verdict(at).runs()).collect();
+        let translates = matches!(self.device.target, Target::Spirv(target) if target.translated_for.is_some());
+        let cost = if translates { TRANSLATION_COST } else { 1 };
         // Reading retargeted code tells the most.
         running.sort_by_key(|&at| self.verdict(at));
         for at in running {
-            let Some(left) = allowance.checked_sub(self.summaries[at].size) else { continue };
+            let Some(left) = allowance.checked_sub(self.summaries[at].size.saturating_mul(cost)) else { continue };
             allowance = left;
             let assessment = assess(self.images[at].bytes, self.device);
-            if assessment.verdict == Verdict::No {
+            if assessment.verdict == Verdict::No || translates {
                 let fit = self.outcome(at).fit.clone();
                 self.outcome_of[at] = self.outcomes.len();
                 self.outcomes.push(Outcome { assessment, fit });
@@ -127,14 +132,11 @@ impl<'a> Judge<'a> {
         let best: Vec<_> = kernels.iter().filter_map(|images| images.iter().copied().max_by_key(rank)).collect();
         let mut assessment = self.combine(best.iter().map(|&at| (at, 1)).collect());
 
-        let stranded: Vec<_> = (0..best.len()).filter(|&kernel| self.outcome(best[kernel]).fit.is_none()).collect();
-        if let Some(&kernel) = stranded.first().filter(|&&kernel| self.summaries[best[kernel]].codes.is_ok()) {
+        let stranded = best.iter().position(|&at| self.outcome(at).fit.is_none());
+        if let Some(kernel) = stranded.filter(|&kernel| self.summaries[best[kernel]].codes.is_ok()) {
             let codes: Vec<_> =
                 kernels[kernel].iter().flat_map(|&at| self.summaries[at].codes.iter().flatten()).collect();
             assessment = Outcome::of(&codes, self.device).assessment;
-            if stranded.len() < best.len() {
-                assessment.reason += &format!(" This holds for {} of the {} kernels.", stranded.len(), best.len());
-            }
         } else if assessment.verdict.runs() && self.may_get_worse(kernels, &best) {
             assessment = Assessment {
                 verdict: Verdict::Likely,
@@ -144,6 +146,10 @@ impl<'a> Judge<'a> {
                 ),
                 fix: Some(fix(self.device, None)),
             };
+        }
+        let failing = best.iter().filter(|&&at| !self.verdict(at).runs()).count();
+        if !assessment.verdict.runs() && failing < best.len() {
+            assessment.reason += &format!(" In all, {failing} of the {} kernels cannot run.", best.len());
         }
         assessment
     }

@@ -75,10 +75,17 @@ pub fn kernels(elf: Elf) -> Result<Vec<Kernel>> {
     Ok(kernels.map(|kernel| Kernel { name: kernel.name, parameters: Some(explicit(kernel.arguments)) }).collect())
 }
 
+/// A code object that was linked in several partitions has one note for each, with that partition's kernels.
 fn metadata(elf: Elf) -> Result<Metadata> {
-    let note = elf.note(b"AMDGPU", NOTE_METADATA)?.ok_or(Flaw::damaged("the AMD code object has no metadata note"))?;
-    let mut reader = rmp_serde::Deserializer::from_read_ref(note);
-    reader.set_max_depth(MAX_METADATA_DEPTH);
-    Metadata::deserialize(&mut reader)
-        .map_err(|error| Flaw::Damaged(format!("the AMD code object's metadata is malformed ({error})")))
+    let mut parts = elf.notes(b"AMDGPU", NOTE_METADATA)?.into_iter().map(|note| {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+        reader.set_max_depth(MAX_METADATA_DEPTH);
+        Metadata::deserialize(&mut reader)
+            .map_err(|error| Flaw::Damaged(format!("the AMD code object's metadata is malformed ({error})")))
+    });
+    let mut whole = parts.next().ok_or(Flaw::damaged("the AMD code object has no metadata note"))??;
+    for part in parts {
+        whole.kernels.extend(part?.kernels);
+    }
+    Ok(whole)
 }

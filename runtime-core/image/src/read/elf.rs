@@ -61,19 +61,18 @@ impl<'a> Elf<'a> {
         Ok(sections.iter().filter(|section| names.get(section.sh_name(LE) as usize..).is_some_and(matches)).collect())
     }
 
-    /// The content of the first note with this owner and type.
-    pub fn note(self, owner: &[u8], kind: u32) -> Result<Option<&'a [u8]>> {
-        let notes = self.sections()?.iter().filter(|section| section.sh_type(LE) == elf::SHT_NOTE);
-        for section in notes.take(MAX_NOTE_SECTIONS) {
+    /// The contents of the notes with this owner and type.
+    pub fn notes(self, owner: &[u8], kind: u32) -> Result<Vec<&'a [u8]>> {
+        let mut contents = Vec::new();
+        let sections = self.sections()?.iter().filter(|section| section.sh_type(LE) == elf::SHT_NOTE);
+        for section in sections.take(MAX_NOTE_SECTIONS) {
             let notes = NoteIterator::<FileHeader64<LE>>::new(LE, 4, self.data(section)?).map_err(malformed)?;
             // Intel's compiler leaves one note section filled with zeros, which do not add up to whole notes.
-            if let Some(note) =
-                notes.map_while(|note| note.ok()).find(|note| note.name() == owner && note.n_type(LE).0 == kind)
-            {
-                return Ok(Some(note.desc()));
-            }
+            let wanted =
+                notes.map_while(|note| note.ok()).filter(|note| note.name() == owner && note.n_type(LE).0 == kind);
+            contents.extend(wanted.map(|note| note.desc()));
         }
-        Ok(None)
+        Ok(contents)
     }
 
     /// Checks that everything the headers point to lies inside the file.

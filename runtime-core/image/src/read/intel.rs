@@ -8,7 +8,7 @@ const MEMBER_HEADER: u64 = 60;
 const NOTE_PRODUCT_CONFIG: u32 = 6;
 
 pub fn zebin(elf: elf::Elf) -> Result<Code> {
-    let note = elf.note(b"IntelGT", NOTE_PRODUCT_CONFIG)?;
+    let note = elf.notes(b"IntelGT", NOTE_PRODUCT_CONFIG)?.pop();
     let ip = note.and_then(|note| note.first_chunk().copied().map(u32::from_le_bytes)).filter(|&ip| ip != 0);
     Ok(Code::IntelGpu { ip, has_spirv: !elf.sections_named(b".spv\0")?.is_empty() })
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::programs::*;
-use crate::stage::{Printed, Run, saved, scratch, urox};
+use crate::stage::{Printed, Run, command, saved, scratch, toolchain, urox};
 
 fn check(device: &str, file: &Path) -> Printed {
     urox("check").args(["--device", device]).arg(file).run()
@@ -66,6 +66,49 @@ fn the_devices_present_are_the_default() {
     urox("check").args(["-d", "CUDA:0"]).arg(SM_80.path()).on("sm_80").run().exits(0).says(&["runs on Posed GPU"]);
     urox("check").args(["-d", "cuda:1"]).arg(SM_80.path()).on("sm_80").run().exits(2).says(&["no device cuda:1"]);
     urox("check").arg(SM_80.path()).env("ONEAPI_DEVICE_SELECTOR", "hip:*").run().exits(2).says(&["--device sm_80"]);
+}
+
+#[test]
+fn an_nvidia_gpu_needs_to_run_it_on_one_of_its_two_platforms() {
+    let present = |program: &Program, device| {
+        let mut urox = urox("check");
+        urox.arg(program.path()).on(device).env_remove("UROX_SPIRV").env("CUDA_HOME", toolchain(""));
+        urox.env("ONEAPI_DEVICE_SELECTOR", "cuda:*;opencl:gpu").run()
+    };
+    present(&SPIR64, "sm_90")
+        .exits(0)
+        .says(&["cuda:0 (SPIR-V) can run", "translates the SPIR-V for Posed GPU", "`urox run`"])
+        .never_says("cannot run");
+    present(&SM_90, "sm_90").exits(0).says(&["cuda:0 can run"]).never_says("cannot run");
+    present(&SM_90, "sm_60").exits(1).says(&["cuda:0 cannot run", "--cuda-gpu-arch=sm_60"]);
+    check("sm_90", SPIR64.path()).exits(1).says(&["run it unchanged under `urox run`"]);
+    check("gfx90a", SPIR64.path()).exits(1).never_says("urox run");
+}
+
+#[test]
+fn kernels_that_cannot_be_translated_are_named() {
+    let compiled = |name: &str, text: &str| {
+        let mut clang = command(toolchain("bin/compiler/clang"));
+        clang.current_dir(scratch("")).args([
+            "--target=spir64",
+            "-O2",
+            "-c",
+            "-emit-llvm",
+            "-o",
+            &format!("{name}.bc"),
+        ]);
+        clang.arg(saved(&format!("{name}.cl"), text)).run().exits(0);
+        command(toolchain("bin/compiler/llvm-spirv")).arg(scratch(&format!("{name}.bc"))).run().exits(0);
+        scratch(&format!("{name}.spv"))
+    };
+    let image = "kernel void paint(write_only image2d_t i) { write_imagef(i, (int2)0, (float4)1); }";
+    check("opencl:gpu:sm_90", &compiled("paint", image)).exits(1).says(&[
+        "Kernel paint",
+        "cannot translate",
+        "nvptx64-nvidia-cuda",
+    ]);
+    let mixed = compiled("mixed", &format!("{image} kernel void plain(global int *p) {{ *p = 1; }}"));
+    check("opencl:gpu:sm_90", &mixed).exits(0).says(&["can probably run", "Kernel paint", "1 of its 2 kernels"]);
 }
 
 #[test]

@@ -176,6 +176,17 @@ fn a_compressed_bundle_gives_its_kernels_parameters() {
 }
 
 #[test]
+fn a_code_object_linked_in_partitions_lists_all_its_kernels() {
+    let kernels: String = (0..20).map(|n| format!("kernel void k{n}(global int *p) {{ *p = {n}; }}\n")).collect();
+    let mut clang = command(toolchain("bin/compiler/clang"));
+    clang.current_dir(scratch("")).args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-mcpu=gfx90a", "-flto"]);
+    clang.args(["-Wl,--lto-partitions=8", "-o", "parts.co"]).arg(saved("parts.cl", kernels)).run().exits(0);
+    let (image, gpu) = (fs::read(scratch("parts.co")).unwrap(), device("gfx90a"));
+    assert!(memchr::memmem::find_iter(&image, b"amdhsa.kernels").count() > 1);
+    assert_eq!(choose(&image, &gpu).unwrap().kernels(&gpu).unwrap().len(), 20);
+}
+
+#[test]
 fn no_truncation_of_a_real_image_reaches_the_driver_with_its_kernel() {
     let cubin = choose(&SM_80.image(), &device("sm_80")).unwrap().code.into_owned();
     for (image, gpu) in
