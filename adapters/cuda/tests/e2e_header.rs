@@ -23,7 +23,8 @@ const PRELUDE: &str = "
 #include <cuda.h>
 using Sizes = std::initializer_list<size_t>;
 template <class T, class = void> constexpr size_t target = 0;
-template <class T> constexpr size_t target<T *, std::enable_if_t<!std::is_void_v<T>, decltype(void(sizeof(T)))>> = sizeof(T);
+template <class T>
+constexpr size_t target<T *, std::enable_if_t<!std::is_void_v<T>, decltype(void(sizeof(T)))>> = sizeof(T);
 template <class... P> constexpr bool fits(CUresult (*)(P...), Sizes sizes, Sizes targets) {
   auto size = sizes.begin(), wanted = targets.begin();
   bool all = sizes.size() == sizeof...(P);

@@ -21,8 +21,8 @@ FUNCTIONS = """Init DriverGetVersion GetErrorName GetLastError GetDeviceCount De
 FLAGS = """StreamNonBlocking EventDisableTiming HostMallocPortable HostMallocMapped HostMallocCoherent
     MemAttachGlobal"""
 
-OPTIONS = """--rust-target 1.85 --rust-edition 2024 --use-core --default-enum-style newtype_global --no-prepend-enum-name
-    --no-doc-comments --with-derive-default --merge-extern-blocks --opaque-type hipDeviceArch_t"""
+OPTIONS = """--rust-target 1.85 --rust-edition 2024 --use-core --default-enum-style newtype_global
+    --no-prepend-enum-name --no-doc-comments --with-derive-default --merge-extern-blocks --opaque-type hipDeviceArch_t"""
 
 LIST = """// Written by generate.py.
 

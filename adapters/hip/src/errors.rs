@@ -7,7 +7,9 @@ use urox_stream::driver::KnownError;
 macro_rules! errors {
     ($($code:ident: $($error:ident)|+ => $meaning:literal;)*) => {
         pub const ERRORS: &[KnownError] =
-            &[$($(KnownError { number: $error.0 as i32, name: stringify!($error), code: $code, meaning: $meaning },)+)*];
+            &[$($(KnownError {
+                number: $error.0 as i32, name: stringify!($error), code: $code, meaning: $meaning
+            },)+)*];
     };
 }
 
@@ -17,14 +19,17 @@ errors! {
     UR_RESULT_ERROR_INVALID_VALUE: hipErrorInvalidHandle => "a native handle is stale, or is for another device";
     UR_RESULT_ERROR_INVALID_VALUE: hipErrorNotFound | hipErrorFileNotFound | hipErrorInvalidSymbol
         => "HIP found nothing by that name";
-    UR_RESULT_ERROR_INVALID_SIZE: hipErrorInvalidPitchValue => "a pitch is less than the width, or over the GPU's limit";
+    UR_RESULT_ERROR_INVALID_SIZE: hipErrorInvalidPitchValue
+        => "a pitch is less than the width, or over the GPU's limit";
     UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY: hipErrorOutOfMemory
         => "out of memory; free some, or see with rocm-smi what else is using the GPU";
     UR_RESULT_ERROR_OUT_OF_HOST_MEMORY: hipErrorRuntimeMemory => "the HSA runtime ran out of memory; free some";
     UR_RESULT_ERROR_UNINITIALIZED: hipErrorNotInitialized
         => "HIP is not started in this process; it does not survive a fork";
-    UR_RESULT_ERROR_UNINITIALIZED: hipErrorDeinitialized => "HIP has shut down; finish with the GPU before the process exits";
-    UR_RESULT_ERROR_UNINITIALIZED: hipErrorInsufficientDriver => "the amdgpu kernel module is older than ROCm; update it";
+    UR_RESULT_ERROR_UNINITIALIZED: hipErrorDeinitialized
+        => "HIP has shut down; finish with the GPU before the process exits";
+    UR_RESULT_ERROR_UNINITIALIZED: hipErrorInsufficientDriver
+        => "the amdgpu kernel module is older than ROCm; update it";
     UR_RESULT_ERROR_DEVICE_NOT_FOUND: hipErrorNoDevice => "HIP sees no GPU; check HIP_VISIBLE_DEVICES and rocminfo";
     UR_RESULT_ERROR_INVALID_DEVICE: hipErrorInvalidDevice
         => "HIP has no such GPU; check HIP_VISIBLE_DEVICES, and that you may open /dev/kfd (the render group)";
@@ -33,7 +38,8 @@ errors! {
     UR_RESULT_ERROR_INVALID_BINARY: hipErrorNoBinaryForGpu => "the image has no code for this GPU";
     UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE: hipErrorSharedObjectInitFailed
         => "the code object did not load; AMD_LOG_LEVEL=1 prints why";
-    UR_RESULT_ERROR_PROGRAM_LINK_FAILURE: hipErrorSharedObjectSymbolNotFound => "the code uses a symbol that nothing defines";
+    UR_RESULT_ERROR_PROGRAM_LINK_FAILURE: hipErrorSharedObjectSymbolNotFound
+        => "the code uses a symbol that nothing defines";
     UR_RESULT_ERROR_INVALID_KERNEL: hipErrorInvalidDeviceFunction => "the kernel is not loaded for this GPU";
     UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE: hipErrorInvalidConfiguration | hipErrorMissingConfiguration
         => "the GPU cannot run this range with these work-groups; keep each dimension below 2^32";
@@ -44,7 +50,8 @@ errors! {
     UR_RESULT_ERROR_INVALID_MEM_OBJECT: hipErrorMapFailed | hipErrorUnmapFailed | hipErrorAlreadyMapped | hipErrorNotMapped
         | hipErrorNotMappedAsArray | hipErrorNotMappedAsPointer | hipErrorInvalidTexture
         => "the memory is not mapped or bound as the call needs";
-    UR_RESULT_ERROR_INVALID_IMAGE_FORMAT_DESCRIPTOR: hipErrorInvalidChannelDescriptor => "HIP has no such channel format";
+    UR_RESULT_ERROR_INVALID_IMAGE_FORMAT_DESCRIPTOR: hipErrorInvalidChannelDescriptor
+        => "HIP has no such channel format";
     UR_RESULT_ERROR_INVALID_HOST_PTR: hipErrorHostMemoryAlreadyRegistered => "the range overlaps registered memory";
     UR_RESULT_ERROR_INVALID_HOST_PTR: hipErrorHostMemoryNotRegistered => "the range is not registered";
     UR_RESULT_ERROR_OUT_OF_RESOURCES: hipErrorLaunchOutOfResources

@@ -15,8 +15,9 @@ fn driver(name: &str) -> PathBuf {
 
 /// The test drivers run the NVIDIA code in place of AMD's, so both must keep the same arguments.
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let flags = "-O1 -fsycl -fsycl-targets=amd_gpu_gfx90a,amd_gpu_gfx1100,nvidia_gpu_sm_80 -fno-sycl-dead-args-optimization \
-        -fno-sycl-id-queries-fit-in-int -Xarch_amdgcn -nogpulib -Wno-deprecated-declarations -ldl tests/programs/cases.cpp -o";
+    let flags = "-O1 -fsycl -fsycl-targets=amd_gpu_gfx90a,amd_gpu_gfx1100,nvidia_gpu_sm_80 -Xarch_amdgcn -nogpulib \
+        -fno-sycl-dead-args-optimization -fno-sycl-id-queries-fit-in-int \
+        -Wno-deprecated-declarations -ldl tests/programs/cases.cpp -o";
     let (program, mut icpx) =
         (Path::new(env!("CARGO_TARGET_TMPDIR")).join("hip-cases"), Command::new(under("UROX_TOOLCHAIN", "bin/icpx")));
     icpx.env("ICPXCFG", under("UROX_TOOLCHAIN", "bin/x86_64-conda-linux-gnu-icpx.cfg"));

@@ -10,10 +10,27 @@ use object::{LittleEndian, Object, ObjectSymbol};
 
 const SOURCE: &str = concat!(include_str!("../src/bindings.rs"), include_str!("../src/lib.rs"));
 
+/// Enumerators that HIP 6 lacks. The adapter passes none of them to the runtime.
+const NEW_IN_7: [&str; 6] = [
+    "hipErrorInvalidChannelDescriptor",
+    "hipErrorInvalidTexture",
+    "hipDeviceAttributePciDomainId",
+    "hipDeviceAttributeNumberOfXccs",
+    "hipDeviceAttributeMaxAvailableVgprsPerThread",
+    "hipDeviceAttributePciChipId",
+];
+
+const PRELUDE: &str = "#include <stddef.h>
+#include <stdalign.h>
+#include <hip/hip_runtime_api.h>
+typedef struct hipUUID_t hipUUID_t;
+";
+
 macro_rules! signatures {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
         /// Each function's name, result type and parameter types.
-        const FUNCTIONS: &[(&str, &str, &[&str])] = &[$((stringify!($name), stringify!($result), &[$(stringify!($type)),*])),*];
+        const FUNCTIONS: &[(&str, &str, &[&str])] =
+            &[$((stringify!($name), stringify!($result), &[$(stringify!($type)),*])),*];
     };
 }
 
@@ -42,8 +59,8 @@ fn claim(statement: &str, header: &str) -> Option<String> {
     let value = numbers.find(|number| number.parse::<i64>().is_ok())?;
     if let Some((_, constant)) = statement.rsplit_once("pub const ") {
         let name = constant.split(':').next()?;
-        let is_a_newer_error = name.starts_with("hipError") && !header.contains(name);
-        return (!is_a_newer_error).then(|| format!("(long)({name}) == {value}"));
+        let is_too_new = NEW_IN_7.contains(&name) && !header.contains(name);
+        return (!is_too_new).then(|| format!("(long)({name}) == {value}"));
     }
     let (measure, subject) = statement.split_once("[\"")?.1.split('"').next()?.rsplit_once(' ')?;
     Some(match subject.split_once("::") {
@@ -58,7 +75,7 @@ fn headers_agree(headers: &Path) -> Result<(), Failed> {
     let claims: Vec<_> = SOURCE.split(";\n").filter_map(|it| claim(it, &header)).chain(signature_claims()).collect();
     assert!(claims.len() > 250, "only {} claims were found in the source", claims.len());
     // Some constants are pointers, which cannot be compared in a static assertion, so the compiler folds these instead.
-    let mut program = "#include <stddef.h>\n#include <stdalign.h>\n#include <hip/hip_runtime_api.h>\ntypedef struct hipUUID_t hipUUID_t;\n".to_owned();
+    let mut program = PRELUDE.to_owned();
     for (index, claim) in claims.iter().enumerate() {
         program += &format!("__attribute__((error({claim:?}))) void wrong{index}(); ");
         program += &format!("void check{index}() {{ if (!({claim})) wrong{index}(); }}\n");

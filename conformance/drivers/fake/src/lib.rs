@@ -1,7 +1,7 @@
 //! A GPU in software, for testing adapters on machines that have none. See the README beside this crate.
 //!
-//! [`api`] has the shape of the CUDA driver API, which HIP follows too. The libraries in the neighbouring folders export
-//! it under each vendor's names.
+//! [`api`] has the shape of the CUDA driver API, which HIP follows too. The libraries in the neighbouring folders
+//! export it under each vendor's names.
 
 pub mod api;
 pub mod calls;

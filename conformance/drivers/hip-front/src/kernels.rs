@@ -120,7 +120,9 @@ export! {
         bound()?.cuModuleGetGlobal_v2(address, size, module, name);
     hipFuncGetAttribute(value: Out<i32>, attribute: u32, function: Handle) =>
         bound()?.cuFuncGetAttribute(value, attribute, function);
-    hipModuleOccupancyMaxPotentialBlockSize(blocks: Out<i32>, threads: Out<i32>, function: Handle, shared: u64, limit: i32) =>
+    hipModuleOccupancyMaxPotentialBlockSize(
+        blocks: Out<i32>, threads: Out<i32>, function: Handle, shared: u64, limit: i32
+    ) =>
         bound()?.cuOccupancyMaxPotentialBlockSize(blocks, threads, function, None, shared, limit);
     hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Out<i32>, function: Handle, threads: i32, shared: u64) =>
         bound()?.cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared);

@@ -11,7 +11,7 @@ use urox_fake_gpu::api::{Arguments, Copy2d, Handle, HostFunction, KernelNode, Ou
 use urox_fake_gpu::calls::Call;
 use urox_fake_gpu::error::{Code, Result};
 
-/// Exports each function. Its body runs once the runtime is initialised, and may use `GPU` as its caller's contract allows.
+/// Exports each function. Its body runs once the runtime is initialised.
 macro_rules! export {
     ($($name:ident($($argument:ident: $type:ty),*) => $body:expr;)*) => {$(
         #[unsafe(no_mangle)]

@@ -81,16 +81,23 @@ export! {
     };
     hipMemcpyAsync(to: u64, from: u64, size: u64, kind: hipMemcpyKind, stream: Handle) =>
         copy([to, from], kind, stream, || bound()?.cuMemcpyAsync(to, from, size, stream));
-    hipMemcpy2DAsync(to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: hipMemcpyKind, stream: Handle) => {
-        Code(hipErrorInvalidPitchValue.0 as i32).unless(width <= to_pitch.min(from_pitch), "a pitch is less than the width")?;
+    hipMemcpy2DAsync(
+        to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: hipMemcpyKind, stream: Handle
+    ) => {
+        Code(hipErrorInvalidPitchValue.0 as i32)
+            .unless(width <= to_pitch.min(from_pitch), "a pitch is less than the width")?;
         let side = |device, pitch| CopySide { memory_type: MEMORY_UNIFIED, device, pitch, ..CopySide::default() };
         let rectangle = Copy2d { from: side(from, from_pitch), to: side(to, to_pitch), width, height };
         copy([to, from], kind, stream, || bound()?.cuMemcpy2DAsync_v2(Some(&rectangle), stream))
     };
-    hipMemsetD8Async(to: u64, value: u8, count: u64, stream: Handle) => bound()?.cuMemsetD8Async(to, value, count, stream);
-    hipMemsetD16Async(to: u64, value: u16, count: u64, stream: Handle) => bound()?.cuMemsetD16Async(to, value, count, stream);
-    hipMemsetD32Async(to: u64, value: u32, count: u64, stream: Handle) => bound()?.cuMemsetD32Async(to, value, count, stream);
+    hipMemsetD8Async(to: u64, value: u8, count: u64, stream: Handle) =>
+        bound()?.cuMemsetD8Async(to, value, count, stream);
+    hipMemsetD16Async(to: u64, value: u16, count: u64, stream: Handle) =>
+        bound()?.cuMemsetD16Async(to, value, count, stream);
+    hipMemsetD32Async(to: u64, value: u32, count: u64, stream: Handle) =>
+        bound()?.cuMemsetD32Async(to, value, count, stream);
     hipMemPrefetchAsync(address: u64, size: u64, device: i32, stream: Handle) =>
         bound()?.cuMemPrefetchAsync(address, size, device, stream);
-    hipMemAdvise(address: u64, size: u64, advice: u32, device: i32) => bound()?.cuMemAdvise(address, size, advice, device);
+    hipMemAdvise(address: u64, size: u64, advice: u32, device: i32) =>
+        bound()?.cuMemAdvise(address, size, advice, device);
 }

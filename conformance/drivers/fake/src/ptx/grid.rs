@@ -167,7 +167,10 @@ fn release_warp(warp: &mut [Thread], world: &World) -> Result<()> {
     for lane in 0..warp.len() {
         let State::AtWarpOperation(operation) = warp[lane].state else { continue };
         let op = operation.opcode.op;
-        let waits_at = |thread: &Thread, same: &dyn Fn(&Instruction) -> bool| matches!(thread.state, State::AtWarpOperation(other) if same(other));
+        let waits_at = |thread: &Thread, same: &dyn Fn(&Instruction) -> bool| match thread.state {
+            State::AtWarpOperation(other) => same(other),
+            _ => false,
+        };
         let members = match operation.operands.last() {
             _ if op == Op::MatrixMultiply => lanes(warp, |_| true),
             Some(mask) if op != Op::ActiveMask => {
