@@ -71,7 +71,6 @@ impl<D: Driver> Module<D> {
         // Finished binaries cannot be linked, but the portable code beside them can.
         let choices: Vec<_> = choices.into_iter().map(|choice| choice.fallback(&device).unwrap_or(choice)).collect();
         Self::attempt(gpu, &choices.iter().collect::<Vec<_>>(), options, log)
-            .map_err(|error| error.with_code(UR_RESULT_ERROR_PROGRAM_LINK_FAILURE).context("the programs do not link"))
     }
 
     fn from_choice(gpu: &'static Gpu<D>, choice: &Choice, options: &CStr, log: &mut String) -> Result<Self> {
@@ -219,7 +218,9 @@ impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
                 }
                 (Input::Objects(objects), ..) => {
                     let images = objects.iter().map(|it| it.unit(gpu).map(Unit::binary)).collect::<Result<Vec<_>>>()?;
-                    Unit::Loaded(link(&images.iter().map(Vec::as_slice).collect::<Vec<_>>(), log)?)
+                    let linked = link(&images.iter().map(Vec::as_slice).collect::<Vec<_>>(), log);
+                    let code = UR_RESULT_ERROR_PROGRAM_LINK_FAILURE;
+                    Unit::Loaded(linked.map_err(|error| error.with_code(code).context("the programs do not link"))?)
                 }
                 (Input::Adopted(_), ..) => return Err(Error::unsupported("a native module cannot be built again")),
             };

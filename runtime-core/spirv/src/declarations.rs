@@ -163,6 +163,16 @@ impl<'a> Declarations<'a> {
         }
     }
 
+    /// Whether `test` holds for some part of a constant that has no members itself.
+    pub fn has_leaf(&self, id: Id, test: fn(&Constant) -> bool) -> Result<bool> {
+        match self.constant(id)?.1 {
+            Constant::Members(members) => members
+                .iter()
+                .try_fold(false, |found, &member| Ok(found || self.nested(|| self.has_leaf(member, test))?)),
+            leaf => Ok(test(&leaf)),
+        }
+    }
+
     /// `None` if the constant depends on an address or an expression.
     pub fn literal(&self, id: Id) -> Result<Option<Value>> {
         let (ty, constant) = self.constant(id)?;

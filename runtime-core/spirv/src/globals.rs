@@ -189,17 +189,8 @@ pub(crate) fn is_shared(declarations: &Declarations, id: Id) -> Result<bool> {
     let is_constant = class == StorageClass::UniformConstant || module.has(id, Decoration::Constant);
     Ok(match operands.get(3) {
         Ok(initializer) if is_constant && host_name(declarations, id).is_none() => {
-            is_computed(declarations, initializer)?
+            declarations.has_leaf(initializer, |leaf| matches!(leaf, Constant::Computed(_)))?
         }
         _ => true,
     })
-}
-
-fn is_computed(declarations: &Declarations, id: Id) -> Result<bool> {
-    match declarations.constant(id)?.1 {
-        Constant::Members(members) => members
-            .iter()
-            .try_fold(false, |found, &member| Ok(found || declarations.nested(|| is_computed(declarations, member))?)),
-        constant => Ok(matches!(constant, Constant::Computed(_))),
-    }
 }

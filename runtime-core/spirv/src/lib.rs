@@ -87,11 +87,6 @@ impl Program {
         self.linked.kernel(kernel).map(|(_, attributes)| attributes)
     }
 
-    /// Functions that some module imports and that nothing defines.
-    pub fn missing_functions(&self) -> Vec<String> {
-        self.linked.missing_functions().filter(|name| !lower::is_provided(name)).collect()
-    }
-
     /// The variables that all of the program's kernels share.
     pub fn globals(&self) -> Result<&Globals, Problem> {
         self.globals.get_or_init(|| Globals::lay_out(self)).as_ref().map_err(Problem::clone)

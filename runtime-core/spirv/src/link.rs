@@ -44,10 +44,4 @@ impl Linked {
             None => Ok(symbol),
         }
     }
-
-    pub fn missing_functions(&self) -> impl Iterator<Item = String> {
-        let symbols = self.modules.iter().enumerate();
-        let symbols = symbols.flat_map(|(module, found)| found.functions.iter().map(move |&id| Symbol { module, id }));
-        symbols.filter_map(|symbol| self.resolve(symbol).err())
-    }
 }

@@ -79,6 +79,7 @@ pub(crate) struct Module {
     /// Where each type, constant, global variable, function and instruction set is defined.
     definitions: HashMap<Id, usize>,
     decorations: HashMap<Id, Vec<usize>>,
+    names: HashMap<Id, usize>,
     bodies: HashMap<Id, Range<usize>>,
     attributes: HashMap<Id, Attributes>,
     pub entry_points: Vec<(String, Id)>,
@@ -115,6 +116,7 @@ impl Module {
             words: Vec::new(),
             definitions: HashMap::new(),
             decorations: HashMap::new(),
+            names: HashMap::new(),
             bodies: HashMap::new(),
             attributes: HashMap::new(),
             entry_points: Vec::new(),
@@ -209,6 +211,7 @@ impl Module {
                     _ => {}
                 }
             }
+            Op::Name => _ = self.names.insert(operands.get(0)?, at),
             Op::Decorate => self.decorations.entry(operands.first::<2>()?[0]).or_default().push(at),
             Op::GroupDecorate => {
                 const MOST_DECORATIONS: usize = 64;
@@ -257,6 +260,12 @@ impl Module {
     pub fn linkage(&self, id: Id) -> Option<(String, bool)> {
         let operands = self.decorations(id, Decoration::LinkageAttributes as u32).next()?;
         Some((operands.text(), operands.0.last() == Some(&(spirv::LinkageType::Import as u32))))
+    }
+
+    /// What the source called `id`. A function that is not exported has only its debug name.
+    pub fn name(&self, id: Id) -> Option<String> {
+        let for_debugging = || Some(decode(&self.words, *self.names.get(&id)?)?.operands.from(1).text());
+        self.linkage(id).map(|(name, _)| name).or_else(for_debugging)
     }
 
     /// A function's instructions, from its `OpFunction` on.

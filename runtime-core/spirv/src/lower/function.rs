@@ -22,8 +22,8 @@ pub(super) struct Formal {
     type_id: Id,
     pub ty: Type,
     pub class: Option<StorageClass>,
-    /// What it points to, if the function must get a copy of that.
-    pub copied: Option<Type>,
+    /// What it points to, if the function must get a copy of that, and the copy's alignment.
+    pub copied: Option<(Type, u64)>,
     pub is_restricted: bool,
 }
 
@@ -47,6 +47,7 @@ impl Signature {
                 return Err(malformed("a parameter is void"));
             }
             let is_restricted = pointer.is_some() && has(FunctionParameterAttribute::NoAlias);
+            let copied = copied.map(|ty| (declarations.alignment(id, &ty), ty)).map(|(align, ty)| (ty, align));
             Ok(Formal { id, type_id, ty, class: pointer.map(|(class, _)| class), copied, is_restricted })
         };
         let head = module.body(function)?.take_while(|instruction| instruction.op != Op::Label);
@@ -233,7 +234,7 @@ impl<'a> Function<'a> {
         }
         let (id, given) = (e.operands.get(0)?, e.operands.from(1));
         let mut arguments = self.all_values(given)?;
-        if let Some((name, _)) = self.module.linkage(id)
+        if let Some(name) = self.module.name(id)
             && let Some(result) = self.provided(&name, &arguments, &e.ty)?
         {
             return Ok(Some(result));
@@ -247,13 +248,9 @@ impl<'a> Function<'a> {
         let Signature { result, parameters } = Signature::of(&self.kernel.modules[callee.module], callee.id)?;
         self.b.require(parameters.iter().map(|formal| &formal.ty).eq(arguments.iter().map(|argument| &argument.ty)));
         for ((formal, argument), id) in parameters.iter().zip(&mut arguments).zip(given.0) {
-            if let Some(ty) = formal.copied.as_ref().filter(|_| !self.forwarded.contains(id)) {
-                let module = self.kernel.modules[callee.module].module;
-                let stated =
-                    module.decoration(formal.id, Decoration::Alignment).filter(|align| align.is_power_of_two());
-                let align = stated.map_or(ty.align(), u64::from);
-                let copy = self.b.allocate(ty, align.max(ty.align()));
-                self.b.copy("memcpy", (&copy, align), (argument, align), &ty.size().into());
+            if let Some((ty, align)) = formal.copied.as_ref().filter(|_| !self.forwarded.contains(id)) {
+                let copy = self.b.allocate(ty, *align);
+                self.b.copy("memcpy", (&copy, *align), (argument, *align), &ty.size().into());
                 *argument = copy;
             }
         }

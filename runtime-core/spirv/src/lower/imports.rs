@@ -7,11 +7,6 @@ use crate::error::{Result, malformed};
 use crate::ir::Value;
 use crate::types::{BOOL, I8, I32, I64, Type};
 
-/// Whether an import is the translator's business and no other module's.
-pub(crate) fn is_provided(name: &str) -> bool {
-    name.starts_with("llvm.") || name.starts_with("__assert_fail") || name == "__devicelib_assert_fail"
-}
-
 /// The intrinsics that are an OpenCL.std integer instruction by another name.
 #[rustfmt::skip]
 const INTEGER: [(&str, Cl, usize); 12] = [

@@ -160,10 +160,12 @@ impl Function<'_> {
             b.unit.variable(&local_name(symbol), space, ["internal", kind], &ty, initial, align)
         };
         if class == StorageClass::Workgroup {
-            return match initializer.map(|id| declarations.constant(id)).transpose()? {
-                None | Some((_, Constant::Undefined)) => Ok(declare(Space::Local, "global", "undef")),
-                Some(_) => Err(unsupported("local memory that has an initializer")),
-            };
+            // OpenCL has no initializers here. DPC++ still writes empty ones, which no device applies.
+            let has_value = |leaf: &Constant| !matches!(leaf, Constant::Undefined | Constant::Zero);
+            if initializer.map_or(Ok(false), |id| declarations.has_leaf(id, has_value))? {
+                return Err(unsupported("local memory that has an initializer"));
+            }
+            return Ok(declare(Space::Local, "global", "undef"));
         }
         // A constant is in the block too, if an initializer there holds its address.
         let block = if is_shared(declarations, symbol.id)? { Some(program.globals()?) } else { program.globals().ok() };

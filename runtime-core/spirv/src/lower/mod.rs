@@ -21,7 +21,6 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 
 use function::{Expression, Function, Signature};
-pub(crate) use imports::is_provided;
 use spirv::StorageClass;
 
 use crate::declarations::Declarations;
@@ -104,10 +103,10 @@ impl Kernel<'_> {
     fn write_entry(&self, entry: Symbol, symbol: &str) -> Result<(Vec<String>, Vec<Parameter>)> {
         let b = Builder::new(&self.unit);
         let (mut types, mut declared, mut places) = (Vec::new(), Vec::new(), Vec::<Parameter>::new());
-        let mut parameter = |ty: String, attributes: &str, held: &Type| {
+        let mut parameter = |ty: String, attributes: &str, size: u64, align: u64| {
             let name = format!("%p{}", types.len());
             let end = places.last().map_or(0, |last| last.offset + last.size);
-            places.push(Parameter { offset: end.next_multiple_of(held.align() as usize), size: held.size() as usize });
+            places.push(Parameter { offset: end.next_multiple_of(align as usize), size: size as usize });
             declared.push(format!("{ty} {attributes} {name}"));
             types.push(ty);
             name
@@ -121,27 +120,27 @@ impl Kernel<'_> {
             let ty = &formal.ty;
             let alias = if formal.is_restricted { "noalias" } else { "" };
             arguments.push(match (&formal.copied, formal.class) {
-                (Some(held), _) => {
-                    let name = parameter(format!("{held}*"), &format!("byval align {}", held.align()), held);
+                (Some((held, align)), _) => {
+                    let name = parameter(format!("{held}*"), &format!("byval align {align}"), held.size(), *align);
                     b.emit(ty, format_args!("bitcast {held}* {name} to i8*"))
                 }
                 (_, Some(StorageClass::Workgroup)) => {
-                    let offset = Value::new(&I32, parameter(I32.to_string(), "", &I32));
+                    let offset = Value::new(&I32, parameter(I32.to_string(), "", 4, 4));
                     let bytes = Type::array(I8, 0)?;
                     let memory = self.unit.variable("urox_local", Space::Local, ["external", "global"], &bytes, "", 16);
                     b.step(&memory, &I8, &offset, true)
                 }
                 (_, Some(StorageClass::CrossWorkgroup | StorageClass::UniformConstant)) => {
-                    let name = parameter("i8 addrspace(1)*".to_owned(), alias, ty);
+                    let name = parameter("i8 addrspace(1)*".to_owned(), alias, 8, 8);
                     b.emit(ty, format_args!("addrspacecast i8 addrspace(1)* {name} to i8*"))
                 }
-                _ if *ty == BOOL => b.is(&Value::new(&I8, parameter(I8.to_string(), "", &I8)), "ne", 0),
-                _ => Value::new(ty, parameter(ty.to_string(), "", ty)),
+                _ if *ty == BOOL => b.is(&Value::new(&I8, parameter(I8.to_string(), "", 1, 1)), "ne", 0),
+                _ => Value::new(ty, parameter(ty.to_string(), "", ty.size(), ty.align())),
             });
         }
         if self.has_offset {
             let ty = offset_type();
-            let name = parameter(format!("{ty}*"), "byval align 4", &ty);
+            let name = parameter(format!("{ty}*"), "byval align 4", ty.size(), 4);
             arguments.push(b.emit(&ty, format_args!("load {ty}, {ty}* {name}, align 4")));
         }
         b.line(format_args!("call void @{}({})", self.reach(entry), list(arguments)));
