@@ -171,6 +171,7 @@ fn opencl_ownership_cases(cases: &mut Group) {
         export: fn(&Session, *mut T) -> Checked<usize>,
         wrap: fn(&Session, usize, bool) -> Checked<Owned<T>>,
     ) {
+        let driver_holds_it_briefly = ["event", "queue"].contains(&name);
         for (ownership, owned) in [("borrowed_is_left_alone", false), ("owned_is_released_once", true)] {
             cases.add(format_args!("opencl/{name}_{ownership}"), move |t| {
                 require(t.backend == UR_BACKEND_OPENCL, "only OpenCL shows a native object's reference count")?;
@@ -183,12 +184,11 @@ fn opencl_ownership_cases(cases: &mut Group) {
                     class.retain(native)?;
                 }
                 drop(wrap(t, native, owned)?);
-                // A driver may hold a reference of its own to an event for a while, so that count can only fall.
-                let after = class.references(native)?;
-                ensure!(
-                    after == before || (2..before).contains(&after),
-                    "the reference count went from {before} to {after}"
-                )?;
+                let settles = eventually("the reference count is as before", || {
+                    let after = class.references(native)?;
+                    Ok(after == before || driver_holds_it_briefly && (2..before).contains(&after))
+                });
+                settles.during(format_args!("from {before} references to {}", class.references(native)?))?;
                 class.release(native)
             });
         }

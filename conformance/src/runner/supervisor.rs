@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,7 +48,9 @@ impl Worker {
         ours.set_read_timeout(Some(rules.timeout))?;
         let log = tempfile::NamedTempFile::new()?;
         let output = log.reopen()?;
-        let process = Command::new(env::current_exe()?)
+        // Unlike its path, this stays the same program if the file is replaced during a run.
+        let process = Command::new("/proc/self/exe")
+            .arg0("urox-conformance")
             .arg("--worker")
             .stdin(OwnedFd::from(theirs))
             .stdout(log.as_file().try_clone()?)
