@@ -7,14 +7,16 @@ use anyhow::{Result, ensure};
 
 use super::cases;
 use super::tally::{Runner, Tally};
-use crate::device::Device::{self, Cpu, Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv, FakeHip, HipOnCuda, LevelZero};
+use crate::device::Device::{self, Cpu, Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv, FakeHip, HipOnCuda, LevelZero, Pocl};
 use crate::process::Finished;
 use crate::programs::{CASES_PREFIX, HIP_PREFIX, LOCAL_GPU, SINGLE_IMAGES, SPIR64_PREFIX};
 use crate::site::{self, Site};
 use crate::stack::{Loader, Stack, no_driver_complaint};
 
 const PROGRAM_SECONDS: u64 = 300;
-const SYCL_DEVICES: [Device; 8] = [Cuda, CudaSpirv, HipOnCuda, Cpu, LevelZero, FakeCuda, FakeCudaSpirv, FakeHip];
+const SYCL_DEVICES: [Device; 9] = [Cuda, CudaSpirv, HipOnCuda, Cpu, Pocl, LevelZero, FakeCuda, FakeCudaSpirv, FakeHip];
+/// PoCL lacks device globals and many of Intel's SPIR-V extensions.
+const CASES_FOR_POCL: [&str; 7] = ["buffers", "bundles", "kernels", "lifetimes", "queues", "random", "usm"];
 const GROUPS: [&str; 6] = ["conformance/", "sycl/", "probes/", "intel-loader/", "images/", "relocated"];
 
 pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
@@ -86,7 +88,10 @@ fn sycl_programs(tally: &mut Tally, stack: &Stack) -> Result<()> {
     if is_present(tally, &format!("sycl/{device}/"), stack.site, stack.device) {
         let prefix = format!("{}{CASES_PREFIX}", stack.device.program_prefix());
         for program in stack.site.programs_named(&prefix)? {
-            cases::run(tally, &format!("sycl/{device}/{}", &program[prefix.len()..]), stack, &program);
+            let file = &program[prefix.len()..];
+            if stack.device != Pocl || CASES_FOR_POCL.contains(&file) {
+                cases::run(tally, &format!("sycl/{device}/{file}"), stack, &program);
+            }
         }
         if [CudaSpirv, FakeCudaSpirv].contains(&stack.device) {
             for program in stack.site.programs_named(SPIR64_PREFIX)? {

@@ -211,7 +211,9 @@ void queriedLimitsCanBeUsed(sycl::queue &q) {
   });
   const std::vector<size_t> result = found.read(), subGroups = device.get_info<sycl::info::device::sub_group_sizes>();
   CHECK(result[0] == widest, result[0]);
-  CHECK(std::count(subGroups.begin(), subGroups.end(), result[1]) == 1, "sub-group of ", result[1]);
+  // PoCL makes one sub-group of the whole group, whatever sizes it lists.
+  const bool isPocl = device.get_platform().get_info<sycl::info::platform::name>() == "Portable Computing Language";
+  CHECK(std::count(subGroups.begin(), subGroups.end(), result[1]) == 1 || isPocl, "sub-group of ", result[1]);
 }
 
 int main(int argc, char **argv) {
