@@ -1,4 +1,4 @@
-//! Looks through the process's own files for a closer build of the NVIDIA image that libsycl happened to pass.
+//! Looks through the process's own files for a closer build of the NVIDIA or AMD image that libsycl happened to pass.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -46,8 +46,8 @@ impl<'a> Embedded<'a> {
     }
 }
 
-/// All of the file's images, or only those for one triple.
-pub fn images<'a>(elf: Elf<'a>, only: Option<&str>) -> Result<Vec<Embedded<'a>>> {
+/// All of the file's images, or only those for some triples.
+pub fn images<'a>(elf: Elf<'a>, only: Option<&[&str]>) -> Result<Vec<Embedded<'a>>> {
     // This section lists each image's address and size. It does not point to the descriptors, so we search for them.
     let Some(&index) = elf.sections_named(b".tgtimg\0")?.first() else { return Ok(Vec::new()) };
     let mut layout = Layout::of(elf)?;
@@ -78,7 +78,7 @@ pub fn images<'a>(elf: Elf<'a>, only: Option<&str>) -> Result<Vec<Embedded<'a>>>
                 table = if table.end == address { table.start } else { address }
                     ..address.wrapping_add((code_field + 6) * 8);
                 let triple = triple(&layout, address)?;
-                if only.is_none_or(|only| only == triple) {
+                if only.is_none_or(|only| only.contains(&triple)) {
                     images.push(descriptor(&layout, triple, table.start, address, code_field)?);
                 }
             }

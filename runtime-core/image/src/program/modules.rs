@@ -10,7 +10,7 @@ pub fn spirv_modules(file: &[u8]) -> Result<Vec<Cow<'_, [u8]>>, Unreadable> {
         return Ok(vec![plain]);
     }
     let (mut modules, mut unpacked) = (Vec::new(), 0);
-    for image in embedded::images(Elf::parse(file).map_err(|_| Unreadable::unknown_format(file))?, Some("spir64"))? {
+    for image in embedded::images(Elf::parse(file).map_err(|_| Unreadable::unknown_format(file))?, Some(&["spir64"]))? {
         unpacked += unpack::outer_size(image.bytes).unwrap_or(0).min(MAX_UNPACKED_BYTES);
         if unpacked > MAX_UNPACKED_BYTES {
             return Err(Unreadable::TooLarge(format!("its SPIR-V unpacks to more than {MAX_UNPACKED_BYTES} bytes")));

@@ -1,5 +1,6 @@
-//! A program built for several NVIDIA architectures holds one image for each, and libsycl hands over an arbitrary one:
-//! it tells a CUDA adapter only their target name, which is the same for all. This finds the others.
+//! A program built for several architectures of one vendor holds an image for each, and libsycl may hand over any of
+//! them: on CUDA, and on HIP for a kernel bundle, it tells the adapter only their target name, which is the same for
+//! all. This finds the others.
 
 use std::collections::HashMap;
 
@@ -8,10 +9,10 @@ use crate::{
     Offer, Target,
     code::Code,
     read::{self, elf::Elf, unpack},
-    select,
+    rules, select,
 };
 
-/// The NVIDIA images of one file that can stand in for one another.
+/// The NVIDIA and AMD images of one file that can stand in for one another.
 #[derive(Default)]
 pub struct Twins<'a> {
     families: Vec<Vec<&'a [u8]>>,
@@ -20,7 +21,8 @@ pub struct Twins<'a> {
 impl<'a> Twins<'a> {
     /// Empty for a file that cannot be read.
     pub fn of(file: &'a [u8]) -> Self {
-        let images = Elf::parse(file).and_then(|elf| embedded::images(elf, Some("nvptx64"))).unwrap_or_default();
+        let images =
+            Elf::parse(file).and_then(|elf| embedded::images(elf, Some(&["nvptx64", "amdgcn"]))).unwrap_or_default();
         let mut families = HashMap::<_, Vec<&Embedded>>::new();
         for image in images.iter().filter(|image| !image.kernels.is_empty()) {
             families.entry(image.interface()).or_default().push(image);
@@ -37,7 +39,8 @@ impl<'a> Twins<'a> {
     /// holds both.
     pub fn closer(&self, image: &[u8], target: &Target) -> Option<&'a [u8]> {
         let family = self.families.iter().find(|family| family.iter().any(|member| unpacks_to(member, image)))?;
-        let offer = |bytes| Offer { triple: "nvptx64", bytes: Some(bytes) };
+        let triple = if matches!(target, Target::Amd(_)) { "amdgcn" } else { "nvptx64" };
+        let offer = |bytes| Offer { triple, bytes: Some(bytes) };
         let offers: Vec<_> = [image].iter().chain(family).copied().map(offer).collect();
         select(&offers, target)?.checked_sub(1).map(|index| family[index])
     }
@@ -50,9 +53,15 @@ fn unpacks_to(stored: &[u8], image: &[u8]) -> bool {
             && unpack::outer(stored).is_ok_and(|plain| plain == image)
 }
 
-/// Whether a search is worth its time: the image is a fat binary, as DPC++ makes, without this device's own cubin.
+/// Whether a search is worth its time: the image is a container, as DPC++ makes, without this device's own code.
 pub fn may_have_closer_twin(image: &[u8], target: &Target) -> bool {
-    let Target::Cuda(device) = target else { return false };
-    let is_own = |entry: &read::Entry| matches!(entry.code, Code::Cubin(arch) if arch.sm == device.sm);
-    read::contents(image).is_ok_and(|contents| !contents.bare && !contents.entries.iter().any(is_own))
+    let is_own = |entry: &read::Entry| match (&entry.code, target) {
+        (Code::Cubin(arch), Target::Cuda(device)) => arch.sm == device.sm,
+        (Code::Amd(built), Target::Amd(device)) => {
+            built.gfx == device.gfx && rules::fit(&entry.code, false, target).is_ok()
+        }
+        _ => false,
+    };
+    !matches!(target, Target::Spirv(_))
+        && read::contents(image).is_ok_and(|contents| !contents.bare && !contents.entries.iter().any(is_own))
 }

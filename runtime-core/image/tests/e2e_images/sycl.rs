@@ -54,7 +54,10 @@ fn an_old_driver_is_named() {
 fn the_closest_nvidia_build_runs_in_either_order() {
     for program in &BOTH_NVIDIA {
         for (device, answer) in [("sm_80", 800), ("sm_86", 800), ("sm_90", 900), ("sm_120", 900)] {
-            run(program, device).exits(0).says(&[&format!("answer: {answer}\n")]).with_silent_stderr();
+            for mode in ["launch", "bundle"] {
+                let printed = urox("run").arg(program.path()).arg(mode).on(device).run();
+                printed.exits(0).says(&[&format!("answer: {answer}\n")]).with_silent_stderr();
+            }
         }
     }
 }
@@ -73,10 +76,12 @@ fn gfx1031_on_gfx1034_throws_once() {
 #[test]
 fn the_fitting_amd_build_loads_in_either_order() {
     for program in &BOTH_AMD {
-        for device in ["gfx1031", "gfx1034"] {
+        for (device, mode) in
+            [("gfx1031", "launch"), ("gfx1034", "launch"), ("gfx1031", "bundle"), ("gfx1034", "bundle")]
+        {
             // The test driver loads AMD machine code, but cannot run it.
             let mut urox = urox("run");
-            urox.arg(program.path()).on(device).env("UROX_FAKE_DO_NOTHING", "1").env("UROX_FAKE_LOG", "1");
+            urox.arg(program.path()).arg(mode).on(device).env("UROX_FAKE_DO_NOTHING", "1").env("UROX_FAKE_LOG", "1");
             urox.run().exits(0).says(&["answer:", &format!("loaded a code object for {device}")]);
         }
     }

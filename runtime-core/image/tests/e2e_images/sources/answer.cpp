@@ -1,4 +1,5 @@
-// Runs one kernel that reports the architecture it was compiled for. With `matrix`, lists joint_matrix's shapes.
+// Runs one kernel that reports the architecture it was compiled for. With `bundle`, it is built as a kernel bundle
+// first. With `matrix`, joint_matrix's shapes are listed instead.
 #include <sycl/sycl.hpp>
 
 #include <iostream>
@@ -34,7 +35,8 @@ static void answer(int &value) {
 
 int main(int count, char **arguments) try {
   sycl::queue queue{sycl::gpu_selector_v};
-  if (count > 1 && arguments[1] == std::string("matrix")) {
+  const std::string mode = count > 1 ? arguments[1] : "";
+  if (mode == "matrix") {
     listMatrixCombinations(queue.get_device());
     return 0;
   }
@@ -43,6 +45,8 @@ int main(int count, char **arguments) try {
   {
     sycl::buffer<int> buffer{&value, 1};
     queue.submit([&](sycl::handler &handler) {
+      if (mode == "bundle")
+        handler.use_kernel_bundle(sycl::get_kernel_bundle<sycl::bundle_state::executable>(queue.get_context()));
       sycl::accessor result{buffer, handler, sycl::write_only};
       handler.single_task<Answer>([=] { answer(result[0]); });
     });
