@@ -131,12 +131,9 @@ fn measure(
     command.args(Filter::new(&options.rows).prefixes());
     command.env("BENCH_STARTED_NS", SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos().to_string());
     let finished = process::run(&mut command, Duration::from_secs(options.timeout))?;
-    if !finished.status.success() {
-        table.add_failure(side, program, &finished.ending());
-    }
-    match stack.verify(&finished) {
-        Ok(()) => table.add(side, program, &finished),
-        Err(error) => table.add_failure(side, program, &format!("{error:#}")),
+    let verified = stack.verify(&finished).map(|()| table.add(side, program, &finished));
+    if let Err(error) = finished.succeeded().and(verified) {
+        table.add_failure(side, program, &format!("{error:#}"));
     }
     Ok(())
 }

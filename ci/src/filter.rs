@@ -16,6 +16,11 @@ impl Filter {
         self.0.is_empty() || self.0.iter().any(|prefix| name.to_lowercase().starts_with(prefix))
     }
 
+    /// What the prefixes say after `name/`, for a step whose program has a filter of its own.
+    pub fn below(&self, name: &str) -> Vec<String> {
+        self.0.iter().filter_map(|prefix| prefix.strip_prefix(name)?.strip_prefix('/')).map(str::to_owned).collect()
+    }
+
     /// Whether some name that starts with `group` could be selected.
     pub fn reaches(&self, group: &str) -> bool {
         self.selects(group) || self.0.iter().any(|prefix| prefix.starts_with(group))
@@ -32,5 +37,6 @@ mod tests {
         assert!(filter.reaches("sycl/") && !filter.selects("sycl/"));
         assert!(filter.selects("sycl/cpu/usm/alignment"));
         assert!(!filter.reaches("sycl/cuda/"));
+        assert_eq!(filter.below("sycl/cpu"), ["usm"]);
     }
 }

@@ -17,7 +17,7 @@ mod workspace;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 
@@ -57,6 +57,8 @@ enum Task {
 
 /// Returns whether the task's checks passed.
 fn perform(task: Task) -> Result<bool> {
+    let runs_programs = matches!(task, Task::Test(_) | Task::Bench(_) | Task::Exec(_));
+    ensure!(runs_programs || site::pack().is_none(), "this task needs a checkout; an archive has test, bench and exec");
     match task {
         Task::Test(options) => return test::run(&options),
         Task::Bench(options) => return bench::run(&options),

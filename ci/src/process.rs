@@ -1,14 +1,16 @@
 //! Runs a program to its end or its time limit, and keeps what it printed and what it used.
 #![allow(unsafe_code)]
 
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use anyhow::{Context, Result, bail, ensure};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Finished {
     /// Standard output and standard error, in the order written.
@@ -48,21 +50,41 @@ impl Finished {
 }
 
 pub fn run(command: &mut Command, limit: Duration) -> Result<Finished> {
+    run_showing(command, limit, io::sink())
+}
+
+/// Also copies the output to `screen` as it comes.
+pub fn run_showing(
+    command: &mut Command,
+    limit: Duration,
+    mut screen: impl Write + Send + 'static,
+) -> Result<Finished> {
     // A file, unlike a pipe, cannot be held open against us by a process that the program left behind.
-    let mut log = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0);
+    let log = tempfile::NamedTempFile::new()?;
+    let (writer, mut reader) = (log.reopen()?, log.into_file());
+    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
     // SAFETY: `prctl` is async-signal-safe. Outside our process group, the child would otherwise survive Ctrl-C.
     unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM))) };
     let pid = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?.id() as i32;
 
     let (ended, end) = mpsc::channel::<()>();
-    let watchdog = thread::spawn(move || {
-        let expired = end.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout);
-        if expired {
-            // SAFETY: `kill` takes no pointers, and the group is the child's own.
-            unsafe { libc::kill(-pid, libc::SIGKILL) };
+    let deadline = Instant::now() + limit;
+    let watcher = thread::spawn(move || {
+        let (mut output, mut timed_out) = (Vec::new(), false);
+        loop {
+            let running = end.recv_timeout(WATCH_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout);
+            let shown = output.len();
+            // A closed screen must not stop the watch over the time limit.
+            _ = reader.read_to_end(&mut output).and_then(|_| screen.write_all(&output[shown..]));
+            if !running {
+                return (output, timed_out);
+            }
+            if Instant::now() > deadline {
+                timed_out = true;
+                // SAFETY: `kill` takes no pointers, and the group is the child's own.
+                unsafe { libc::kill(-pid, libc::SIGKILL) };
+            }
         }
-        expired
     });
     // SAFETY: `rusage` is plain integers.
     let (mut status, mut usage) = (0, unsafe { mem::zeroed::<libc::rusage>() });
@@ -71,14 +93,12 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<Finished> {
     ensure!(waited == pid, io::Error::last_os_error());
     drop(ended);
 
-    let mut output = Vec::new();
-    log.rewind()?;
-    log.read_to_end(&mut output)?;
+    let (output, timed_out) = watcher.join().expect("the watcher does not panic");
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Ok(Finished {
         output: String::from_utf8_lossy(&output).into_owned(),
         status: ExitStatus::from_raw(status),
-        timed_out: watchdog.join().unwrap_or(false),
+        timed_out,
         cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
         peak_mib: usage.ru_maxrss as f64 / 1024.0,
     })

@@ -11,6 +11,11 @@ use crate::{programs, workspace};
 
 pub const PACKED_PEER: &str = "peer/libur_adapter_peer.so";
 
+/// The folder of the unpacked archive, if its `run` script started this program.
+pub fn pack() -> Option<PathBuf> {
+    std::env::var_os("UROX_PACK").map(PathBuf::from)
+}
+
 /// Options of every task that runs the product.
 #[derive(clap::Args, Default)]
 #[group(skip)]
@@ -36,8 +41,7 @@ pub struct Site {
 impl Site {
     pub fn new(options: &Options) -> Self {
         let profile = Profile::chosen(options.debug);
-        // The `run` script of an archive sets this.
-        let pack = std::env::var_os("UROX_PACK").map(PathBuf::from);
+        let pack = pack();
         let [dist, test_drivers, runtime] = match &pack {
             Some(pack) => ["dist", "test-drivers", "runtime"].map(|folder| pack.join(folder)),
             None => [profile.folder(), dist::test_drivers(), Environment::Sycl.prefix().join("lib")],

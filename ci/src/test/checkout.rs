@@ -26,8 +26,9 @@ fn succeeds(runner: Runner, command: &mut Command) -> Result<()> {
 pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
     lint(tally);
     headers(tally);
+    let tests = tally.filter.below("unit");
     tally.suite("unit", |runner| {
-        runner.run(&mut tool("cargo", "test --workspace --no-fail-fast --quiet"), BUILD_SECONDS)
+        runner.run(tool("cargo", "test --workspace --no-fail-fast --quiet --").args(tests), BUILD_SECONDS)
     });
     end_to_end(tally, site)
 }
@@ -72,14 +73,15 @@ fn end_to_end(tally: &mut Tally, site: &Site) -> Result<()> {
         for target in package.targets.iter().filter(|target| target.kind == ["test"] && target.name.starts_with("e2e"))
         {
             let name = format!("e2e/{}/{}", package.name, target.name);
-            if tally.filter.selects(&name) {
+            let tests = tally.filter.below(&name);
+            if tally.filter.selects(&name) || !tests.is_empty() {
                 tally.build(site);
             }
             tally.suite(&name, |runner| {
                 toolchain::install_all(&Environment::ALL)?;
                 let mut cargo =
                     tool("cargo", &format!("test --quiet --package {} --test {}", package.name, target.name));
-                cargo.env("UROX_TOOLCHAIN", Environment::Sycl.prefix());
+                cargo.arg("--").args(tests).env("UROX_TOOLCHAIN", Environment::Sycl.prefix());
                 cargo.env("UROX_DIST", &site.dist).env("UROX_TEST_DRIVERS", &site.test_drivers);
                 runner.run(&mut cargo, BUILD_SECONDS)
             });

@@ -31,7 +31,8 @@ pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
     for device in [Cuda, HipOnCuda, Device::NvidiaOpencl] {
         let (name, stack) = (format!("conformance/{}", device.name()), Stack::urox(site, device));
         if is_present(tally, &name, site, device) {
-            tally.suite(&name, |runner| conformance(runner, &stack));
+            let cases = tally.filter.below(&name);
+            tally.suite(&name, |runner| conformance(runner, &stack, &cases));
         }
     }
     for device in SYCL_DEVICES {
@@ -75,9 +76,10 @@ fn is_present(tally: &mut Tally, group: &str, site: &Site, device: Device) -> bo
     wanted && absence.is_none()
 }
 
-fn conformance(runner: Runner, stack: &Stack) -> Result<Finished> {
+fn conformance(runner: Runner, stack: &Stack, cases: &[String]) -> Result<Finished> {
     let mut suite = stack.bare_command(&stack.site.dist.join("bin/urox-conformance"))?;
     suite.arg("--adapter").arg(stack.site.adapter(stack.device.backend())).args(["--timeout", "30"]);
+    suite.args(runner.verbose.then_some("--verbose")).args(cases);
     let finished = runner.run(&mut suite, 3 * PROGRAM_SECONDS)?;
     no_driver_complaint(&finished)?;
     Ok(finished)

@@ -1,9 +1,9 @@
 //! Counts and prints the outcomes of test steps.
 
-use std::fmt;
 use std::ops::AddAssign;
 use std::process::Command;
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use anyhow::{Result, bail, ensure};
 
@@ -52,16 +52,13 @@ impl fmt::Display for Counts {
 /// Runs the programs of a step.
 #[derive(Clone, Copy)]
 pub struct Runner {
-    verbose: bool,
+    pub verbose: bool,
 }
 
 impl Runner {
     pub fn run(self, command: &mut Command, seconds: u64) -> Result<Finished> {
-        let finished = process::run(command, Duration::from_secs(seconds))?;
-        if self.verbose {
-            print!("{}", finished.output);
-        }
-        Ok(finished)
+        let limit = Duration::from_secs(seconds);
+        if self.verbose { process::run_showing(command, limit, io::stdout()) } else { process::run(command, limit) }
     }
 }
 
@@ -101,9 +98,10 @@ impl Tally {
 
     /// Runs a step whose program counts its own tests, if the filter selects it.
     pub fn suite(&mut self, name: &str, step: impl FnOnce(Runner) -> Result<Finished>) {
-        if !self.filter.selects(name) {
+        if !self.filter.selects(name) && self.filter.below(name).is_empty() {
             return;
         }
+        println!("running {name}");
         let start = Instant::now();
         let mut counts = Counts::default();
         let outcome = step(self.runner).and_then(|finished| {
