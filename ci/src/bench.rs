@@ -106,14 +106,17 @@ pub fn run(options: &Options) -> Result<bool> {
     Ok(table.is_sound())
 }
 
-/// Each adapter over its test driver, which is told to do nothing.
+/// Each adapter over a driver that is told to do nothing.
 fn adapter_costs(table: &mut Table, site: &Site, options: &Options) -> Result<()> {
-    for device in [Device::FakeCuda, Device::FakeHip, Device::LevelZero] {
+    for device in [Device::FakeCuda, Device::FakeHip, Device::LevelZero, Device::Cpu] {
         let (group, stack) = (format!("cost.{}", device.backend()), Stack::urox(site, device));
         if Filter::new(&options.rows).reaches(&group) && device.why_absent(site).is_none() {
             let mut command = stack.command(&site.program("adapter_cost")?)?;
             command.arg(device.backend()).env("UROX_FAKE_DO_NOTHING", "1").env("UROX_TEST_ZE_IDLE", "1");
             command.env_remove("UROX_FAKE_LAUNCH_NS").env_remove("ZE_ENABLE_VALIDATION_LAYER");
+            if device == Device::Cpu {
+                command.env("OPENCL_LAYERS", site.program("idle_opencl")?);
+            }
             measure(table, Side::Urox, &stack, &group, command, options)?;
         }
     }

@@ -25,6 +25,9 @@ pub const HIP_ARCHITECTURE: &str = "gfx1100";
 /// The programs that hold one image each, to meet a GPU that it may not fit.
 pub const SINGLE_IMAGES: [&str; 4] = ["spir64", "sm_80", "sm_90", "sm_100"];
 
+/// A program with this flag is built against Urox's own header and loader.
+const C_API: &str = "-lur_loader";
+
 /// The newest architecture that libsycl knows by name. Later GPUs compile its PTX.
 const NEWEST_ARCHITECTURE: u32 = 90;
 
@@ -38,8 +41,6 @@ struct Recipe {
     name: String,
     source: PathBuf,
     flags: Vec<String>,
-    /// Built against Urox's own header and loader, and without SYCL.
-    uses_c_api: bool,
 }
 
 fn target_flags(triples: &str, architecture: Option<&str>) -> Vec<String> {
@@ -68,7 +69,7 @@ fn recipes() -> Vec<Recipe> {
     let recipe = |name: &str, source: &str, flags: Vec<String>| Recipe {
         name: name.to_owned(),
         source: workspace::root().join("conformance").join(source).with_extension("cpp"),
-        uses_c_api: !flags.contains(&"-fsycl".to_owned()),
+
         flags,
     };
     let mut all = Vec::new();
@@ -97,7 +98,6 @@ fn recipes() -> Vec<Recipe> {
         name: format!("{HIP_PREFIX}{}", recipe.name),
         source: recipe.source.clone(),
         flags: hip_flags(),
-        uses_c_api: false,
     });
     all.extend(for_hip.collect::<Vec<_>>());
     all.extend(["demo", "image_mismatch"].map(|name| recipe(name, &format!("sycl/{name}"), both.clone())));
@@ -109,10 +109,16 @@ fn recipes() -> Vec<Recipe> {
         recipe(&format!("image_mismatch-{image}"), "sycl/image_mismatch", flags)
     }));
     let cuda = Environment::Sycl.prefix().join("targets/x86_64-linux");
-    let cuda =
-        vec![format!("-I{}/include", cuda.display()), format!("-L{}/lib/stubs", cuda.display()), "-lcuda".into()];
+    let cuda = vec![
+        format!("-I{}/include", cuda.display()),
+        format!("-L{}/lib/stubs", cuda.display()),
+        "-lcuda".into(),
+        C_API.into(),
+    ];
     all.push(recipe("ur_launch", "bench/ur_launch", cuda));
-    all.push(recipe("adapter_cost", "bench/adapter_cost", Vec::new()));
+    all.push(recipe("adapter_cost", "bench/adapter_cost", vec![C_API.into()]));
+    let headers = format!("-I{}/include", Environment::Sycl.prefix().display());
+    all.push(recipe("idle_opencl", "bench/idle_opencl", vec![headers, "-shared".into(), "-fPIC".into()]));
     all
 }
 
@@ -156,10 +162,10 @@ impl Recipe {
             Environment::Hip.install()?;
         }
         let mut inputs = DefaultHasher::new();
-        if self.uses_c_api {
+        if self.flags.iter().any(|flag| flag == C_API) {
             compiler.arg("-I").arg(dist.join("include")).arg("-L").arg(dist.join("lib"));
             // The loader's own needs are met by the system's C library, which is newer than the compiler's.
-            compiler.args(["-lur_loader", "-Wl,--allow-shlib-undefined"]);
+            compiler.arg("-Wl,--allow-shlib-undefined");
             hash_with_includes(&dist.join("include/urox.h"), &mut inputs)?;
         }
         compiler.args(&self.flags);

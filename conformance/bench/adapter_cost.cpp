@@ -62,7 +62,9 @@ int main(int argc, char **argv) {
     measure(backend, UR_BACKEND_HIP, kCodeObjects);
   else if (backend == "level_zero")
     measure(backend, UR_BACKEND_LEVEL_ZERO, kSpirv);
+  else if (backend == "opencl")
+    measure(backend, UR_BACKEND_OPENCL, kSpirv);
   else
-    return std::puts("the first argument must be cuda, hip or level_zero"), 2;
+    return std::puts("the first argument must be cuda, hip, level_zero or opencl"), 2;
   return bench::status;
 }
