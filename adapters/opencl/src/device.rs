@@ -10,7 +10,7 @@ use urox_core::image::{Api, Aspects, Processor, Target};
 use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Error, Result, ensure};
 
-use crate::driver::{Addressing, ClContext, ClDevice, Extensions, Order};
+use crate::driver::{Addressing, ClBuffer, ClContext, ClDevice, Extensions, Order};
 use crate::platform;
 
 pub const INTEL: cl_uint = 0x8086;
@@ -29,8 +29,11 @@ pub struct Facts {
     pub queue_properties: cl_command_queue_properties,
     pub max_local: [usize; 3],
     pub local_memory: usize,
-    /// Whether every kind of the device's memory is the process's own, which the host may read and write.
+    pub compute_units: usize,
+    /// Whether every kind of the device's memory is the process's own, and its queues run the host's functions.
     pub is_host: bool,
+    /// Whether the driver is Intel's for CPUs, whoever made the chip.
+    pub is_intel_cpu: bool,
     /// For a driver that cannot tell the time: a moment on the host, and the device's clock shortly before it.
     clock: OnceLock<Result<(Instant, u64)>>,
 }
@@ -74,6 +77,7 @@ impl Device {
         };
         let svm = handle.info(CL_DEVICE_SVM_CAPABILITIES).value().unwrap_or(0);
         let has_usm = has("cl_intel_unified_shared_memory") && functions.has_usm();
+        let runs: cl_bitfield = handle.info(CL_DEVICE_EXECUTION_CAPABILITIES).value()?;
         let sizes: Vec<usize> = handle.info(CL_DEVICE_MAX_WORK_ITEM_SIZES).list()?;
         Ok(Self(Arc::new(Facts {
             functions,
@@ -83,7 +87,11 @@ impl Device {
             queue_properties: handle.info(CL_DEVICE_QUEUE_ON_HOST_PROPERTIES).value()?,
             max_local: std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1)),
             local_memory: handle.info(CL_DEVICE_LOCAL_MEM_SIZE).value()?,
-            is_host: processor == Processor::Cpu && svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0,
+            compute_units: handle.info(CL_DEVICE_MAX_COMPUTE_UNITS).value::<cl_uint>()? as usize,
+            is_host: processor == Processor::Cpu
+                && runs & CL_EXEC_NATIVE_KERNEL != 0
+                && svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0,
+            is_intel_cpu: is_intels && processor == Processor::Cpu,
             clock: OnceLock::new(),
             extensions,
             handle,
@@ -98,11 +106,13 @@ impl Device {
     fn read_clock(&self) -> Result<(Instant, u64)> {
         let context = ClContext::create(&[&self.handle])?;
         let queue = context.create_queue(&self.handle, CL_QUEUE_PROFILING_ENABLE)?;
+        let buffer = ClBuffer::create(&context, CL_MEM_READ_WRITE, 1, None)?;
         let mut order = Order::new(&queue, std::iter::empty(), true);
-        order.marker()?;
+        // Not every driver times a marker.
+        order.fill_buffer(&buffer, &[0], 0, 1)?;
         let now = Instant::now();
         queue.finish()?;
-        let event = order.into_event().ok_or_else(|| Error::unsupported("the driver gave no event for a marker"))?;
+        let event = order.into_event().ok_or_else(|| Error::unsupported("the driver gave no event for a command"))?;
         Ok((now, event.profile(CL_PROFILING_COMMAND_QUEUED).value()?))
     }
 }
@@ -133,7 +143,7 @@ impl backend::Device for Device {
 
     /// Intel's CPU driver runs work on the thread that waits for it, so it does without its workers.
     fn survives_fork(&self) -> bool {
-        self.is_host && self.has("cl_intel_exec_by_local_thread")
+        self.is_intel_cpu
     }
 
     fn adopt_part(native: usize) -> Option<(Self, usize)> {

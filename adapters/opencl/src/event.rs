@@ -84,7 +84,7 @@ impl backend::Event<OpenCl> for Event {
         Ok(interop::shared(self.handle().native()))
     }
 
-    /// Every command of ours has been flushed, so none is reported as queued.
+    /// Every command of ours has been started, so none is reported as queued.
     fn status(&self) -> Result<ur_event_status_t> {
         Ok(match self.execution_status()? {
             CL_COMPLETE => UR_EVENT_STATUS_COMPLETE,
@@ -110,10 +110,10 @@ impl backend::Event<OpenCl> for Event {
         Ok(time(CL_PROFILING_COMMAND_START)?..time(CL_PROFILING_COMMAND_END)?)
     }
 
-    /// The driver tells only once the command is complete. Before that the time is worked back from the clock.
+    /// The driver tells only once the command is complete, and for a marker maybe never. Till then the time is worked back from the clock.
     fn submit_time(&self) -> Result<u64> {
         let time = match (self.handle().profile(CL_PROFILING_COMMAND_QUEUED).value(), &self.0.enqueued) {
-            (Err(_), Some((moment, device))) => {
+            (Err(_) | Ok(0), Some((moment, device))) => {
                 device.timestamps()?.0.saturating_sub(moment.elapsed().as_nanos() as u64)
             }
             (told, _) => told?,

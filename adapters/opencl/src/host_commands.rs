@@ -1,12 +1,24 @@
 //! Commands that the host carries out itself, on a device whose memory is the process's own.
 #![allow(unsafe_code)]
 
+use std::num::NonZero;
+use std::sync::LazyLock;
+use std::thread;
+
 use urox_core::backend::Command;
+use urox_core::{Pointer, Result};
 
 use crate::OpenCl;
+use crate::driver::Order;
 
 /// Up to this size a command takes less time than handing it to a worker and hearing back.
 const SMALL: usize = 64 << 10;
+/// A fill repeats a piece of about this size, which stays in the first-level cache.
+const PIECE: usize = 16 << 10;
+/// The least work that is worth starting a thread for.
+const BYTES_PER_THREAD: usize = 8 << 20;
+/// More than this do not add memory bandwidth.
+const MAX_THREADS: usize = 8;
 
 pub fn is_small(command: &Command<OpenCl>) -> bool {
     match *command {
@@ -23,15 +35,62 @@ pub fn is_small(command: &Command<OpenCl>) -> bool {
 /// Takes a command that [`is_small`] accepts, once everything before it is complete.
 pub fn run(command: &Command<OpenCl>) {
     match *command {
-        // SAFETY: the caller of the UR function vouches for both ranges, which do not overlap.
-        Command::Copy { to, from, size } => unsafe {
-            to.pointer.raw().copy_from_nonoverlapping(from.pointer.raw(), size)
-        },
-        Command::Fill { to, pattern, size } => {
-            let bytes = pattern.repeat(size / pattern.len());
-            // SAFETY: the caller of the UR function vouches for the range.
-            unsafe { to.pointer.raw().copy_from_nonoverlapping(bytes.as_ptr().cast(), size) }
-        }
+        Command::Copy { to, from, size } => copy(to.pointer, from.pointer, size),
+        Command::Fill { to, pattern, size } => fill(to.pointer, pattern, size),
         _ => {}
+    }
+}
+
+/// Enqueues a fill as a native kernel. Drivers' own take only some patterns, and copy those one at a time.
+pub fn enqueue_fill(order: &mut Order, to: Pointer, pattern: &[u8], size: usize, units: usize) -> Result<()> {
+    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+    let threads = (size / BYTES_PER_THREAD).min(units).min(MAX_THREADS).min(*CORES).max(1);
+    let pattern = pattern.to_vec();
+    order.host_function(move || {
+        let (share, pattern) = (size.div_ceil(threads).next_multiple_of(pattern.len()), &pattern);
+        thread::scope(|scope| {
+            for start in (0..size).step_by(share).rev() {
+                let part = move || fill(to.offset(start), pattern, share.min(size - start));
+                if start == 0 || thread::Builder::new().spawn_scoped(scope, part).is_err() {
+                    part();
+                }
+            }
+        });
+    })
+}
+
+fn fill(to: Pointer, pattern: &[u8], size: usize) {
+    if pattern.iter().all(|&byte| byte == pattern[0]) {
+        // SAFETY: the caller of the UR function vouches for the range.
+        return unsafe { to.raw().write_bytes(pattern[0], size) };
+    }
+    copy(to, Pointer::new(pattern.as_ptr()), pattern.len());
+    let (mut done, mut piece) = (pattern.len(), pattern.len());
+    while done < size {
+        copy(to.offset(done), to, piece.min(size - done));
+        done += piece;
+        if piece < PIECE {
+            piece = done;
+        }
+    }
+}
+
+fn copy(to: Pointer, from: Pointer, size: usize) {
+    // SAFETY: the caller of the UR function vouches for both ranges, which do not overlap.
+    unsafe { to.raw().copy_from_nonoverlapping(from.raw(), size) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fill_repeats_its_pattern_and_stops_at_the_end() {
+        for (length, count) in [(1, 5), (3, 1), (3, 2), (24, 7), (33, 5000), (PIECE + 1, 4)] {
+            let pattern: Vec<_> = (0..length).map(|index| (index % 251) as u8 + 1).collect();
+            let mut memory = vec![0u8; length * count + 2];
+            fill(Pointer::new(memory.as_mut_ptr()).offset(1), &pattern, length * count);
+            assert!(memory == [&[0], &pattern.repeat(count)[..], &[0]].concat(), "{count} patterns of {length}");
+        }
     }
 }

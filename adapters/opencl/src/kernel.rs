@@ -67,7 +67,7 @@ impl Kernel {
             max_groups: [usize::MAX; 3],
             required_local: self.fixed(device)?.required_local,
             sub_group: info(CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE).value::<usize>()?.next_power_of_two(),
-            compute_units: device.handle.info(CL_DEVICE_MAX_COMPUTE_UNITS).value::<cl_uint>()? as usize,
+            compute_units: device.compute_units,
         })
     }
 

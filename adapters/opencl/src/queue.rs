@@ -19,7 +19,7 @@ use crate::{OpenCl, host_commands, interop, platform};
 /// An out-of-order queue remembers this many commands. Past that it asks the driver for a marker when it must know.
 const MAX_PENDING: usize = 32;
 /// How long a marker gets to show that a queue which others also use is empty.
-const MARKER_GRACE: Duration = Duration::from_millis(1);
+const MARKER_GRACE: Duration = Duration::from_millis(5);
 
 pub struct Queue {
     work: Mutex<Work>,
@@ -28,6 +28,9 @@ pub struct Queue {
     context: Context,
     in_order: bool,
     profiles: bool,
+    /// libsycl may release its queue long after the owner has destroyed the native one. So a borrowed queue is used
+    /// only when the caller asks for that, never for a fence, and its commands are always tracked.
+    is_borrowed: bool,
     timer: OnceLock<Result<Box<Self>>>,
 }
 
@@ -73,6 +76,7 @@ impl Queue {
             context: context.clone(),
             in_order,
             profiles,
+            is_borrowed: false,
             timer: OnceLock::new(),
         }
     }
@@ -85,7 +89,12 @@ impl Queue {
         want_event: bool,
         command: impl FnOnce(&mut Order) -> Result<()>,
     ) -> Result<Option<Event>> {
-        self.issue(&mut self.work.lock(), waits, want_event, command)
+        let mut work = self.work.lock();
+        let event = self.issue(&mut work, waits, want_event || self.is_borrowed, command)?;
+        if self.is_borrowed && work.untracked {
+            self.cover(&mut work)?;
+        }
+        Ok(event.filter(|_| want_event))
     }
 
     #[inline]
@@ -110,7 +119,10 @@ impl Queue {
             Some(event) if work.pending.len() < MAX_PENDING && !work.untracked => work.pending.push(event.clone()),
             _ => (work.pending, work.untracked) = (SmallVec::new(), true),
         }
-        self.handle.flush()?;
+        // That driver starts every command at once, and a flush would add a twentieth to a launch.
+        if !self.device.is_intel_cpu {
+            self.handle.flush()?;
+        }
         Ok(event)
     }
 
@@ -120,6 +132,16 @@ impl Queue {
         work.forget();
         work.pending.extend(marker);
         Ok(())
+    }
+
+    /// Whether a queue that others also use is empty.
+    fn probe(&self, work: &mut Work) -> Result<bool> {
+        self.cover(work)?;
+        let start = Instant::now();
+        while !work.drain() && start.elapsed() < MARKER_GRACE {
+            std::thread::yield_now();
+        }
+        Ok(work.pending.is_empty())
     }
 
     /// Carries out a small command on the calling thread if nothing stands before it: waking a worker takes longer.
@@ -160,7 +182,7 @@ impl backend::Queue<OpenCl> for Queue {
         }
         let facts = platform::borrowed_device(device)?;
         let mut queue = Self::wrap(ClQueue::adopt(native, owned)?, context, facts, properties);
-        queue.work.get_mut().shared = true;
+        (queue.work.get_mut().shared, queue.is_borrowed) = (true, !owned);
         let flags = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE.when(!queue.in_order)
             | UR_QUEUE_FLAG_PROFILING_ENABLE.when(queue.profiles);
         Ok((queue, flags, device))
@@ -179,6 +201,9 @@ impl backend::Queue<OpenCl> for Queue {
         self.submit(waits, want_event, |order| match *command {
             Command::Launch(ref launch) => launch.kernel.launch(order, &self.device, launch),
             Command::Copy { to, from, size } => memory.copy(order, to.pointer, from.pointer, size),
+            Command::Fill { to, pattern, size } if self.device.is_host => {
+                host_commands::enqueue_fill(order, to.pointer, pattern, size, self.device.compute_units)
+            }
             Command::Fill { to, pattern, size } if driver_fills(pattern, to.pointer.address()) => {
                 memory.fill(order, to.pointer, pattern, size)
             }
@@ -230,17 +255,24 @@ impl backend::Queue<OpenCl> for Queue {
         if !work.drain() || !work.shared {
             return Ok(work.pending.is_empty());
         }
-        self.cover(&mut work)?;
-        let start = Instant::now();
-        while !work.drain() && start.elapsed() < MARKER_GRACE {
-            std::thread::yield_now();
+        self.probe(&mut work)
+    }
+
+    /// An event may hold a reference to its native queue, which the caller expects back as it was.
+    fn close(&self) -> Result<()> {
+        let mut work = self.work.lock();
+        if std::mem::take(&mut work.shared) && !self.is_borrowed {
+            match work.drain() && !work.untracked {
+                true => _ = self.probe(&mut work)?,
+                false => self.cover(&mut work)?,
+            }
         }
-        Ok(work.pending.is_empty())
+        Ok(())
     }
 
     fn fence(&self, events: &mut Vec<Event>) -> Result<()> {
         let mut work = self.work.lock();
-        if work.untracked || work.shared {
+        if work.untracked || (work.shared && !self.is_borrowed) {
             self.cover(&mut work)?;
         }
         events.extend(work.pending.iter().filter(|event| !event.is_known_complete()).cloned());

@@ -1,11 +1,12 @@
 //! Queues, events, and commands other than those on USM. No command blocks.
 
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
 use smallvec::SmallVec;
 use urox_core::backend::{Layout, Range};
-use urox_core::{Pointer, Result};
+use urox_core::{Pointer, Result, contain};
 
 use super::handle::Ask;
 use super::{ClBuffer, ClContext, ClEvent, ClKernel, ClQueue, Info};
@@ -65,6 +66,23 @@ impl<'a> Order<'a> {
         let local = range.local.as_ref().map_or(null(), |local| local.as_ptr());
         let dimensions = range.dimensions as cl_uint;
         enqueue!(self, clEnqueueNDRangeKernel(kernel.raw(), dimensions, offset, range.global.as_ptr(), local))
+    }
+
+    /// Runs `work` in its turn, on one of the driver's threads.
+    pub fn host_function<F: FnOnce() + Send + 'static>(&mut self, work: F) -> Result<()> {
+        unsafe extern "C" fn run<F: FnOnce()>(arguments: *mut c_void) {
+            // SAFETY: the driver passes its copy of the box's address, once.
+            let work = unsafe { Box::from_raw(arguments.cast::<*mut F>().read_unaligned()) };
+            _ = contain(|| {
+                work();
+                Ok(())
+            });
+        }
+        let mut work = Box::into_raw(Box::new(work));
+        let (arguments, size) = ((&raw mut work).cast(), size_of_val(&work));
+        let result = enqueue!(self, clEnqueueNativeKernel(Some(run::<F>), arguments, size, 0, null(), null_mut()));
+        // SAFETY: a command that was refused never runs.
+        result.inspect_err(|_| drop(unsafe { Box::from_raw(work) }))
     }
 
     pub fn read(&mut self, to: (Pointer, Layout), from: (&ClBuffer, Layout), size: Box3) -> Result<()> {
