@@ -92,8 +92,10 @@ impl<'a, B: Backend> Submission<'a, B> {
         enqueue: impl FnOnce(&B::Queue, Waits<B>, bool) -> Result<Option<B::Event>>,
     ) -> Result<()> {
         let waits = self.last.as_ref().map_or(self.waits, Waits::after);
-        let event = enqueue(&self.queue.inner, waits, self.want_event)?;
+        let event = enqueue(&self.queue.inner, waits, self.want_event);
+        // An error may be that of an earlier command, with this one on its way.
         self.queue.mark_busy();
+        let event = event?;
         self.waits = Waits::NONE;
         let previous = std::mem::replace(&mut self.last, event);
         if self.first.is_none() && self.queue.flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE) {

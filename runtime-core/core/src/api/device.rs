@@ -54,7 +54,7 @@ pub fn urDeviceGetInfo<B: Backend>(device: &Object<Device<B>>, query: DeviceQuer
         PartitionType(reply) => reply.send(device.origin.as_ref().map_or(&[], |it| &it.1)),
         UsmContextMemcpySupportExp(reply) | MultiDeviceCompileSupportExp(reply) => reply.send(true),
         TimestampRecordingSupportExp(reply) => reply.send(B::RECORDS_TIMES),
-        EnqueueNativeCommandSupportExp(reply) => reply.send(B::TAKES_NATIVE_COMMANDS),
+        EnqueueNativeCommandSupportExp(reply) => reply.send(B::TAKES_NATIVE_COMMANDS && device.check_native().is_ok()),
         UsmP2pSupportExp(reply) => reply.send(B::HAS_PEER_ACCESS),
         // Serializing is only ever allowed, never required, so every backend honours that property.
         KernelLaunchCapabilities(reply) => {

@@ -198,9 +198,17 @@ pub unsafe fn urProgramSetSpecializationConstants<B: Backend>(
             "only SPIR-V is specialized at build; here DPC++ passes the constants to each kernel",
         ));
     }
+    let declared = program.declared_constants();
     let copy = |&ur_specialization_constant_info_t { id, size, pValue }: &_| {
         let valid = size > 0 && !pValue.is_null();
         ensure!(valid, UR_RESULT_ERROR_INVALID_VALUE, "specialization constant {id} has no value");
+        if let Some(wanted) = declared.map(|sizes| sizes.get(&id)) {
+            let unknown = || {
+                Error::new(UR_RESULT_ERROR_INVALID_SPEC_ID, format!("the program has no specialization constant {id}"))
+            };
+            let (wanted, code) = (*wanted.ok_or_else(unknown)?, UR_RESULT_ERROR_INVALID_VALUE);
+            ensure!(size == wanted, code, "specialization constant {id} takes {wanted} bytes, not {size}");
+        }
         // SAFETY: UR requires a value of that size.
         Ok(Constant { id, value: unsafe { borrow_array(pValue.cast(), size, "pValue") }?.to_vec() })
     };

@@ -136,6 +136,7 @@ pub unsafe fn urEnqueueNativeCommandExp<B: Backend>(
     if !B::TAKES_NATIVE_COMMANDS {
         return Err(Error::unsupported("this backend takes native commands only in a host task"));
     }
+    queue.device.check_native()?;
     queue.inner.native()?;
     queue.share_native();
     for buffer in buffers {

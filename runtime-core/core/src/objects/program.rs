@@ -1,8 +1,8 @@
 //! Programs: the caller's bytes, and what building them gave.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, CString};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use urox_abi::*;
@@ -17,6 +17,7 @@ pub struct Program<B: Backend> {
     pub(crate) state: Mutex<State<B>>,
     pub(crate) source: Source<B>,
     pub(crate) metadata: Metadata,
+    declared_constants: OnceLock<Option<HashMap<u32, usize>>>,
     pub(crate) devices: Vec<Shared<Device<B>>>,
     pub(crate) context: Shared<Context<B>>,
 }
@@ -62,7 +63,14 @@ impl<B: Backend> Program<B> {
             failed: false,
             pointed_globals: HashSet::new(),
         };
-        Object::new(Self { state: Mutex::new(state), source, metadata, devices, context: context.share() })
+        Object::new(Self {
+            state: Mutex::new(state),
+            source,
+            metadata,
+            declared_constants: OnceLock::new(),
+            devices,
+            context: context.share(),
+        })
     }
 
     /// Compiles or builds the program's source, or links `objects`. Every failure is told in the build log.
@@ -148,6 +156,12 @@ impl<B: Backend> Program<B> {
             },
             Source::Adopted(_) | Source::Linked => Ok(None),
         }
+    }
+
+    /// The size of each specialization constant, by its id, if the source tells.
+    pub(crate) fn declared_constants(&self) -> Option<&HashMap<u32, usize>> {
+        let Source::Il(il) = &self.source else { return None };
+        self.declared_constants.get_or_init(|| urox_image::specialization_constants(il)).as_ref()
     }
 
     pub(crate) fn executable(&self) -> Result<Arc<B::Program>> {
