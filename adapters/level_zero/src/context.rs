@@ -16,6 +16,7 @@ use crate::{platform, ze};
 /// How many idle lists are kept. Making one takes a real driver far longer than a launch does.
 const MAX_SPARE_STREAMS: usize = 16;
 
+#[derive(Clone)]
 pub struct Context {
     pub driver_context: Arc<ze::Context>,
     pub devices: Vec<Device>,
@@ -39,13 +40,17 @@ pub struct SpareStreams(Mutex<Vec<(StreamKind, Stream)>>);
 impl SpareStreams {
     pub fn take(&self, wanted: StreamKind) -> Option<Stream> {
         let mut streams = self.0.lock();
-        let index = streams.iter_mut().position(|(kind, stream)| *kind == wanted && is_idle(stream))?;
+        let index =
+            streams.iter_mut().position(|(kind, stream)| *kind == wanted && !stream.is_worn() && is_idle(stream))?;
         Some(streams.remove(index).1.renewed())
     }
 
-    pub fn keep(&self, kind: StreamKind, stream: Stream) {
+    pub fn keep(&self, kind: StreamKind, mut stream: Stream) {
+        // This also lets go of the callers' events that finished commands waited for.
+        _ = stream.is_idle();
         let mut streams = self.0.lock();
         streams.push((kind, stream));
+        streams.retain_mut(|(_, stream)| !(stream.is_worn() && is_idle(stream)));
         let excess = streams.len().saturating_sub(MAX_SPARE_STREAMS);
         streams.extract_if(.., |(_, stream)| is_idle(stream)).take(excess).for_each(drop);
     }

@@ -67,8 +67,16 @@ impl Device {
         &self.properties.queue_groups[self.compute_group as usize]
     }
 
+    /// Intel's driver had sound in-order lists, from this build on, while it still reported API 1.6 or lower.
+    pub fn has_in_order_lists(&self) -> bool {
+        self.driver.api_version >= ZE_API_VERSION_1_7.0
+            || (self.properties.core.vendorId == INTEL && self.driver.version & 0xffff >= 32149)
+    }
+
     pub fn reaches(&self, peer: &Self) -> bool {
-        self.handle.peer_flags(peer.handle) & ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS != 0
+        self.is_within(peer.handle)
+            || peer.is_within(self.handle)
+            || self.handle.peer_flags(peer.handle) & ZE_DEVICE_P2P_PROPERTY_FLAG_ACCESS != 0
     }
 
     /// A driver that cannot list sub-devices has none to offer.

@@ -95,12 +95,9 @@ impl Signal {
         Ok(done)
     }
 
+    /// Asks the driver even if the command is known to be done: only a wait makes it print a kernel's output.
     pub fn wait(&self) -> Result<()> {
-        if !self.is_known_done() {
-            self.event.wait()?;
-            self.mark_done();
-        }
-        Ok(())
+        self.event.wait().map(|()| self.mark_done())
     }
 
     #[inline]

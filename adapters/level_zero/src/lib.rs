@@ -9,6 +9,7 @@ mod kernel;
 mod platform;
 mod program;
 mod queue;
+mod relay;
 mod stream;
 mod ze;
 

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
-use level_zero_sys::ZE_MODULE_PROGRAM_EXP_NAME;
+use level_zero_sys::{_ze_result_t, ZE_MODULE_PROGRAM_EXP_NAME};
 use urox_core::abi::*;
 use urox_core::backend::{self, Build, Constant, Image, Input, Step};
 use urox_core::image::Format;
@@ -16,7 +16,7 @@ use crate::device::Device;
 use crate::ze::{self, Source};
 
 /// Without this, Intel's compiler may address a buffer with 32-bit offsets.
-const LARGE_BUFFERS: &str = "-ze-opt-greater-than-4GB-buffer-required";
+const LARGE_BUFFERS: &CStr = c"-ze-opt-greater-than-4GB-buffer-required";
 
 /// Something for each device. An entry with no device came from a native handle, and is taken to fit any.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl<T> PerDevice<T> {
 }
 
 pub enum Program {
-    Compiled(PerDevice<Source>),
+    Compiled(PerDevice<Source>, CString),
     Built(PerDevice<Arc<ze::Module>>),
 }
 
@@ -51,35 +51,42 @@ impl Program {
     pub fn modules(&self) -> Result<&PerDevice<Arc<ze::Module>>> {
         match self {
             Self::Built(modules) => Ok(modules),
-            Self::Compiled(_) => Err(Error::new(
+            Self::Compiled(..) => Err(Error::new(
                 UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE,
                 "the program is only compiled; link it first",
             )),
         }
     }
 
-    fn link_input(&self, device: &Device, options: &CStr) -> Result<Source> {
-        let Self::Compiled(sources) = self else {
+    fn link_input(&self, device: &Device) -> Result<(Source, &CStr)> {
+        let Self::Compiled(sources, options) = self else {
             let message =
                 "Level Zero links only programs that were compiled from SPIR-V, and this one is a native module";
             return Err(Error::new(UR_RESULT_ERROR_INVALID_OPERATION, message));
         };
-        let source = sources.get(device)?;
-        Ok(Source { options: joined(&source.options, options.to_bytes()), ..source.clone() })
+        Ok((sources.get(device)?.clone(), options))
     }
 }
 
-fn joined(options: &CStr, more: &[u8]) -> CString {
-    CString::new([options.to_bytes(), more].join(&b' ').trim_ascii()).expect("neither part has a NUL")
+/// Each distinct option string once, with the one that a large device needs.
+fn joined(device: &Device, parts: &[&CStr]) -> CString {
+    let large = (device.description.max_allocation > 4 << 30).then_some(LARGE_BUFFERS);
+    let mut distinct = Vec::new();
+    for part in parts.iter().copied().chain(large).map(|part| part.to_bytes().trim_ascii()) {
+        if !part.is_empty() && !distinct.contains(&part) {
+            distinct.push(part);
+        }
+    }
+    CString::new(distinct.join(&b' ')).expect("no part has a NUL")
 }
 
-fn source(image: &Image, device: &Device, build: &Build<LevelZero>) -> Result<Source> {
+fn source(image: &Image, build: &Build<LevelZero>) -> Result<Source> {
     let is_spirv = image.choice.format == Format::Spirv;
-    let large = is_spirv && device.description.max_allocation > 4 << 30;
+
     Ok(Source {
         code: image.choice.code[..].into(),
         is_spirv,
-        options: joined(build.options, if large { LARGE_BUFFERS.as_bytes() } else { b"" }),
+
         constants: build.constants.iter().filter(|_| is_spirv).map(widened).collect::<Result<_>>()?,
     })
 }
@@ -92,13 +99,19 @@ fn widened(Constant { id, value }: &Constant) -> Result<(u32, u64)> {
     Ok((*id, u64::from_ne_bytes(bytes)))
 }
 
-fn module(context: &Context, device: &Device, sources: &[Source], log: &mut String) -> Result<Arc<ze::Module>> {
+fn module(
+    context: &Context,
+    device: &Device,
+    sources: &[Source],
+    options: &[&CStr],
+    log: &mut String,
+) -> Result<Arc<ze::Module>> {
     if sources.len() > 1 {
         let (extension, code) = (ZE_MODULE_PROGRAM_EXP_NAME, UR_RESULT_ERROR_PROGRAM_LINK_FAILURE);
         ensure!(device.driver.has(extension), code, "linking needs {extension:?}, which the driver lacks; update it");
         ensure!(sources.iter().all(|source| source.is_spirv), code, "Level Zero links only SPIR-V; build for spir64");
     }
-    let module = ze::Module::new(&context.driver_context, device.handle, sources, log)?;
+    let module = ze::Module::new(&context.driver_context, device.handle, sources, &joined(device, options), log)?;
     module.require_linked(log).map(|()| Arc::new(module))
 }
 
@@ -112,18 +125,19 @@ impl backend::Program<LevelZero> for Program {
     fn build(context: &Context, build: &Build<LevelZero>, log: &mut String) -> Result<Self> {
         match (&build.input, build.step) {
             (Input::Images { images, .. }, Step::Compile) => {
-                PerDevice::build(build.devices, |index, device| source(&images[index], device, build))
-                    .map(Self::Compiled)
+                PerDevice::build(build.devices, |index, _| source(&images[index], build))
+                    .map(|sources| Self::Compiled(sources, build.options.into()))
             }
             (Input::Images { images, .. }, Step::Build) => PerDevice::build(build.devices, |index, device| {
-                module(context, device, &[source(&images[index], device, build)?], log)
+                module(context, device, &[source(&images[index], build)?], &[build.options], log)
             })
             .map(Self::Built)
             .map_err(failing_with(UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE)),
             (Input::Objects(objects), _) => PerDevice::build(build.devices, |_, device| {
-                let sources: Result<Vec<_>> =
-                    objects.iter().map(|object| object.link_input(device, build.options)).collect();
-                module(context, device, &sources?, log)
+                let inputs: Result<(Vec<_>, Vec<_>)> = objects.iter().map(|object| object.link_input(device)).collect();
+                let (sources, mut options) = inputs?;
+                options.push(build.options);
+                module(context, device, &sources, &options, log)
             })
             .map(Self::Built)
             .map_err(failing_with(UR_RESULT_ERROR_PROGRAM_LINK_FAILURE)),
@@ -145,7 +159,7 @@ impl backend::Program<LevelZero> for Program {
 
     fn binary(&self, device: &Device) -> Result<Vec<u8>> {
         match self {
-            Self::Compiled(sources) => Ok(sources.get(device)?.code.to_vec()),
+            Self::Compiled(sources, _) => Ok(sources.get(device)?.code.to_vec()),
             Self::Built(modules) => modules.get(device)?.binary(),
         }
     }
@@ -156,13 +170,12 @@ impl backend::Program<LevelZero> for Program {
 
     fn global(&self, device: &Device, name: &CStr, _: &Metadata) -> Result<(Pointer, usize)> {
         self.modules()?.get(device)?.global(name).map_err(|error| {
-            // The code that ur_api.h gives for a name that the program lacks.
-            let unknown = error.code() == UR_RESULT_ERROR_INVALID_GLOBAL_NAME;
-            if unknown {
-                error.with_code(UR_RESULT_ERROR_INVALID_VALUE).context(format_args!("{name:?}"))
-            } else {
-                error
-            }
+            // Intel's driver says "unsupported" of an unknown name. ur_api.h asks for INVALID_VALUE.
+let unknown = error.code() == UR_RESULT_ERROR_INVALID_GLOBAL_NAME || error.is_unsupported();
+let Some(result) = error.native().filter(|_| unknown) else { return error };
+let said = _ze_result_t(result as u32).name().unwrap_or_default();
+let message = format!("the program has no global variable {name:?} that the host can reach (zeModuleGetGlobalPointer gave {said}, {result:#x})");
+Error::new(UR_RESULT_ERROR_INVALID_VALUE, message).with_native(result)
         })
     }
 }

@@ -1,6 +1,5 @@
 //! Queues. Each is one immediate command list, so a command has started by the time its call returns.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use level_zero_sys::*;
@@ -10,9 +9,9 @@ use urox_core::backend::{self, Command, Memory};
 use urox_core::{Error, Result, Waits};
 
 use crate::LevelZero;
-use crate::context::{Context, SpareStreams, StreamKind};
+use crate::context::{Context, StreamKind};
 use crate::device::Device;
-use crate::event::{Event, Stock};
+use crate::event::Event;
 use crate::stream::{Engine, Order, Stream, Want};
 use crate::ze::{self, List, Sync};
 
@@ -34,18 +33,31 @@ const ADVICE: [(ur_usm_advice_flags_t, ze_memory_advice_t); 10] = [
 
 pub struct Queue {
     pub device: Device,
-    context: Arc<ze::Context>,
+    pub context: Context,
+    /// The context's devices whose memory this one cannot reach.
+    pub unreachable: Vec<Device>,
     timed: bool,
-    timed_events: Arc<Stock>,
     /// Empty once a queue from a native handle has been released.
     stream: Mutex<Option<Stream>>,
-    /// Where the stream goes afterwards, unless it came from the caller.
-    successor: Option<(Arc<SpareStreams>, StreamKind)>,
+    /// What the stream is good for afterwards, unless it came from the caller.
+    kind: Option<StreamKind>,
 }
 
 impl Queue {
+    fn wrap(context: &Context, device: &Device, timed: bool, stream: Stream, kind: Option<StreamKind>) -> Self {
+        let unreachable = context.devices.iter().filter(|other| !device.reaches(other)).cloned().collect();
+        Self {
+            device: device.clone(),
+            context: context.clone(),
+            unreachable,
+            timed,
+            stream: Mutex::new(Some(stream)),
+            kind,
+        }
+    }
+
     #[inline]
-    fn stream(&self) -> Result<MappedMutexGuard<'_, Stream>> {
+    pub fn stream(&self) -> Result<MappedMutexGuard<'_, Stream>> {
         MutexGuard::try_map(self.stream.lock(), Option::as_mut).map_err(|_| {
             Error::new(UR_RESULT_ERROR_INVALID_QUEUE, "the queue was released, and its native queue with it")
         })
@@ -58,7 +70,7 @@ impl Queue {
         want: Want,
         append: impl FnOnce(&mut List, Sync) -> Result<()>,
     ) -> Result<Option<Event>> {
-        let (context, waits) = (self.context.native(), waits.iter().map(|event| &event.signal));
+        let (context, waits) = (self.context.driver_context.native(), waits.iter().map(|event| &event.signal));
         // A list can wait only for events of its own context.
         for signal in waits.clone().filter(|signal| signal.context != context) {
             signal.wait()?;
@@ -83,7 +95,7 @@ impl Queue {
         let fits = pattern.len().is_power_of_two()
             && pattern.len() <= self.device.compute_queues().maxMemoryFillPatternSize
             && to.pointer.address().is_multiple_of(pattern.len());
-        (fits && (to.kind.is_some() || self.context.identify(to.pointer).is_some())).then_some(pattern)
+        (fits && (to.kind.is_some() || self.context.driver_context.identify(to.pointer).is_some())).then_some(pattern)
     }
 }
 
@@ -108,7 +120,7 @@ impl backend::Queue<LevelZero> for Queue {
         }
         let order = match in_order {
             false => Order::Any,
-            true if device.driver.api_version >= ZE_API_VERSION_1_7.0 => Order::ByDriver,
+            true if device.has_in_order_lists() => Order::ByDriver,
             true => Order::ByBarriers,
         };
         let priority = match flags {
@@ -129,15 +141,7 @@ impl backend::Queue<LevelZero> for Queue {
                 Stream::new(Engine::Immediate(List::immediate(driver_context, list)?), order, context.events(timed))
             }
         };
-        let successor = Some((context.spare_streams.clone(), kind));
-        Ok(Self {
-            device: device.clone(),
-            context: driver_context.clone(),
-            timed,
-            timed_events: context.events(true).clone(),
-            stream: Mutex::new(Some(stream)),
-            successor,
-        })
+        Ok(Self::wrap(context, device, timed, stream, Some(kind)))
     }
 
     fn adopt(
@@ -162,16 +166,7 @@ impl backend::Queue<LevelZero> for Queue {
         let timed = flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE);
         let mut stream = Stream::new(engine, order, context.events(timed));
         stream.share();
-        let stream = Mutex::new(Some(stream));
-        let queue = Self {
-            device: device.clone(),
-            context: driver_context.clone(),
-            timed,
-            timed_events: context.events(true).clone(),
-            stream,
-            successor: None,
-        };
-        Ok((queue, flags, device.handle.native()))
+        Ok((Self::wrap(context, device, timed, stream, None), flags, device.handle.native()))
     }
 
     fn native(&self) -> Result<(usize, Option<i32>)> {
@@ -192,6 +187,10 @@ impl backend::Queue<LevelZero> for Queue {
                 let prepared = launch.kernel.prepare(&self.device, launch)?;
                 self.submit(waits, want, |list, sync| prepared.append(list, sync))
             }
+            Command::Copy { to, from, size } if self.needs_relay(to, from) => {
+                self.relay(to, from, size, waits, want_event)
+            }
+            Command::Copy2d { to, from, .. } if self.needs_relay(to, from) => Err(not_native()),
             Command::Copy { to, from, size } => {
                 self.submit(waits, want, |list, sync| list.copy(to.pointer, from.pointer, size, sync))
             }
@@ -202,6 +201,7 @@ impl backend::Queue<LevelZero> for Queue {
             }
             Command::Fill { to, pattern, size } => {
                 let pattern = self.native_pattern(to, pattern).ok_or_else(not_native)?;
+                self.stream()?.count_fill()?;
                 self.submit(waits, want, |list, sync| list.fill(to.pointer, pattern, size, sync))
             }
             // Hints take no events, so a barrier after each carries them.
@@ -220,7 +220,7 @@ impl backend::Queue<LevelZero> for Queue {
     }
 
     fn record_time(&self, waits: Waits<LevelZero>) -> Result<Event> {
-        Ok(self.submit(waits, Want::From(&self.timed_events), List::barrier)?.expect("a signal was asked for"))
+        Ok(self.submit(waits, Want::From(self.context.events(true)), List::barrier)?.expect("a signal was asked for"))
     }
 
     fn flush(&self) -> Result<()> {
@@ -251,7 +251,7 @@ impl backend::Queue<LevelZero> for Queue {
 
     /// The caller may destroy its native queue as soon as this returns, so Urox's work on it is finished here.
     fn close(&self) -> Result<()> {
-        if self.successor.is_none() {
+        if self.kind.is_none() {
             let stream = self.stream.lock().take();
             drop(stream);
         }
@@ -261,8 +261,8 @@ impl backend::Queue<LevelZero> for Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if let (Some((spare, kind)), Some(stream)) = (&self.successor, self.stream.get_mut().take()) {
-            spare.keep(*kind, stream);
+        if let (Some(kind), Some(stream)) = (self.kind, self.stream.get_mut().take()) {
+            self.context.spare_streams.keep(kind, stream);
         }
     }
 }

@@ -10,8 +10,11 @@ use urox_core::Result;
 use crate::event::{Signal, Stock};
 use crate::ze::{self, List, Sync};
 
-/// How many finished events a stream waits for callers to release. Older ones find their own way back to the stock.
+/// With more finished events than this, a stream stops waiting for a caller to release the oldest.
 const MAX_USED: usize = 64;
+
+/// Intel's driver keeps each fill's pattern until the list is synchronised, and older ones until it is destroyed.
+const MAX_FILLS: usize = 256;
 
 pub enum Engine {
     Immediate(List),
@@ -41,19 +44,18 @@ enum Held {
     Awaited(#[allow(dead_code, reason = "kept from reuse")] Arc<Signal>),
     /// The event of a command. Once it is signalled, this entry and the ones before it can go.
     Signals(Arc<Signal>),
-    /// Comes after its own command's entry, since the queue may read a list for a moment past its last event.
-    Recorded(#[allow(dead_code, reason = "kept for its drop")] List),
+    /// A recorded list or staging memory. It follows its command's entry, since a queue may read a list for a moment
+    /// past its last event.
+    Kept(#[allow(dead_code, reason = "kept for its drop")] Box<dyn Send>),
 }
 
 pub struct Stream {
     id: u64,
     engine: Engine,
     order: Order,
-
     stock: Arc<Stock>,
     held: VecDeque<Held>,
-    /// How many entries at the front of `held` are known to belong to finished commands.
-    finished: usize,
+
     /// Whether the last event in `held` completes only after all work so far. With none, that means idle.
     covered: bool,
     /// Whether the caller has the native handle, and so may add commands unseen.
@@ -61,6 +63,7 @@ pub struct Stream {
     /// Signals of this stream's finished commands, oldest first. Each is reused once nothing else holds it.
     used: VecDeque<Arc<Signal>>,
     wait_list: Vec<ze::RawEvent>,
+    fills: usize,
 }
 
 impl Stream {
@@ -70,14 +73,14 @@ impl Stream {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             engine,
             order,
-
             stock: stock.clone(),
             held: VecDeque::new(),
-            finished: 0,
+
             covered: true,
             shared: false,
             used: VecDeque::new(),
             wait_list: Vec::new(),
+            fills: 0,
         }
     }
 
@@ -141,9 +144,24 @@ impl Stream {
         let given = want_signal.then(|| signal.clone());
         self.held.push_back(Held::Signals(signal));
         if let Some(list) = recorded {
-            self.held.push_back(Held::Recorded(list));
+            self.keep_for_last_command(Box::new(list));
         }
         Ok(given)
+    }
+
+    /// The last command must have an event, or be known to be done.
+    pub fn keep_for_last_command(&mut self, object: Box<dyn Send>) {
+        self.held.push_back(Held::Kept(object));
+    }
+
+    pub fn count_fill(&mut self) -> Result<()> {
+        self.fills += 1;
+        if self.fills.is_multiple_of(MAX_FILLS) { self.settle(Duration::ZERO).map(drop) } else { Ok(()) }
+    }
+
+    /// Whether the list may hold so much memory that it is better destroyed than given to another queue.
+    pub fn is_worn(&self) -> bool {
+        self.fills >= MAX_FILLS
     }
 
     /// In a steady flow of commands this neither allocates nor takes another lock.
@@ -153,28 +171,29 @@ impl Stream {
             if let Some(signal) = self.used.pop_front_if(|signal| Arc::strong_count(signal) == 1) {
                 return signal.renew().map(|()| signal);
             }
-            if self.finished == 0 {
-                let mut entries = self.held.iter().enumerate();
-                match entries.find_map(|(index, held)| Some((index, held.signal()?))) {
-                    Some((index, oldest)) if oldest.is_done()? => self.finished = index + 1,
-                    _ => return self.stock.take(self.id),
-                }
+            if self.used.len() > MAX_USED {
+                // It finds its own way back to the stock.
+                self.used.pop_front();
+                continue;
             }
-            self.release_oldest();
+            let mut entries = self.held.iter().enumerate();
+            match entries.find_map(|(index, held)| Some((index, held.signal()?))) {
+                Some((index, oldest)) if oldest.is_done()? => self.release(index + 1),
+                _ => return self.stock.take(self.id),
+            }
         }
     }
 
+    /// Lets go of the oldest entries, whose commands have finished.
     #[inline]
-    fn release_oldest(&mut self) {
-        self.finished -= 1;
-        if let Some(Held::Signals(signal)) = self.held.pop_front()
-            && signal.is_from(&self.stock)
-        {
-            signal.mark_done();
-            if self.used.len() >= MAX_USED {
-                self.used.pop_front();
+    fn release(&mut self, count: usize) {
+        for _ in 0..count {
+            if let Some(Held::Signals(signal)) = self.held.pop_front() {
+                signal.mark_done();
+                if signal.is_from(&self.stock) {
+                    self.used.push_back(signal);
+                }
             }
-            self.used.push_back(signal);
         }
     }
 
@@ -187,7 +206,10 @@ impl Stream {
             Engine::Queue(queue) => queue.synchronize(patience),
         };
         match finished {
-            Ok(true) => (self.finished, self.covered) = (self.held.len(), true),
+            Ok(true) => {
+                self.release(self.held.len());
+                self.covered = true;
+            }
             Err(error) if error.is_unsupported() => return Ok(None),
             _ => {}
         }
@@ -222,7 +244,7 @@ impl Stream {
     }
 
     fn last_signal(&self) -> Option<&Arc<Signal>> {
-        self.held.range(self.finished..).rev().find_map(Held::signal)
+        self.held.iter().rev().find_map(Held::signal)
     }
 
     fn mark(&mut self) -> Result<Arc<Signal>> {

@@ -1,6 +1,6 @@
 //! Modules and kernels.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::ptr::null;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::*;
 pub struct Source {
     pub code: Arc<[u8]>,
     pub is_spirv: bool,
-    pub options: CString,
+
     /// The driver takes a constant's size from the module, so each value has room for the widest type.
     pub constants: Vec<(u32, u64)>,
 }
@@ -39,7 +39,13 @@ fn logged<T>(log: &mut String, run: impl FnOnce(*mut ze_module_build_log_handle_
 
 impl Module {
     /// Builds one source, or links several of SPIR-V through the module program extension.
-    pub fn new(context: &Arc<Context>, device: Device, sources: &[Source], log: &mut String) -> Result<Self> {
+    pub fn new(
+        context: &Arc<Context>,
+        device: Device,
+        sources: &[Source],
+        options: &CStr,
+        log: &mut String,
+    ) -> Result<Self> {
         let mut tables: Vec<(Vec<u32>, Vec<*const c_void>)> = sources
             .iter()
             .map(|source| {
@@ -57,7 +63,9 @@ impl Module {
         let mut constants: Vec<_> = constants.iter().map(std::ptr::from_ref).collect();
         let sizes: Vec<_> = sources.iter().map(|source| source.code.len()).collect();
         let mut codes: Vec<_> = sources.iter().map(|source| source.code.as_ptr()).collect();
-        let mut options: Vec<_> = sources.iter().map(|source| source.options.as_ptr()).collect();
+        // Intel's driver joins all the option strings with no space between them, so there must be only one.
+        let mut all_options = vec![null(); sources.len()];
+        all_options[0] = options.as_ptr();
         // The first source is given twice: the validation layer wants these fields even where they are ignored.
         let mut desc = record!(
             ze_module_desc_t,
@@ -65,7 +73,7 @@ impl Module {
             format: if sources[0].is_spirv { ZE_MODULE_FORMAT_IL_SPIRV } else { ZE_MODULE_FORMAT_NATIVE },
             inputSize: sizes[0],
             pInputModule: codes[0],
-            pBuildFlags: options[0],
+            pBuildFlags: if sources.len() > 1 { null() } else { options.as_ptr() },
             pConstants: if sources[0].constants.is_empty() { null() } else { constants[0] },
         );
         let mut all = record!(
@@ -74,7 +82,7 @@ impl Module {
             count: sources.len() as u32,
             inputSizes: sizes.as_ptr(),
             pInputModules: codes.as_mut_ptr(),
-            pBuildFlags: options.as_mut_ptr(),
+            pBuildFlags: all_options.as_mut_ptr(),
             pConstants: constants.as_mut_ptr(),
         );
         desc.pNext = chain_if(sources.len() > 1, &mut all);

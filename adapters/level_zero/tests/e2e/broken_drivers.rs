@@ -123,6 +123,7 @@ fn queues_keep_order_on_a_driver_without_in_order_lists() {
     for case in ["in_order", "chain", "fills", "timestamps"] {
         Run::case(case).with("API_MINOR", "3").passes();
     }
+    Run::case("in_order").with("API_MINOR", "6").passes();
 }
 
 #[test]

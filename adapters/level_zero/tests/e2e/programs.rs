@@ -53,8 +53,10 @@ fn sub_devices() {
 }
 
 #[test]
-fn a_buffer_moves_between_devices() {
-    Run::case("two_devices").with("DEVICES", "2").passes();
+fn memory_moves_between_devices_with_and_without_peer_access() {
+    for peers in ["1", "0"] {
+        Run::case("two_devices").with("DEVICES", "2").with("PEERS", peers).passes();
+    }
 }
 
 #[test]

@@ -200,6 +200,17 @@ void two_devices() {
       h.single_task([=] { sum[0] += i; });
     });
   REQUIRE(sycl::host_accessor{total}[0] == 190);
+
+  int *near = sycl::malloc_device<int>(1, queues[0]), *far = sycl::malloc_device<int>(1, queues[1]), found = 0;
+  sycl::event last = queues[0].single_task([=] { *near = 0; });
+  for (int i = 0; i < 20; ++i) {
+    last = queues[1].single_task(queues[0].copy(near, far, 1, last), [=] { ++*far; });
+    last = queues[0].copy(far, near, 1, last);
+  }
+  queues[1].copy(near, &found, 1, last).wait();
+  REQUIRE(found == 20);
+  sycl::free(near, queues[0]);
+  sycl::free(far, queues[1]);
 }
 
 constexpr sycl::specialization_id<int> kFactor{1};
@@ -296,6 +307,29 @@ void native_handles() {
   call("zeEventHostSynchronize", native_event, UINT64_MAX);
   const auto borrowed = sycl::make_event<kZero>({native_event, ze::ownership::keep}, q.get_context());
   sycl::queue{}.single_task(borrowed, [] {}).wait();
+
+  // An event that was handed over must be destroyed by the time its last user is done, since its pool goes next.
+  const struct {
+    uint32_t type = 0x10;
+    const void *next = nullptr;
+    uint32_t flags = 1, count = 1;
+  } pool_description;
+  const struct {
+    uint32_t type = 0x11;
+    const void *next = nullptr;
+    uint32_t index = 0, signal = 0, wait = 0;
+  } event_description;
+  void *pool;
+  ze_event_handle_t given;
+  call("zeEventPoolCreate", native_context, &pool_description, 0, nullptr, &pool);
+  call("zeEventCreate", pool, &event_description, &given);
+  {
+    sycl::queue waiting;
+    waiting.single_task(sycl::make_event<kZero>({given, ze::ownership::transfer}, q.get_context()), [] {});
+    call("zeEventHostSignal", given);
+    waiting.wait();
+  }
+  call("zeEventPoolDestroy", pool);
 }
 
 void native_command_queue() {

@@ -40,7 +40,9 @@ fn append(
 }
 
 fn users(list: &List, ranges: &[(usize, usize)]) -> Outcome<Vec<Users>> {
-    let touched = ranges.iter().filter_map(|(start, size)| memory::touched(&list.context, *start, *size).transpose());
+    let touched = ranges
+        .iter()
+        .filter_map(|(start, size)| memory::touched(&list.context, list.device, *start, *size).transpose());
     touched.map(|allocation| Ok(allocation?.commands.clone())).collect()
 }
 

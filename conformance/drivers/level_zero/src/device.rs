@@ -36,6 +36,11 @@ const EXTENSIONS: [&CStr; 9] = [
     ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME,
 ];
 
+/// Intel's driver has them since it reported API 1.6.
+pub fn has_in_order_lists() -> bool {
+    SETTINGS.api_minor_version >= 6
+}
+
 pub fn offers(extension: &CStr) -> bool {
     !SETTINGS.hides(&extension.to_string_lossy())
 }
@@ -65,6 +70,10 @@ impl Device {
     /// Whether `other` is this device or one of its sub-devices.
     pub fn covers(self, other: Self) -> bool {
         self == other || (self.root == other.root && self.part.is_none())
+    }
+
+    pub fn reaches(self, other: Self) -> bool {
+        SETTINGS.peers || self.root == other.root
     }
 
     pub fn allocated_bytes(self) -> &'static AtomicUsize {
@@ -124,7 +133,7 @@ pub unsafe fn zeDriverGetApiVersion(_: ze_driver_handle_t, version: *mut ze_api_
 
 pub unsafe fn zeDriverGetProperties(_: ze_driver_handle_t, properties: *mut ze_driver_properties_t) -> Outcome {
     (*properties).uuid.id = *b"urox test driver";
-    (*properties).driverVersion = 1 << 24 | 6 << 16 | 35000;
+    (*properties).driverVersion = 1 << 24 | 6 << 16 | if has_in_order_lists() { 35000 } else { 26000 };
     Ok(())
 }
 
@@ -292,8 +301,12 @@ pub unsafe fn zeDeviceGetP2PProperties(
     Ok(())
 }
 
-pub unsafe fn zeDeviceCanAccessPeer(_: ze_device_handle_t, _: ze_device_handle_t, out: *mut ze_bool_t) -> Outcome {
-    out.write(1);
+pub unsafe fn zeDeviceCanAccessPeer(
+    device: ze_device_handle_t,
+    peer: ze_device_handle_t,
+    out: *mut ze_bool_t,
+) -> Outcome {
+    out.write(Device::get(device)?.reaches(Device::get(peer)?).into());
     Ok(())
 }
 

@@ -92,7 +92,7 @@ impl Kernel {
     }
 
     fn check_pointer(&self, list: &List, address: usize) -> Outcome<Option<Users>> {
-        let Some(allocation) = memory::touched(&list.context, address, 0)? else { return Ok(None) };
+        let Some(allocation) = memory::touched(&list.context, list.device, address, 0)? else { return Ok(None) };
         if allocation.size > 4 << 30 && !self.module.built.large_buffers {
             let problem = format_args!("an allocation past 4 GiB needs a module built with {LARGE_BUFFER_OPTION}");
             return Err(violation(ZE_RESULT_ERROR_UNSUPPORTED_SIZE, problem));

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use level_zero_sys::*;
 use parking_lot::Mutex;
 
-use crate::device::{COMPUTE_GROUP, Context, Device, QUEUES_PER_GROUP, require_same_context};
+use crate::device::{COMPUTE_GROUP, Context, Device, QUEUES_PER_GROUP, has_in_order_lists, require_same_context};
 use crate::engine::{Command, Engine, Order, wait_for};
 use crate::entry::*;
 use crate::event::Flag;
 use crate::objects::{self, Object, Users};
-use crate::settings::SETTINGS;
 
 pub struct Queue {
     context: Arc<Context>,
@@ -92,7 +91,7 @@ impl List {
         queue: Option<Queue>,
     ) -> Outcome<ze_command_list_handle_t> {
         // A driver from before the in-order flag ignores it, which is worse than refusing it.
-        let in_order = in_order && make_version(1, SETTINGS.api_minor_version) >= ZE_API_VERSION_1_7.0;
+        let in_order = in_order && has_in_order_lists();
         let device = Device::get(device)?;
         let list =
             Self { context, device, group, in_order, queue, recording: <_>::default(), executions: <_>::default() };

@@ -37,9 +37,16 @@ pub fn find(address: usize) -> Option<Arc<Allocation>> {
 }
 
 /// The allocation that a command's range lies in, or none for ordinary host memory.
-pub fn touched(context: &Arc<Context>, address: usize, size: usize) -> Outcome<Option<Arc<Allocation>>> {
+pub fn touched(
+    context: &Arc<Context>,
+    device: Device,
+    address: usize,
+    size: usize,
+) -> Outcome<Option<Arc<Allocation>>> {
     let Some(allocation) = find(address) else { return Ok(None) };
     require_same_context(context, &allocation.context)?;
+    let reachable = allocation.device.is_none_or(|owner| device.reaches(owner));
+    require(reachable, ZE_RESULT_ERROR_INVALID_ARGUMENT, "the device cannot reach this memory of another")?;
     let fits = size <= allocation.start + allocation.size - address;
     require(fits, ZE_RESULT_ERROR_INVALID_SIZE, "the range runs past the end of its allocation")?;
     Ok(Some(allocation))
@@ -212,8 +219,8 @@ pub unsafe fn zeContextMakeMemoryResident(
     pointer: *mut c_void,
     size: usize,
 ) -> Outcome {
-    Device::get(device)?;
-    let allocation = touched(&objects::get(context)?, pointer.addr(), size)?.ok_or(ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
+    let allocation = touched(&objects::get(context)?, Device::get(device)?, pointer.addr(), size)?
+        .ok_or(ZE_RESULT_ERROR_INVALID_ARGUMENT)?;
     allocation.resident.store(true, Ordering::SeqCst);
     Ok(())
 }

@@ -20,6 +20,9 @@ pub const LARGE_BUFFER_OPTION: &str = "-ze-opt-greater-than-4GB-buffer-required"
 /// A native binary is this, a line for `large_buffers` and one for each signature, a NUL, and the OpenCL binary.
 const NATIVE_MAGIC: &[u8] = b"\x7fELF urox test driver";
 
+/// What Intel's driver gives, unless the module was built with `-ze-take-global-address`.
+const NO_SUCH_GLOBAL: ze_result_t = ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+
 pub struct Module {
     pub context: Arc<Context>,
     pub device: Device,
@@ -78,7 +81,7 @@ unsafe fn inputs(desc: &ze_module_desc_t) -> Vec<Input<'_>> {
         Some(all) => (0..all.count as usize)
             .map(|index| Input {
                 bytes: slice(*all.pInputModules.add(index), *all.inputSizes.add(index)),
-                options: slice(all.pBuildFlags, all.count).get(index).copied().unwrap_or(desc.pBuildFlags),
+                options: slice(all.pBuildFlags, all.count).get(index).copied().unwrap_or_default(),
                 constants: slice(all.pConstants, all.count).get(index).copied().unwrap_or_default(),
             })
             .collect(),
@@ -108,9 +111,13 @@ unsafe fn specialized(input: &Input, signatures: &mut Signatures) -> Result<Prog
 
 unsafe fn build_spirv(inputs: &[Input]) -> Result<Built, Refusal> {
     let failed = |log| (ZE_RESULT_ERROR_MODULE_BUILD_FAILURE, log);
-    let large_buffers = inputs.iter().all(|input| {
-        !input.options.is_null() && CStr::from_ptr(input.options).to_string_lossy().contains(LARGE_BUFFER_OPTION)
-    });
+    // Intel's driver joins the inputs' options like this, with no space.
+    let given = inputs.iter().filter(|input| !input.options.is_null());
+    let options: String = given.map(|input| CStr::from_ptr(input.options).to_string_lossy()).collect();
+    let large_buffers = options.split_whitespace().any(|option| option == LARGE_BUFFER_OPTION);
+    if options.contains(LARGE_BUFFER_OPTION) && !large_buffers {
+        return Err(failed(format!("unknown option in `{options}`")));
+    }
     let mut signatures = Signatures::new();
     let parts = inputs.iter().map(|input| specialized(input, &mut signatures));
     let mut unresolved = None;
@@ -192,7 +199,7 @@ pub unsafe fn zeModuleGetGlobalPointer(
     out: *mut *mut c_void,
 ) -> Outcome {
     let module = objects::get::<Module>(module)?;
-    let (start, size) = module.built.program.global(CStr::from_ptr(name)).ok_or(ZE_RESULT_ERROR_INVALID_GLOBAL_NAME)?;
+    let (start, size) = module.built.program.global(CStr::from_ptr(name)).ok_or(NO_SUCH_GLOBAL)?;
     let register = || memory::register_global(&module.context, module.device, start, size);
     module.globals.lock().entry(start).or_insert_with(register);
     if !size_out.is_null() {
