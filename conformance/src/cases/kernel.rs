@@ -235,7 +235,8 @@ fn local_memory_cases(cases: &mut Group) {
     cases.add("local/more_than_the_device_claims_is_refused", |t| {
         t.urox_only()?;
         let (queue, out, kernel) = (t.queue()?, t.zeros(1)?, t.kernel(c"sweep_local")?);
-        for size in [local_limit(t)? + 1, (1 << 32) + 64, usize::MAX] {
+        let claimed = t.device.get::<u64>(UR_DEVICE_INFO_LOCAL_MEM_SIZE)? as usize;
+        for size in [claimed + 1, (1 << 32) + 64, usize::MAX] {
             let call = queue.try_launch(&kernel, 1, &[out.argument(), Argument::Local(size), value(1u32)]);
             call.fails().during(format_args!("{size} bytes"))?;
             let message = last_error();
