@@ -64,6 +64,12 @@ fn cuda_keeps_order_on_streams_that_stall_at_random() {
 }
 
 #[test]
+fn spirv_through_cuda_on_the_fake_driver() {
+    let variables = [&fake_gpus("sm_90")[..], &[("CUDA_HOME", toolchain("").into())]].concat();
+    conforms("cuda", "opencl:0", &[driver("cuda")], &variables);
+}
+
+#[test]
 fn hip_on_the_fake_driver() {
     conforms("hip", "hip:0", &[driver("hip")], &fake_gpus("gfx90a"));
 }
