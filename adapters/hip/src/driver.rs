@@ -61,6 +61,12 @@ impl Driver for Hip {
     const MAX_RANGE: usize = u32::MAX as usize;
     const PEER_ATTRIBUTES: [i32; 2] =
         [hipDevP2PAttrAccessSupported.0 as i32, hipDevP2PAttrNativeAtomicSupported.0 as i32];
+    // More than a hint: hardware floating-point atomics work only on coarse-grained memory.
+    const OWN_ADVICE: &[(ur_usm_advice_flags_t, i32)] = &[
+        (UR_USM_ADVICE_FLAG_SET_NON_COHERENT_MEMORY, hipMemAdviseSetCoarseGrain.0 as i32),
+        (UR_USM_ADVICE_FLAG_CLEAR_NON_COHERENT_MEMORY, hipMemAdviseUnsetCoarseGrain.0 as i32),
+        (UR_USM_ADVICE_FLAG_DEFAULT, hipMemAdviseUnsetCoarseGrain.0 as i32),
+    ];
 
     fn symbol(call: &str) -> String {
         symbols::name(call)
@@ -133,10 +139,17 @@ impl Driver for Hip {
 
     fn copy_2d(&self, copy: &Copy2d, stream: Handle) -> Result<()> {
         let &Copy2d { to, to_pitch, from, from_pitch, width, height } = copy;
+        // Left to find the direction itself, ROCm 6.0 adds twice the offset of a pointer into pinned or managed memory.
+        let is_on_device = |pointer| self.identify(pointer).is_some_and(|found| found.kind == MemoryKind::Device);
+        let direction = match (is_on_device(from), is_on_device(to)) {
+            (false, false) => hipMemcpyHostToHost,
+            (false, true) => hipMemcpyHostToDevice,
+            (true, false) => hipMemcpyDeviceToHost,
+            (true, true) => hipMemcpyDeviceToDevice,
+        };
         let (to, from) = (to.address(), from.address());
         // SAFETY: the caller of the copy vouched for both regions.
-        let status =
-            unsafe { (self.Memcpy2DAsync)(to, to_pitch, from, from_pitch, width, height, hipMemcpyDefault, stream) };
+        let status = unsafe { (self.Memcpy2DAsync)(to, to_pitch, from, from_pitch, width, height, direction, stream) };
         check(status, "hipMemcpy2DAsync")
     }
 

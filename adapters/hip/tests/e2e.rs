@@ -94,3 +94,10 @@ fn the_conformance_suite_passes_when_hip_is_forwarded_to_cuda() {
         &[],
     );
 }
+
+#[test]
+fn two_dimensional_copies_avoid_the_fault_of_rocm_6_0() {
+    let adapter = under("UROX_DIST", "lib/libur_adapter_hip.so.0");
+    let arguments = ["--adapter", adapter.to_str().unwrap(), "2d"];
+    run("bin/urox-conformance", &arguments, &[driver("hip")], &[("UROX_FAKE_HIP_VERSION", "60032831")]);
+}

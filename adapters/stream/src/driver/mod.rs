@@ -144,6 +144,8 @@ pub trait Driver: Sized + Send + Sync + 'static {
     const MAX_RANGE: usize = usize::MAX;
     /// The driver's numbers for whether a device can reach another's memory, and whether atomics work there.
     const PEER_ATTRIBUTES: [i32; 2];
+    /// Advice that only this driver takes, with its number for it.
+    const OWN_ADVICE: &[(ur_usm_advice_flags_t, i32)] = &[];
 
     /// The driver's name for a field of [`Calls`].
     fn symbol(call: &str) -> String;

@@ -26,6 +26,10 @@ pub fn initialize() -> Result {
     OUTCOME.clone()
 }
 
+pub fn version() -> i32 {
+    number("UROX_FAKE_HIP_VERSION", 60_342_134)
+}
+
 fn context_of(device: i32) -> Result<Handle> {
     static RETAINED: Mutex<BTreeMap<i32, Handle>> = Mutex::new(BTreeMap::new());
     let mut retained = RETAINED.lock();
@@ -89,7 +93,7 @@ fn properties(device: i32) -> Result<hipDeviceProp_tR0600> {
 
 export! {
     hipInit(flags: u32) => Code::INVALID_VALUE.unless(flags == 0, "the flags must be zero");
-    hipDriverGetVersion(version: Out<i32>) => answer(version, || Ok(number("UROX_FAKE_HIP_VERSION", 60_342_134)));
+    hipDriverGetVersion(out: Out<i32>) => answer(out, || Ok(version()));
     hipDeviceGet(device: Out<i32>, ordinal: i32) => GPU.cuDeviceGet(device, ordinal);
     hipDeviceGetName(name: *mut c_char, size: i32, device: i32) => GPU.cuDeviceGetName(name, size, device);
     hipDeviceGetPCIBusId(text: *mut c_char, size: i32, device: i32) => GPU.cuDeviceGetPCIBusId(text, size, device);

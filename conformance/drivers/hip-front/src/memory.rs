@@ -1,12 +1,12 @@
 //! Allocation, pointer queries, copies and fills.
 
 use hip_sys::*;
-use urox_fake_gpu::api::{Copy2d, CopySide, Handle, MEMORY_HOST, MEMORY_UNIFIED, Out, answer};
+use urox_fake_gpu::api::{Copy2d, CopySide, Handle, MEMORY_DEVICE, MEMORY_HOST, MEMORY_UNIFIED, Out, answer};
 use urox_fake_gpu::config::SETTINGS;
 use urox_fake_gpu::error::{Code, Result};
 
 use crate::GPU;
-use crate::devices::bound;
+use crate::devices::{bound, version};
 
 #[derive(Default)]
 struct Allocation {
@@ -63,6 +63,20 @@ fn copy(ends: [u64; 2], kind: hipMemcpyKind, stream: Handle, start: impl FnOnce(
     if is_pageable { unsafe { GPU.cuStreamSynchronize(stream) } } else { Ok(()) }
 }
 
+/// Where one side of a 2D copy starts, given whether the direction says that it is on the device.
+fn start_of_rows(address: u64, kind: hipMemcpyKind, said_to_be_on_device: bool) -> Result<u64> {
+    let found = allocation(address)?;
+    let is_on_device = found.memory_type == MEMORY_DEVICE && found.is_managed == 0;
+    if kind != hipMemcpyDefault {
+        return Code::INVALID_VALUE
+            .unless(is_on_device == said_to_be_on_device, "the direction is wrong")
+            .map(|()| address);
+    }
+    // A fault of ROCm 6.0, which adapters have to avoid.
+    let counts_twice = version() < 60_100_000 && found.memory_type != 0 && !is_on_device;
+    Ok(if counts_twice { address + (address - found.start) } else { address })
+}
+
 export! {
     hipMemGetInfo(free: Out<u64>, total: Out<u64>) => bound()?.cuMemGetInfo_v2(free, total);
     hipMalloc(address: Out<u64>, size: u64) => allocate(address, size, |out| bound()?.cuMemAlloc_v2(out, size));
@@ -86,6 +100,7 @@ export! {
     ) => {
         Code(hipErrorInvalidPitchValue.0 as i32)
             .unless(width <= to_pitch.min(from_pitch), "a pitch is less than the width")?;
+        let (to, from) = (start_of_rows(to, kind, kind.0 & 1 != 0)?, start_of_rows(from, kind, kind.0 & 2 != 0)?);
         let side = |device, pitch| CopySide { memory_type: MEMORY_UNIFIED, device, pitch, ..CopySide::default() };
         let rectangle = Copy2d { from: side(from, from_pitch), to: side(to, to_pitch), width, height };
         copy([to, from], kind, stream, || bound()?.cuMemcpy2DAsync_v2(Some(&rectangle), stream))
@@ -98,6 +113,9 @@ export! {
         bound()?.cuMemsetD32Async(to, value, count, stream);
     hipMemPrefetchAsync(address: u64, size: u64, device: i32, stream: Handle) =>
         bound()?.cuMemPrefetchAsync(address, size, device, stream);
-    hipMemAdvise(address: u64, size: u64, advice: u32, device: i32) =>
-        bound()?.cuMemAdvise(address, size, advice, device);
+    hipMemAdvise(address: u64, size: u64, advice: u32, device: i32) => {
+        // CUDA has no coarse grain, so such advice is checked as one that changes nothing would be.
+        let is_about_grain = [hipMemAdviseSetCoarseGrain.0, hipMemAdviseUnsetCoarseGrain.0].contains(&advice);
+        bound()?.cuMemAdvise(address, size, if is_about_grain { hipMemAdviseUnsetReadMostly.0 } else { advice }, device)
+    };
 }
