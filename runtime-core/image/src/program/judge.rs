@@ -149,7 +149,7 @@ impl<'a> Judge<'a> {
         }
         let failing = best.iter().filter(|&&at| !self.verdict(at).runs()).count();
         if !assessment.verdict.runs() && failing < best.len() {
-            assessment.reason += &format!(" In all, {failing} of the {} kernels cannot run.", best.len());
+            assessment.reason += &format!(" At least {failing} of the {} kernels cannot run.", best.len());
         }
         assessment
     }
