@@ -58,7 +58,8 @@ struct Function {
 
 impl Function {
     fn new<D: Driver>(gpu: &Gpu<D>, entry: Entry, attributes: &KernelAttributes) -> Result<Self> {
-        let read = |attribute| gpu.api.function_attribute(entry.function, attribute);
+        let api = gpu.bind()?;
+        let read = |attribute| api.function_attribute(entry.function, attribute);
         let (device, static_local) = (gpu.limits, read(STATIC_LOCAL_BYTES)?);
         let limits = Limits {
             max_items: read(MAX_ITEMS)?.min(attributes.max_items.unwrap_or(usize::MAX)),
@@ -187,6 +188,7 @@ impl<D: Driver> Kernel<D> {
                 place_local(&mut local_memory, size);
             }
         }
+        let local_memory = local_memory.max(function.entry.least_local as usize);
         function.make_room(gpu, local_memory)?;
 
         let (local_memory, cooperative) = (local_memory as u32, launch.cooperative);

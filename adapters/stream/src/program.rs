@@ -22,6 +22,8 @@ pub struct Entry {
     pub parameter_sizes: Option<Vec<u32>>,
     /// Where the code itself states them, and not the program's metadata.
     pub attributes: Option<KernelAttributes>,
+    /// The least dynamic local memory that a launch gets, in bytes.
+    pub least_local: u32,
 }
 
 /// Code that one GPU can run.
@@ -122,7 +124,7 @@ impl<D: Driver> Code for Module<D> {
         }
         let stated = || self.kernels().iter().find(|kernel| kernel.name == symbol)?.parameters.as_ref();
         let sizes = api.driver.parameter_sizes(function).or_else(|| Some(stated()?.iter().map(|it| it.size).collect()));
-        Ok(Some(Entry { function, parameter_sizes: sizes, attributes: None }))
+        Ok(Some(Entry { function, parameter_sizes: sizes, attributes: None, least_local: 0 }))
     }
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {

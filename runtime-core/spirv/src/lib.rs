@@ -59,6 +59,7 @@ pub struct Translation {
     pub math_function: Option<String>,
     /// Whether the kernel has [`GLOBALS_SYMBOL`].
     pub uses_globals: bool,
+    pub has_local_arguments: bool,
 }
 
 /// Linked modules.

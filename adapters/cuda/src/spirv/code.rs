@@ -18,6 +18,9 @@ use super::{build_failure, sm};
 use crate::driver::Cuda;
 use crate::jit;
 
+/// Reading past a small local accessor does no harm on Intel's devices, and dpctl does it. Here it would be a fault.
+const LEAST_LOCAL_BYTES: u32 = 1024;
+
 /// A slot for each, so that different kernels compile at the same time and the same one only once.
 type Kernels = HashMap<(String, Options), Arc<Mutex<Option<Loaded>>>>;
 
@@ -100,7 +103,8 @@ impl Translated {
         }
         let found = module.entry(&c_name(&translation.symbol), false)?.ok_or_else(|| lost(&translation.symbol))?;
         let parameter_sizes = Some(translation.parameters.iter().map(|parameter| parameter.size as u32).collect());
-        Ok(Loaded { entry: Entry { parameter_sizes, attributes: Some(attributes), ..found }, _module: module })
+        let least_local = if translation.has_local_arguments { LEAST_LOCAL_BYTES } else { 0 };
+        Ok(Loaded { entry: Entry { parameter_sizes, attributes: Some(attributes), least_local, ..found }, _module: module })
     }
 
     fn layout(&self) -> Result<&Globals> {

@@ -80,9 +80,8 @@ impl Translator<Cuda> for Spirv {
             MaxNumSubGroups(reply) => reply.send(gpu.limits().max_items as u32 / SUB_GROUP_SIZES[0]),
             LocalMemSize(reply) => reply.send((gpu.local_memory() as u64).saturating_sub(SCRATCH_BYTES.into())),
             ProgramSetSpecializationConstants(reply) | Bfloat16ConversionsNative(reply) => reply.send(true),
-            // These reach the device through built-ins that only nvptx64 code has.
+            // Only nvptx64 code has the built-ins for it.
             AsyncBarrier(reply) => reply.send(false),
-            KernelLaunchCapabilities(reply) => reply.send(Default::default()),
             other => native(other),
         }
     }

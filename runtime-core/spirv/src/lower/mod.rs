@@ -32,6 +32,9 @@ use crate::target::{Bounds, Nvvm, Target, WARP};
 use crate::types::{BOOL, I8, I32, Type};
 use crate::{GLOBALS_SYMBOL, Options, Parameter, Program, SUB_GROUP_SIZES, Translation};
 
+/// The local memory whose size is given at the launch.
+const DYNAMIC_LOCAL: &str = "urox_local";
+
 /// What to do about a function that no module defines.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Imports {
@@ -95,6 +98,7 @@ impl Kernel<'_> {
             parameters,
             contracts: !attributes.forbids_contraction,
             math_function: self.target.math_function(&self.unit),
+            has_local_arguments: self.unit.declared(DYNAMIC_LOCAL).is_some(),
             uses_globals: self.unit.declared(GLOBALS_SYMBOL).is_some(),
         })
     }
@@ -127,7 +131,8 @@ impl Kernel<'_> {
                 (_, Some(StorageClass::Workgroup)) => {
                     let offset = Value::new(&I32, parameter(I32.to_string(), "", 4, 4));
                     let bytes = Type::array(I8, 0)?;
-                    let memory = self.unit.variable("urox_local", Space::Local, ["external", "global"], &bytes, "", 16);
+                    let memory =
+                        self.unit.variable(DYNAMIC_LOCAL, Space::Local, ["external", "global"], &bytes, "", 16);
                     b.step(&memory, &I8, &offset, true)
                 }
                 (_, Some(StorageClass::CrossWorkgroup | StorageClass::UniformConstant)) => {
