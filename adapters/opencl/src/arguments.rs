@@ -6,7 +6,7 @@ use urox_core::backend::Argument;
 use urox_core::{Error, Pointer, Result};
 
 use crate::context::Context;
-use crate::driver::ClKernel;
+use crate::driver::{Addressing, ClKernel};
 use crate::interop;
 
 #[derive(Default)]
@@ -77,11 +77,14 @@ impl Arguments {
         self.list_svm(kernel, context)
     }
 
-    /// USM promises that a kernel can follow any pointer that it finds in memory.
+    /// USM promises that a kernel can follow any pointer that it finds in memory. SVM must be listed for that.
     fn list_svm(&mut self, kernel: &ClKernel, context: &Context) -> Result<()> {
-        let Some(list) = context.svm.as_ref().map(|list| list.lock()) else { return Ok(()) };
+        if !matches!(context.addressing, Addressing::Svm(kinds) if kinds & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM == 0) {
+            return Ok(());
+        }
+        let list = context.svm.lock();
         if list.changes != self.svm_changes {
-            let addresses: Vec<_> = list.addresses.iter().copied().collect();
+            let addresses: Vec<_> = list.starts.values().map(|start| start.address()).collect();
             let result = kernel.set_exec_info(CL_KERNEL_EXEC_INFO_SVM_PTRS, &addresses);
             // Drivers differ on whether the list may be empty.
             if !addresses.is_empty() {

@@ -1,12 +1,14 @@
 //! Contexts and their USM.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 use parking_lot::Mutex;
 use urox_core::abi::*;
-use urox_core::backend::{self, ForeignMemory, MemoryKind};
+use urox_core::backend::{self, ALIGNMENT, ForeignMemory, MemoryKind};
 use urox_core::{Error, Pointer, Result};
 
 use crate::device::Device;
@@ -20,16 +22,17 @@ pub struct Context(Arc<State>);
 pub struct State {
     /// Stands for every command that the host has carried out itself.
     completed: OnceLock<Event>,
+    pub serial: u64,
     pub handle: ClContext,
     pub devices: Vec<Device>,
     pub addressing: Addressing,
-    /// Present where a kernel can follow a pointer only into SVM that it has been told about.
-    pub svm: Option<Mutex<SvmList>>,
+    pub svm: Mutex<SvmList>,
 }
 
 #[derive(Default)]
 pub struct SvmList {
-    pub addresses: BTreeSet<usize>,
+    /// The start of each allocation, by the aligned address within it that core was given.
+    pub starts: BTreeMap<Pointer, Pointer>,
     pub changes: u64,
 }
 
@@ -43,12 +46,20 @@ impl std::ops::Deref for Context {
 
 impl Context {
     fn wrap(handle: ClContext, devices: Vec<Device>) -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         let svm = |device: &Device| device.handle.info(CL_DEVICE_SVM_CAPABILITIES).value().unwrap_or(0);
         let common = devices.iter().map(svm).fold(!0, |all, one: cl_device_svm_capabilities| all & one);
         let has_usm = devices.iter().all(|device| matches!(device.addressing, Addressing::Usm(_)));
         let addressing = if has_usm { devices[0].addressing } else { Addressing::Svm(common) };
-        let svm = (!has_usm && common & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM == 0).then(Mutex::default);
-        Self(Arc::new(State { completed: OnceLock::new(), handle, devices, addressing, svm }))
+        let svm = Mutex::default();
+        Self(Arc::new(State {
+            completed: OnceLock::new(),
+            serial: MADE.fetch_add(1, Relaxed),
+            handle,
+            devices,
+            addressing,
+            svm,
+        }))
     }
 
     pub fn functions(&self) -> &'static Extensions {
@@ -61,12 +72,6 @@ impl Context {
         }
         let event = Event::complete(ClEvent::completed(&self.handle)?);
         Ok(self.completed.get_or_init(|| event).clone())
-    }
-
-    fn change_svm(&self, change: impl FnOnce(&mut BTreeSet<usize>) -> bool) {
-        if let Some(mut list) = self.svm.as_ref().map(Mutex::lock) {
-            list.changes += u64::from(change(&mut list.addresses));
-        }
     }
 }
 
@@ -90,15 +95,30 @@ impl backend::Context<OpenCl> for Context {
     }
 
     fn allocate(&self, kind: MemoryKind, device: Option<&Device>, size: usize) -> Result<Pointer> {
-        let pointer = self.addressing.allocate(&self.handle, kind, device.map(|device| &device.handle), size)?;
-        self.change_svm(|addresses| addresses.insert(pointer.address()));
-        Ok(pointer)
+        let allocate = |size| self.addressing.allocate(&self.handle, kind, device.map(|device| &device.handle), size);
+        let mut start = allocate(size)?;
+        if let Addressing::Usm(_) = self.addressing {
+            return Ok(start);
+        }
+        if !start.address().is_multiple_of(ALIGNMENT) {
+            self.addressing.free(&self.handle, start)?;
+            start = allocate(size + ALIGNMENT)?;
+        }
+        let aligned = Pointer::from_address(start.address().next_multiple_of(ALIGNMENT));
+        let mut svm = self.svm.lock();
+        svm.starts.insert(aligned, start);
+        svm.changes += 1;
+        Ok(aligned)
     }
 
     fn free(&self, _: MemoryKind, _: Option<&Device>, pointer: Pointer) -> Result<()> {
-        self.change_svm(|addresses| addresses.remove(&pointer.address()));
+        let start = {
+            let mut svm = self.svm.lock();
+            svm.changes += 1;
+            svm.starts.remove(&pointer).unwrap_or(pointer)
+        };
         interop::note_release();
-        self.addressing.free(&self.handle, pointer)
+        self.addressing.free(&self.handle, start)
     }
 
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {

@@ -159,7 +159,7 @@ impl backend::Device for Device {
             Partition::ByAffinity(domain) => (CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, vec![domain.0]),
             Partition::ByComputeSlice => return Err(Error::unsupported("OpenCL has no compute slices")),
         };
-        let how: Vec<_> = [scheme as isize].into_iter().chain(values.into_iter().map(|value| value as isize)).collect();
+        let how: Vec<_> = [scheme].into_iter().chain(values.into_iter().map(|value| value as isize)).collect();
         self.handle.partition(&how)?.into_iter().map(|part| Self::new(part, self.functions)).collect()
     }
 }

@@ -164,7 +164,7 @@ fn derived(device: &Device, query: DeviceQuery) -> Result<Answered> {
         Bfloat16ConversionsNative(reply) => reply.send(device.has("cl_intel_bfloat16_conversions")),
         AsyncBarrier(reply) => reply.send(false),
         MaxComputeQueueIndices(reply) => reply.send(1),
-        KernelLaunchCapabilities(reply) => reply.send(Default::default()),
+        KernelLaunchCapabilities(reply) => reply.send(UR_KERNEL_LAUNCH_PROPERTIES_FLAG_COOPERATIVE),
         other => other.unsupported(),
     }
 }

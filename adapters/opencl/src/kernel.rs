@@ -19,7 +19,7 @@ use crate::device_info::sub_group_sizes;
 use crate::driver::{Addressing, ClKernel, Order};
 use crate::program::Program;
 use crate::queue::Queue;
-use crate::{OpenCl, interop};
+use crate::{OpenCl, interop, narrow_range};
 
 pub struct Kernel {
     handle: ClKernel,
@@ -29,6 +29,8 @@ pub struct Kernel {
     argument_count: usize,
     attributes: KernelAttributes,
     fixed: OnceLock<Fixed>,
+    /// The last range that was searched for a work-group size, and the result.
+    last_narrow: Mutex<([usize; 3], Option<[usize; 3]>)>,
     /// OpenCL C 2.0 lets the last work-group be smaller than the others.
     may_be_opencl_c: bool,
 }
@@ -44,7 +46,16 @@ impl Kernel {
     fn wrap(handle: ClKernel, context: &Context, attributes: KernelAttributes, may_be_opencl_c: bool) -> Result<Self> {
         let argument_count = handle.info(CL_KERNEL_NUM_ARGS).value::<cl_uint>()? as usize;
         let (arguments, context, fixed) = (Mutex::default(), context.clone(), OnceLock::new());
-        Ok(Self { handle, arguments, context, argument_count, attributes, fixed, may_be_opencl_c })
+        Ok(Self {
+            handle,
+            arguments,
+            context,
+            argument_count,
+            attributes,
+            fixed,
+            last_narrow: Mutex::default(),
+            may_be_opencl_c,
+        })
     }
 
     #[inline]
@@ -73,8 +84,8 @@ impl Kernel {
 
     #[inline]
     pub fn launch(&self, order: &mut Order, device: &Device, launch: &Launch<OpenCl>) -> Result<()> {
-        if launch.cooperative || launch.scratch > 0 {
-            return Err(Error::unsupported("OpenCL has neither cooperative launches nor work-group scratch memory"));
+        if launch.scratch > 0 {
+            return Err(Error::unsupported("OpenCL has no work-group scratch memory; use a local accessor"));
         }
         let fixed = self.fixed(device)?;
         // Some drivers end the process when local memory runs out.
@@ -86,16 +97,34 @@ impl Kernel {
             UR_RESULT_ERROR_OUT_OF_RESOURCES,
             "{needed} bytes of local memory are over the device's limit of {limit}; use smaller local accessors"
         );
-        let range = Range { local: launch.range.local.or(fixed.required_local), ..*launch.range };
+        let mut range = Range { local: launch.range.local.or(fixed.required_local), ..*launch.range };
         // Given SPIR-V, Intel's CPU driver rounds such a range up and runs the extra work-items.
         let uneven =
             |local: [usize; 3]| range.global.iter().zip(local).any(|(total, size)| !total.is_multiple_of(size));
         if !self.may_be_opencl_c && range.local.is_some_and(uneven) {
             self.limits(device)?.shape(&range)?;
         }
+        if launch.cooperative {
+            ensure!(
+                *range.local.get_or_insert(range.global) == range.global,
+                UR_RESULT_ERROR_INVALID_WORK_GROUP_SIZE,
+                "OpenCL promises to run only one work-group at a time, so a cooperative launch cannot have more"
+            );
+        }
+        if device.is_intel_cpu && narrow_range::may_be_narrow(&range) {
+            range.local = self.narrow_local_size(device, &range)?;
+        }
         let mut arguments = self.arguments.lock();
         arguments.set(&self.handle, &self.context, launch.arguments)?;
         order.launch(&self.handle, &range).map_err(|error| self.explain(error, device, &range))
+    }
+
+    fn narrow_local_size(&self, device: &Device, range: &Range) -> Result<Option<[usize; 3]>> {
+        let mut last = self.last_narrow.lock();
+        if last.0 != range.global {
+            *last = (range.global, narrow_range::local_size(range, self.limits(device)?));
+        }
+        Ok(last.1)
     }
 
     /// Adds the limit that a refused range breaks.
@@ -182,6 +211,11 @@ impl backend::Kernel<OpenCl> for Kernel {
         self.handle
             .suggested_local_size(queue.device.functions, &queue.handle, range)
             .or_else(|_| Ok(self.limits(&queue.device)?.shape(range)?.local.map(|size| size as usize)))
+    }
+
+    fn max_cooperative_groups(&self, device: &Device, items: usize, local_memory: usize) -> Result<u32> {
+        let needed = self.fixed(device)?.local_memory.saturating_add(local_memory);
+        Ok(u32::from(items <= self.limits(device)?.max_items && needed <= device.local_memory))
     }
 
     fn set_exec_info(&self, info: ExecInfo) -> Result<()> {

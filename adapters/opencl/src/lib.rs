@@ -10,9 +10,11 @@ mod event;
 mod host_commands;
 mod interop;
 mod kernel;
+mod narrow_range;
 mod platform;
 mod program;
 mod queue;
+mod spare_queues;
 
 use urox_core::abi::*;
 use urox_core::backend::Backend;

@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::driver::{ClQueue, Order};
 use crate::event::Event;
+use crate::spare_queues::{self, Key};
 use crate::{OpenCl, host_commands, interop, platform};
 
 /// An out-of-order queue remembers this many commands. Past that it asks the driver for a marker when it must know.
@@ -43,6 +44,8 @@ struct Work {
     /// Whether the caller has the native queue, and can add commands unseen.
     shared: bool,
     enqueued: u64,
+    /// Present if the native queue is to be kept for another use.
+    spare: Option<Key>,
 }
 
 impl Work {
@@ -164,7 +167,14 @@ impl backend::Queue<OpenCl> for Queue {
         let order = wanted(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
         let properties =
             order & device.queue_properties | wanted(UR_QUEUE_FLAG_PROFILING_ENABLE, CL_QUEUE_PROFILING_ENABLE);
-        Ok(Self::wrap(context.handle.create_queue(&device.handle, properties)?, context, device.clone(), properties))
+        let key = Key { context: context.serial, device: device.handle.native(), properties };
+        let spare = (device.is_intel_cpu && order != 0).then_some(key);
+        let handle = spare
+            .and_then(spare_queues::take)
+            .map_or_else(|| context.handle.create_queue(&device.handle, properties), Ok)?;
+        let mut queue = Self::wrap(handle, context, device.clone(), properties);
+        queue.work.get_mut().spare = spare;
+        Ok(queue)
     }
 
     fn adopt(
@@ -189,7 +199,8 @@ impl backend::Queue<OpenCl> for Queue {
     }
 
     fn native(&self) -> Result<(usize, Option<i32>)> {
-        self.work.lock().shared = true;
+        let mut work = self.work.lock();
+        (work.shared, work.spare) = (true, None);
         Ok((interop::shared(self.handle.native()), None))
     }
 
@@ -277,5 +288,16 @@ impl backend::Queue<OpenCl> for Queue {
         }
         events.extend(work.pending.iter().filter(|event| !event.is_known_complete()).cloned());
         Ok(())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        let mut work = std::mem::take(self.work.get_mut());
+        if let Some(key) = work.spare
+            && (!work.untracked || self.cover(&mut work).is_ok())
+        {
+            spare_queues::keep(self.handle.hand_over(), key, work.pending.into_vec());
+        }
     }
 }

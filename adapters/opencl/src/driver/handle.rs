@@ -61,6 +61,11 @@ impl<K: Kind> Handle<K> {
         Ok(Self { raw: Pointer::from_address(native), owned, kind: PhantomData })
     }
 
+    /// Moves this handle's reference to a new one.
+    pub fn hand_over(&mut self) -> Self {
+        Self { raw: self.raw, owned: std::mem::take(&mut self.owned), kind: PhantomData }
+    }
+
     pub fn native(&self) -> usize {
         self.raw.address()
     }

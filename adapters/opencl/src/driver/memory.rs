@@ -60,11 +60,9 @@ impl Addressing {
                     Error::unsupported("the OpenCL driver has neither USM nor a kind of SVM that can stand in for it")
                 })?;
                 let allocate = table().clSVMAlloc.ok_or_else(|| absent("clSVMAlloc"))?;
-                // An alignment above the largest data type's may be refused, so the default is tried next.
+                // An alignment above the largest data type's may be refused, so the caller has to see to it.
                 // SAFETY: the context is live.
-                let attempts = [align, 0].into_iter().map(|align| unsafe { allocate(context, flags, size, align) });
-                let found = attempts.into_iter().find(|raw| !raw.is_null());
-                check_made("clSVMAlloc", CL_SUCCESS, found.unwrap_or(std::ptr::null_mut()))
+                check_made("clSVMAlloc", CL_SUCCESS, unsafe { allocate(context, flags, size, 0) })
             }
         };
         made.map(|raw| Pointer::new(raw)).map_err(|error| match (error.native(), kind) {

@@ -168,7 +168,9 @@ pub unsafe fn urKernelSuggestMaxCooperativeGroupCount<B: Backend>(
     // SAFETY: UR requires `dimensions` sizes.
     let sizes = unsafe { read_range(dimensions, std::ptr::null(), local, local) }?.global;
     let items = sizes.into_iter().fold(1, usize::saturating_mul);
-    count.put(kernel.inner().max_cooperative_groups(&device.inner, items, local_memory)?)
+    // libsycl has an answer of its own for a backend that cannot tell.
+    let expected = |error: Error| if error.is_unsupported() { error.quiet() } else { error };
+    count.put(kernel.inner().max_cooperative_groups(&device.inner, items, local_memory).map_err(expected)?)
 }
 
 pub fn urKernelGetNativeHandle<B: Backend>(kernel: &Object<Kernel<B>>, native: Out<usize>) -> Result<()> {
