@@ -113,22 +113,33 @@ fn open_cubin(image: &[u8], model: &Model) -> Result<Contents> {
     Ok(Contents::MachineCode { kernels: functions.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect() })
 }
 
-/// What the fake's linker puts out: a well-formed cubin for the device, whose only content is the PTX.
-pub(crate) fn cubin_with_ptx(model: &Model, units: &[String]) -> Vec<u8> {
-    let (text, names) = (units.join("\0"), format!("\0.shstrtab\0{PTX_SECTION}\0"));
-    let (names_at, sm) = (64 + text.len(), (model.capability.0 * 10 + model.capability.1) as usize);
-    let table_at = (names_at + names.len()).next_multiple_of(8);
-    let record = |fields: &[(usize, usize)]| -> Vec<u8> {
-        fields.iter().flat_map(|(value, width)| value.to_le_bytes().into_iter().take(*width)).collect()
-    };
-    let section = |name, kind, at, size| {
-        record(&[(name, 4), (kind, 4), (0, 8), (0, 8), (at, 8), (size, 8), (0, 8), (1, 8), (0, 8)])
-    };
-    let identity = b"\x7fELF\x02\x01\x01\x33\x07\0\0\0\0\0\0\0";
-    let kind =
-        record(&[(2, 2), (MACHINE_CUDA.into(), 2), (1, 4), (0, 8), (0, 8), (table_at, 8), (sm << 16 | 0x500 | sm, 4)]);
-    let sizes = record(&[(64, 2), (56, 2), (0, 2), (64, 2), (3, 2), (1, 2)]);
-    let mut cubin = [identity, &kind[..], &sizes, text.as_bytes(), names.as_bytes()].concat();
-    cubin.resize(table_at + 64, 0);
-    [cubin, section(1, 3, names_at, names.len()), section(11, 1, 64, text.len())].concat()
+/// Little-endian fields, each a value and its width.
+fn record(fields: &[(usize, usize)]) -> Vec<u8> {
+    fields.iter().flat_map(|(value, width)| value.to_le_bytes().into_iter().take(*width)).collect()
+}
+
+/// What the fake's linker puts out: a well-formed cubin for the device, which lists its kernels and holds their PTX.
+pub(crate) fn cubin_with_ptx(model: &Model, units: &[String], kernels: &[&str]) -> Vec<u8> {
+    const GLOBAL_FUNCTION: usize = 0x12;
+    const CUDA_ENTRY: usize = 0x10;
+    let (mut names, mut symbols) = (format!("\0.strtab\0.symtab\0{PTX_SECTION}\0"), vec![0; 24]);
+    for kernel in kernels {
+        symbols.extend(record(&[(names.len(), 4), (GLOBAL_FUNCTION, 1), (CUDA_ENTRY, 1), (3, 2), (0, 8), (0, 8)]));
+        names.extend([kernel, "\0"]);
+    }
+    let (mut body, mut table) = (Vec::new(), vec![0; 64]);
+    // Each section's name, type, linked section and entry size.
+    for (bytes, name, kind, link, entry) in
+        [(names.into(), 1, 3, 0, 0), (symbols, 9, 2, 1, 24), (units.join("\0").into(), 17, 1, 0, 0)]
+    {
+        table.extend(record(&[(name, 4), (kind, 4), (0, 8), (0, 8), (64 + body.len(), 8), (bytes.len(), 8)]));
+        table.extend(record(&[(link, 4), (link, 4), (8, 8), (entry, 8)]));
+        body.extend(bytes);
+        body.resize(body.len().next_multiple_of(8), 0);
+    }
+    let sm = (model.capability.0 * 10 + model.capability.1) as usize;
+    let identity = b"\x7fELF\x02\x01\x01\x33\x07\0\0\0\0\0\0\0".into();
+    let kind = record(&[(2, 2), (MACHINE_CUDA.into(), 2), (1, 4), (0, 8), (0, 8), (64 + body.len(), 8)]);
+    let sizes = record(&[(sm << 16 | 0x500 | sm, 4), (64, 2), (56, 2), (0, 2), (64, 2), (4, 2), (1, 2)]);
+    [identity, kind, sizes, body, table].concat()
 }

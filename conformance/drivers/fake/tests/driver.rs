@@ -119,7 +119,9 @@ fn linked_code_reloads_from_a_copy() {
         let cubin = get(|out| cuLinkComplete(link, out, None)).unwrap();
         let copy = urox_fake_gpu::image::at(cubin).unwrap().to_vec();
         cuLinkDestroy(link).unwrap();
-        assert!(urox_image::assess(&copy, &urox_image::Target::cuda(8, 6, None).into()).verdict.runs());
+        let device = urox_image::Target::cuda(8, 6, None).into();
+        let kernels = urox_image::choose(&copy, &device).unwrap().kernels(&device).unwrap();
+        assert!(kernels.iter().map(|kernel| &kernel.name).eq(["k"]));
         get(|out| cuModuleLoadData(out, copy.as_ptr())).unwrap()
     };
     let (address, words) = gpu.words();

@@ -132,8 +132,8 @@ pub unsafe fn cuLinkComplete(link: Handle, cubin: Out<*const u8>, size: Out<usiz
     let mut link = link.lock();
     let model = &link.context.device.model;
     // SAFETY: the options given to `cuLinkCreate` are still valid.
-    unsafe { link.log.record(module::compile(&link.units, model)) }?;
-    link.output = image::cubin_with_ptx(model, &link.units);
+    let program = unsafe { link.log.record(module::compile(&link.units, model)) }?;
+    link.output = image::cubin_with_ptx(model, &link.units, &program.kernel_names());
     answer_if_asked(size, link.output.len());
     answer(cubin, || Ok(link.output.as_ptr()))
 }

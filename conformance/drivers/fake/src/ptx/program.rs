@@ -173,6 +173,11 @@ impl Type {
 }
 
 impl Program {
+    pub fn kernel_names(&self) -> Vec<&str> {
+        let is_entry = |symbol: &&Symbol| matches!(&symbol.definition, Definition::Function(it) if it.is_entry);
+        self.symbols.iter().filter(is_entry).map(|symbol| symbol.name.as_str()).collect()
+    }
+
     pub fn function(&self, symbol: usize) -> Option<&Function> {
         match &self.symbols.get(symbol)?.definition {
             Definition::Function(function) => Some(function),
