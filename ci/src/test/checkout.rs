@@ -37,11 +37,15 @@ fn lint(tally: &mut Tally) {
     let python_tool = |name: &str, arguments: &str| {
         Environment::Python.install().map(|prefix| tool(prefix.join("bin").join(name), arguments))
     };
-    tally.check("lint/rustfmt", |runner| succeeds(runner, &mut tool("cargo", "fmt --all --check")));
+    tally.check("lint/rustfmt", |runner| succeeds(runner, &mut tool("cargo", "fmt --all --check -- --color=never")));
     tally.check("lint/clippy", |runner| {
-        // `--all-targets` alone leaves out the end-to-end tests, which set `test = false`.
-        let mut clippy = tool("cargo", "clippy --workspace --all-targets --test * --keep-going --quiet -- -D warnings");
-        succeeds(runner, &mut clippy)
+        // `--all-targets` leaves out the end-to-end tests, which set `test = false`, and overrides `--test`.
+        ["--all-targets", "--test=e2e*"].iter().try_for_each(|targets| {
+            succeeds(
+                runner,
+                &mut tool("cargo", &format!("clippy --workspace {targets} --keep-going -q -- -D warnings")),
+            )
+        })
     });
     tally.check("lint/ruff", |runner| {
         succeeds(runner, &mut python_tool("ruff", "check")?)?;
