@@ -18,7 +18,7 @@ use table::{Side, Table};
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the rows whose names start so [default: launch queue alloc copy fill app program startup ur driver].
-    /// The others are sweep and cost
+    /// The others are kernel, sweep and cost
     rows: Vec<String>,
     /// The adapter library to compare with [default: the packed one, else Intel's for the device]
     #[arg(long, value_name = "PATH")]
