@@ -84,7 +84,7 @@ impl Arguments {
         }
         let list = context.svm.lock();
         if list.changes != self.svm_changes {
-            let addresses: Vec<_> = list.starts.values().map(|start| start.address()).collect();
+            let addresses: Vec<_> = list.starts.values().map(|(start, _)| start.address()).collect();
             let result = kernel.set_exec_info(CL_KERNEL_EXEC_INFO_SVM_PTRS, &addresses);
             // Drivers differ on whether the list may be empty.
             if !addresses.is_empty() {

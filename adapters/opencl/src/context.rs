@@ -1,27 +1,24 @@
 //! Contexts and their USM.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 use parking_lot::Mutex;
 use urox_core::abi::*;
 use urox_core::backend::{self, ALIGNMENT, ForeignMemory, MemoryKind};
-use urox_core::{Error, Pointer, Result};
+use urox_core::{Error, Pointer, Result, ensure};
 
 use crate::device::Device;
-use crate::driver::{Addressing, ClContext, ClEvent, Extensions};
-use crate::event::Event;
+use crate::driver::{Addressing, ClContext, Extensions};
 use crate::{OpenCl, interop, platform};
 
 #[derive(Clone)]
 pub struct Context(Arc<State>);
 
 pub struct State {
-    /// Stands for every command that the host has carried out itself.
-    completed: OnceLock<Event>,
     pub serial: u64,
     pub handle: ClContext,
     pub devices: Vec<Device>,
@@ -31,8 +28,9 @@ pub struct State {
 
 #[derive(Default)]
 pub struct SvmList {
-    /// The start of each allocation, by the aligned address within it that core was given.
-    pub starts: BTreeMap<Pointer, Pointer>,
+    /// Each allocation's start and its bytes on a device, by the aligned address in it that core was given.
+    pub starts: BTreeMap<Pointer, (Pointer, usize)>,
+    bytes: usize,
     pub changes: u64,
 }
 
@@ -52,26 +50,11 @@ impl Context {
         let has_usm = devices.iter().all(|device| matches!(device.addressing, Addressing::Usm(_)));
         let addressing = if has_usm { devices[0].addressing } else { Addressing::Svm(common) };
         let svm = Mutex::default();
-        Self(Arc::new(State {
-            completed: OnceLock::new(),
-            serial: MADE.fetch_add(1, Relaxed),
-            handle,
-            devices,
-            addressing,
-            svm,
-        }))
+        Self(Arc::new(State { serial: MADE.fetch_add(1, Relaxed), handle, devices, addressing, svm }))
     }
 
     pub fn functions(&self) -> &'static Extensions {
         self.devices[0].functions
-    }
-
-    pub fn completed_event(&self) -> Result<Event> {
-        if let Some(event) = self.completed.get() {
-            return Ok(event.clone());
-        }
-        let event = Event::complete(ClEvent::completed(&self.handle)?);
-        Ok(self.completed.get_or_init(|| event).clone())
     }
 }
 
@@ -96,17 +79,26 @@ impl backend::Context<OpenCl> for Context {
 
     fn allocate(&self, kind: MemoryKind, device: Option<&Device>, size: usize) -> Result<Pointer> {
         let allocate = |size| self.addressing.allocate(&self.handle, kind, device.map(|device| &device.handle), size);
-        let mut start = allocate(size)?;
         if let Addressing::Usm(_) = self.addressing {
-            return Ok(start);
+            return allocate(size);
         }
+        // A driver may hand out SVM without end, and fail only when it is first used.
+        let (used, memory) = (self.svm.lock().bytes, self.devices.iter().map(|it| it.description.memory).sum::<u64>());
+        ensure!(
+            kind == MemoryKind::Host || (used + size) as u64 <= memory,
+            UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
+            "{used} of the device's {memory} bytes are in use"
+        );
+        let mut start = allocate(size)?;
         if !start.address().is_multiple_of(ALIGNMENT) {
             self.addressing.free(&self.handle, start)?;
             start = allocate(size + ALIGNMENT)?;
         }
         let aligned = Pointer::from_address(start.address().next_multiple_of(ALIGNMENT));
         let mut svm = self.svm.lock();
-        svm.starts.insert(aligned, start);
+        let counted = if kind == MemoryKind::Host { 0 } else { size };
+        svm.starts.insert(aligned, (start, counted));
+        svm.bytes += counted;
         svm.changes += 1;
         Ok(aligned)
     }
@@ -115,7 +107,9 @@ impl backend::Context<OpenCl> for Context {
         let start = {
             let mut svm = self.svm.lock();
             svm.changes += 1;
-            svm.starts.remove(&pointer).unwrap_or(pointer)
+            let (start, counted) = svm.starts.remove(&pointer).unwrap_or((pointer, 0));
+            svm.bytes -= counted;
+            start
         };
         interop::note_release();
         self.addressing.free(&self.handle, start)

@@ -110,7 +110,7 @@ impl backend::Event<OpenCl> for Event {
         Ok(time(CL_PROFILING_COMMAND_START)?..time(CL_PROFILING_COMMAND_END)?)
     }
 
-    /// The driver tells only once the command is complete, and for a marker maybe never. Till then the time is worked back from the clock.
+    /// The driver tells only once the command is complete, and for a marker maybe never. Till then the clock does.
     fn submit_time(&self) -> Result<u64> {
         let time = match (self.handle().profile(CL_PROFILING_COMMAND_QUEUED).value(), &self.0.enqueued) {
             (Err(_) | Ok(0), Some((moment, device))) => {

@@ -20,12 +20,13 @@ const BYTES_PER_THREAD: usize = 8 << 20;
 /// More than this do not add memory bandwidth.
 const MAX_THREADS: usize = 8;
 
+pub fn overlap(one: Pointer, other: Pointer, size: usize) -> bool {
+    one.address().abs_diff(other.address()) < size
+}
+
 pub fn is_small(command: &Command<OpenCl>) -> bool {
     match *command {
-        // Overlap is the driver's to refuse.
-        Command::Copy { to, from, size } => {
-            size <= SMALL && to.pointer.address().abs_diff(from.pointer.address()) >= size
-        }
+        Command::Copy { to, from, size } => size <= SMALL && !overlap(to.pointer, from.pointer, size),
         Command::Fill { size, .. } => size <= SMALL,
         Command::Prefetch { .. } | Command::Advise { .. } | Command::Marker | Command::Barrier => true,
         Command::Launch(_) | Command::Copy2d { .. } => false,

@@ -12,8 +12,9 @@ use urox_core::{Error, Result, Waits};
 
 use crate::context::Context;
 use crate::device::Device;
-use crate::driver::{ClQueue, Order};
+use crate::driver::{ClEvent, ClQueue, Order};
 use crate::event::Event;
+use crate::host_commands::overlap;
 use crate::spare_queues::{self, Key};
 use crate::{OpenCl, host_commands, interop, platform};
 
@@ -33,6 +34,8 @@ pub struct Queue {
     /// only when the caller asks for that, never for a fence, and its commands are always tracked.
     is_borrowed: bool,
     timer: OnceLock<Result<Box<Self>>>,
+    /// Stands for every command that the host has carried out itself.
+    completed: OnceLock<Result<Event>>,
 }
 
 /// The commands that may not have finished.
@@ -81,6 +84,7 @@ impl Queue {
             profiles,
             is_borrowed: false,
             timer: OnceLock::new(),
+            completed: OnceLock::new(),
         }
     }
 
@@ -206,11 +210,18 @@ impl backend::Queue<OpenCl> for Queue {
 
     fn enqueue(&self, command: &Command<OpenCl>, waits: Waits<OpenCl>, want_event: bool) -> Result<Option<Event>> {
         if self.run_on_host(command, waits) {
-            return want_event.then(|| self.context.completed_event()).transpose();
+            let complete = || ClEvent::completed(&self.context.handle).map(Event::complete);
+            return want_event.then(|| self.completed.get_or_init(complete).clone()).transpose();
         }
         let memory = self.context.addressing;
         self.submit(waits, want_event, |order| match *command {
             Command::Launch(ref launch) => launch.kernel.launch(order, &self.device, launch),
+            Command::Copy { to, from, .. } if to.pointer == from.pointer => order.marker(),
+            // PoCL crashes where it should refuse this.
+            Command::Copy { to, from, size } if overlap(to.pointer, from.pointer, size) => Err(Error::new(
+                UR_RESULT_ERROR_OVERLAPPING_REGIONS,
+                format!("the source and the target of a copy of {size} bytes overlap; copy by way of other memory"),
+            )),
             Command::Copy { to, from, size } => memory.copy(order, to.pointer, from.pointer, size),
             Command::Fill { to, pattern, size } if self.device.is_host => {
                 host_commands::enqueue_fill(order, to.pointer, pattern, size, self.device.compute_units)

@@ -27,7 +27,9 @@ pub fn entry_points(implemented: impl Fn(&str) -> bool) -> String {
         if let Some(answer) = answer_without_driver(name) {
             emit!(out, "if process::has_lost_driver() {{ return {answer}; }}");
         }
-        for parameter in parameters {
+        // An empty hint may name no memory, so these two check their pointer themselves.
+        let is_hint = ["urEnqueueUSMPrefetch", "urEnqueueUSMAdvise"].contains(&name);
+        for parameter in parameters.iter().filter(|parameter| !is_hint || parameter.name != "pMem") {
             check(&table, parameter, &mut out);
         }
         if implemented(name) {

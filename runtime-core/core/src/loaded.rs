@@ -14,6 +14,10 @@ pub fn map(path: &Path) -> Option<Mmap> {
     unsafe { Mmap::map(&File::open(path).ok()?) }.ok()
 }
 
+pub(crate) fn has_libsycl() -> bool {
+    files().iter().filter_map(|path| path.file_name()).any(|name| name.as_bytes().starts_with(b"libsycl"))
+}
+
 pub fn files() -> Vec<PathBuf> {
     unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _: usize, files: *mut c_void) -> c_int {
         // SAFETY: glibc passes a valid record with a NUL-terminated name, and `files` is the vector below.

@@ -89,9 +89,8 @@ impl Addressing {
     pub fn identify(self, context: &ClContext, pointer: Pointer) -> Option<ForeignMemory> {
         let Self::Usm(usm) = self else { return None };
         let about = |name| {
-            Info(
-                move |room, value, size| call!(usm => clGetMemAllocInfoINTEL(context.raw(), pointer.raw(), name, room, value, size)),
-            )
+            let (context, at) = (context.raw(), pointer.raw());
+            Info(move |room, value, size| call!(usm => clGetMemAllocInfoINTEL(context, at, name, room, value, size)))
         };
         let kind = match about(CL_MEM_ALLOC_TYPE_INTEL).value().ok()? {
             CL_MEM_TYPE_HOST_INTEL => MemoryKind::Host,

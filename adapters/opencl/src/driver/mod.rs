@@ -18,7 +18,9 @@ macro_rules! call {
 
 /// Makes a call that returns an object and takes the address of its status last.
 macro_rules! create {
-    ($function:ident($($argument:expr),*)) => { create!($crate::driver::library::table() => $function($($argument),*)) };
+    ($function:ident($($argument:expr),*)) => {
+        create!($crate::driver::library::table() => $function($($argument),*))
+    };
     ($table:expr => $function:ident($($argument:expr),*)) => {
         match $table.$function {
             Some(function) => {

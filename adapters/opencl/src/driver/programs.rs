@@ -112,13 +112,14 @@ impl ClProgram {
 
     pub fn global(&self, extensions: &Extensions, device: &ClDevice, name: &CStr) -> Result<(Pointer, usize)> {
         let (mut start, mut size) = (null_mut(), 0);
-        call!(extensions => clGetDeviceGlobalVariablePointerINTEL(device.raw(), self.raw(), name.as_ptr(), &raw mut size, &raw mut start))?;
+        let (device, program, name) = (device.raw(), self.raw(), name.as_ptr());
+        call!(extensions => clGetDeviceGlobalVariablePointerINTEL(device, program, name, &mut size, &mut start))?;
         Ok((Pointer::new(start), size))
     }
 
     pub fn function(&self, extensions: &Extensions, device: &ClDevice, name: &CStr) -> Result<Pointer> {
         let mut address = 0;
-        call!(extensions => clGetDeviceFunctionPointerINTEL(device.raw(), self.raw(), name.as_ptr(), &raw mut address))?;
+        call!(extensions => clGetDeviceFunctionPointerINTEL(device.raw(), self.raw(), name.as_ptr(), &mut address))?;
         Ok(Pointer::from_address(address as usize))
     }
 
@@ -158,8 +159,9 @@ impl ClKernel {
 
     pub fn suggested_local_size(&self, extensions: &Extensions, queue: &ClQueue, range: &Range) -> Result<[usize; 3]> {
         let (mut local, dimensions) = ([1; 3], range.dimensions as cl_uint);
+        let (queue, kernel, out) = (queue.raw(), self.raw(), local.as_mut_ptr());
         let (offset, global) = (range.offset.as_ptr(), range.global.as_ptr());
-        call!(extensions => clGetKernelSuggestedLocalWorkSizeKHR(queue.raw(), self.raw(), dimensions, offset, global, local.as_mut_ptr()))?;
+        call!(extensions => clGetKernelSuggestedLocalWorkSizeKHR(queue, kernel, dimensions, offset, global, out))?;
         Ok(local)
     }
 }

@@ -15,4 +15,5 @@ macro_rules! forward {
     )*};
 }
 
-forward!(clRetainDevice clRetainContext clRetainCommandQueue clRetainEvent clRetainMemObject clRetainProgram clRetainKernel);
+forward!(clRetainDevice clRetainContext clRetainCommandQueue clRetainEvent);
+forward!(clRetainMemObject clRetainProgram clRetainKernel);

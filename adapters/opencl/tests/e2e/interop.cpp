@@ -1,9 +1,11 @@
-// SYCL objects made from OpenCL's and the reverse. Prints each check that fails, and exits with their number.
+// SYCL objects made from OpenCL's and the reverse, and calls that a driver gets wrong unless the adapter steps in.
+// Prints each check that fails, and exits with their number.
 #include <sycl/backend/opencl.hpp>
 #include <sycl/sycl.hpp>
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <vector>
 
@@ -113,7 +115,9 @@ void programs(sycl::queue &q, cl_context context) {
     clReleaseProgram(program);
   });
   cl_kernel kernel = clCreateKernel(program, "store", nullptr);
-  borrow("kernel", kernel, [&] { CHECK(sycl::make_kernel<kOpenCl>(kernel, q.get_context()).get_info<sycl::info::kernel::num_args>() == 2); });
+  borrow("kernel", kernel, [&] {
+    CHECK(sycl::make_kernel<kOpenCl>(kernel, q.get_context()).get_info<sycl::info::kernel::num_args>() == 2);
+  });
   sycl::kernel wrapped = sycl::make_kernel<kOpenCl>(kernel, q.get_context());
   CHECK(stored(q, wrapped, 11) == 11);
   // The adapter must not take the kernel to hold the arguments that it set last.
@@ -150,6 +154,19 @@ void subDevices(cl_device_id device) {
   CHECK(sycl::host_accessor{out}[0] == 8);
 }
 
+void oddCalls(sycl::queue &q) {
+  constexpr size_t kRows = 100'000;
+  int *visits = sycl::malloc_shared<int>(3 * kRows, q);
+  q.fill(visits, 0, 3 * kRows).wait();
+  q.parallel_for(sycl::range<2>(kRows, 3), [=](sycl::item<2> item) { ++visits[item.get_linear_id()]; }).wait();
+  q.memcpy(visits, visits, 64);
+  q.prefetch(nullptr, 0);
+  q.mem_advise(visits, 0, 0);
+  q.wait_and_throw();
+  CHECK(std::count(visits, visits + 3 * kRows, 1) == 3 * kRows);
+  sycl::free(visits, q);
+}
+
 int main() {
   std::setbuf(stdout, nullptr);
   sycl::queue q;
@@ -157,12 +174,14 @@ int main() {
   cl_device_id device = sycl::get_native<kOpenCl>(q.get_device());
   borrow("own context", context, [&] { clReleaseContext(sycl::get_native<kOpenCl>(q.get_context())); });
   CHECK(sycl::make_device<kOpenCl>(device) == q.get_device());
-  CHECK(sycl::make_platform<kOpenCl>(sycl::get_native<kOpenCl>(q.get_device().get_platform())) == q.get_device().get_platform());
+  const sycl::platform platform = q.get_device().get_platform();
+  CHECK(sycl::make_platform<kOpenCl>(sycl::get_native<kOpenCl>(platform)) == platform);
   queues(q, context, device);
   buffers(q, context);
   events(q, context);
   programs(q, context);
   contexts(device);
   subDevices(device);
+  oddCalls(q);
   return failures;
 }

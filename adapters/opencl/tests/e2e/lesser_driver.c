@@ -36,7 +36,8 @@ static cl_int describe(cl_device_id device, cl_device_info name, size_t room, vo
   if (name == CL_DEVICE_EXTENSIONS && strstr(out, usm))
     memset(strstr(out, usm), ' ', strlen(usm));
   if (name == CL_DEVICE_SVM_CAPABILITIES)
-    *(cl_bitfield *)out &= is("fine") ? ~CL_DEVICE_SVM_FINE_GRAIN_SYSTEM : is("coarse") * CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
+    *(cl_bitfield *)out &=
+        is("fine") ? ~CL_DEVICE_SVM_FINE_GRAIN_SYSTEM : is("coarse") * CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
   if (name == CL_DEVICE_QUEUE_ON_HOST_PROPERTIES && is("buffers"))
     *(cl_bitfield *)out &= ~CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
   return status;

@@ -131,8 +131,10 @@ fn a_missing_driver_or_function_is_named() {
 fn native_handles_keep_their_reference_counts_under_both_loaders() {
     let program = compile("interop.cpp", &["-fsycl", "-Wl,--no-as-needed", "-lOpenCL"]);
     let ours = within("UROX_DIST", "lib/libur_loader.so.0");
-    for (name, value) in [("LD_PRELOAD", ours.as_os_str()), ("UR_ENABLE_LOADER_INTERCEPT", "1".as_ref())] {
-        let text = succeed(on_drivers(&toolchain(INTEL), &program).env(name, value));
+    let (preloaded, intercepted) = (("LD_PRELOAD", ours.as_os_str()), ("UR_ENABLE_LOADER_INTERCEPT", "1".as_ref()));
+    // PoCL counts a context's children among its references, so a leak shows there.
+    for (vendors, (name, value)) in [(INTEL, preloaded), (INTEL, intercepted), (POCL, preloaded)] {
+        let text = succeed(on_drivers(&toolchain(vendors), &program).env(name, value).env("SYCL_DEVICE_ALLOWLIST", ""));
         assert!(text.lines().all(|line| line.starts_with("skipped")), "{text}");
         print!("{text}");
     }

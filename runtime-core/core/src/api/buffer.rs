@@ -141,7 +141,8 @@ fn transfer<B: Backend>(
 }
 
 macro_rules! host_copies {
-    (fn $plain:ident<>, $command:expr, fn $rect:ident<>, $rect_command:expr, |$buffer:ident, $host:ident| $direction:expr) => {
+    (fn $plain:ident<>, $command:expr, fn $rect:ident<>, $rect_command:expr,
+     |$buffer:ident, $host:ident| $direction:expr) => {
         pub fn $plain<B: Backend>(
             queue: &Object<Queue<B>>,
             buffer: &Object<Mem<B>>,

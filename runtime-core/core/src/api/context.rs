@@ -2,7 +2,21 @@
 
 use super::prelude::*;
 
-counted!(Context, ur_context_handle_t, fn urContextRetain<>, fn urContextRelease<>);
+pub fn urContextRetain<B: Backend>(context: &Object<Context<B>>) -> Result<()> {
+    context.retain()
+}
+
+pub unsafe fn urContextRelease<B: Backend>(handle: ur_context_handle_t) -> Result<()> {
+    // SAFETY: UR requires a live handle.
+    unsafe {
+        // libsycl never gives up the first reference to a context made from a native one.
+        let context = Object::<Context<B>>::from_handle(handle, "hContext")?;
+        if context.is_adopted && context.references() == 2 {
+            context.empty_pool();
+        }
+        Object::<Context<B>>::release(handle)
+    }
+}
 
 pub fn urContextCreate<B: Backend>(
     Objects(listed): Objects<Device<B>>,
@@ -17,7 +31,7 @@ pub fn urContextCreate<B: Backend>(
     ensure!(one_platform, UR_RESULT_ERROR_INVALID_DEVICE, "the devices of a context must share a platform");
     let devices = distinct(listed);
     let inner = B::Context::new(&devices.iter().map(|device| &device.inner).collect::<Vec<_>>())?;
-    out.give(Context::new(inner, devices))
+    out.give(Context::new(inner, devices, false))
 }
 
 pub(super) fn distinct<B: Backend>(devices: &[&Object<Device<B>>]) -> Vec<crate::Shared<Device<B>>> {
@@ -53,7 +67,7 @@ pub fn urContextCreateWithNativeHandle<B: Backend>(
     let devices: Vec<_> =
         natives.into_iter().map(|native| adapter.device_with_native(native)).collect::<Result<_>>()?;
     ensure!(!devices.is_empty(), UR_RESULT_ERROR_INVALID_VALUE, "name the devices of the native context");
-    out.give(Context::new(inner, devices))
+    out.give(Context::new(inner, devices, true))
 }
 
 pub unsafe fn urContextSetExtendedDeleter<B: Backend>(

@@ -186,6 +186,19 @@ pub fn urEnqueueUSMMemcpy2D<B: Backend>(
     Submission::run(queue, UR_COMMAND_USM_MEMCPY_2D, blocking, waits, event, |it| it.copy_2d(to, from, width, height))
 }
 
+/// The memory that a hint is about, or `None` for a hint that is to be passed over.
+///
+/// UR refuses an empty hint, but SYCL allows one, and libsycl passes it on because Intel's adapters do not check.
+fn hinted<B: Backend>(context: &Context<B>, pointer: Pointer, size: usize) -> Result<Option<Memory>> {
+    if size == 0 && crate::loaded::has_libsycl() {
+        return Ok(None);
+    }
+    if pointer == Pointer::NULL {
+        return Err(Error::null_pointer("pMem"));
+    }
+    context.memory(pointer, size).map(Some)
+}
+
 pub fn urEnqueueUSMPrefetch<B: Backend>(
     queue: &Object<Queue<B>>,
     pointer: Pointer,
@@ -194,7 +207,8 @@ pub fn urEnqueueUSMPrefetch<B: Backend>(
     waits: Waits<B>,
     event: EventOut,
 ) -> Result<()> {
-    let prefetch = Command::Prefetch { memory: queue.context.memory(pointer, size)?, size };
+    let prefetch =
+        hinted(&queue.context, pointer, size)?.map_or(Command::Marker, |memory| Command::Prefetch { memory, size });
     Submission::run(queue, UR_COMMAND_USM_PREFETCH, false, waits, event, |it| it.push(&prefetch))
 }
 
@@ -205,11 +219,11 @@ pub fn urEnqueueUSMAdvise<B: Backend>(
     advice: ur_usm_advice_flags_t,
     event: EventOut,
 ) -> Result<()> {
-    let memory = queue.context.memory(pointer, size)?;
-    if memory.kind == Some(MemoryKind::Shared) {
+    let memory = hinted(&queue.context, pointer, size)?;
+    if memory.is_some_and(|memory| memory.kind == Some(MemoryKind::Shared)) {
         queue.context.note_advice(pointer);
     }
-    let advise = Command::Advise { memory, size, advice };
+    let advise = memory.map_or(Command::Marker, |memory| Command::Advise { memory, size, advice });
     Submission::run(queue, UR_COMMAND_USM_ADVISE, false, Waits::NONE, event, |it| it.push(&advise))
 }
 

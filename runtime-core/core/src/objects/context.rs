@@ -16,6 +16,7 @@ pub struct Context<B: Backend> {
     service_queues: Vec<OnceLock<B::Queue>>,
     pub inner: B::Context,
     pub devices: Vec<Shared<Device<B>>>,
+    pub(crate) is_adopted: bool,
     pub(crate) deleters: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     buffer_placement: Mutex<()>,
 }
@@ -23,13 +24,14 @@ pub struct Context<B: Backend> {
 kind!(Context, ur_context_handle_t_, "context", UR_RESULT_ERROR_INVALID_CONTEXT);
 
 impl<B: Backend> Context<B> {
-    pub(crate) fn new(inner: B::Context, devices: Vec<Shared<Device<B>>>) -> Shared<Self> {
+    pub(crate) fn new(inner: B::Context, devices: Vec<Shared<Device<B>>>, is_adopted: bool) -> Shared<Self> {
         crate::process::watch::<B>(devices.iter().all(|device| device.inner.survives_fork()));
         let context = Object::new(Self {
             pool: Pool::new(devices.iter().map(|device| device.inner.describe().memory).min().unwrap_or(0)),
             service_queues: devices.iter().map(|_| OnceLock::new()).collect(),
             inner,
             devices,
+            is_adopted,
             deleters: Mutex::default(),
             buffer_placement: Mutex::default(),
         });
