@@ -17,6 +17,7 @@ pub struct Device<D: Driver> {
     pub gpu: &'static Gpu<D>,
     /// On the platform that runs SPIR-V.
     pub(crate) translator: Option<&'static dyn Translator<D>>,
+    stand_in: Option<usize>,
     description: Description,
 }
 
@@ -41,7 +42,8 @@ pub fn discover<D: Driver>(problems: &mut Vec<String>) -> Vec<(Platform<D>, Vec<
         let device = |&gpu: &&'static Gpu<D>| {
             let own = &gpu.description;
             let target = translator.map_or_else(|| own.target.clone(), |translator| translator.target(gpu));
-            Device { gpu, translator, description: Description { name: own.name.clone(), target, ..*own } }
+            let stand_in = translator.map(|translator| translator.stand_in(gpu));
+            Device { gpu, translator, stand_in, description: Description { name: own.name.clone(), target, ..*own } }
         };
         (Platform { api, translator }, gpus.iter().map(device).collect())
     };
@@ -207,6 +209,10 @@ impl<D: Driver> backend::Device for Device<D> {
 
     fn native(&self) -> Result<usize> {
         Ok(self.gpu.device as usize)
+    }
+
+    fn stand_in(&self) -> Option<usize> {
+        self.stand_in
     }
 
     fn free_memory(&self) -> Result<u64> {

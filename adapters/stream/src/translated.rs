@@ -22,6 +22,9 @@ pub struct Offer<D: Driver> {
 pub trait Translator<D: Driver>: Sync {
     fn target(&self, gpu: &Gpu<D>) -> Target;
 
+    /// Makes what the device gives as its native handle.
+    fn stand_in(&self, gpu: &'static Gpu<D>) -> usize;
+
     /// Each of these answers what differs on this platform, and passes the other queries to `native`.
     fn platform_info(
         &self,

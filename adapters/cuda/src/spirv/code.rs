@@ -104,7 +104,10 @@ impl Translated {
         let found = module.entry(&c_name(&translation.symbol), false)?.ok_or_else(|| lost(&translation.symbol))?;
         let parameter_sizes = Some(translation.parameters.iter().map(|parameter| parameter.size as u32).collect());
         let least_local = if translation.has_local_arguments { LEAST_LOCAL_BYTES } else { 0 };
-        Ok(Loaded { entry: Entry { parameter_sizes, attributes: Some(attributes), least_local, ..found }, _module: module })
+        Ok(Loaded {
+            entry: Entry { parameter_sizes, attributes: Some(attributes), least_local, ..found },
+            _module: module,
+        })
     }
 
     fn layout(&self) -> Result<&Globals> {

@@ -2,6 +2,7 @@
 
 mod code;
 mod offer;
+mod stand_in;
 
 use std::sync::Arc;
 
@@ -44,6 +45,10 @@ fn build_failure(error: impl ToString) -> Error {
 impl Translator<Cuda> for Spirv {
     fn target(&self, gpu: &Gpu<Cuda>) -> Target {
         Target::spirv_on_cuda(sm(gpu) / 10, sm(gpu) % 10)
+    }
+
+    fn stand_in(&self, gpu: &'static Gpu<Cuda>) -> usize {
+        stand_in::new(gpu)
     }
 
     fn platform_info(

@@ -184,8 +184,7 @@ pub unsafe fn urDeviceSelectBinary<B: Backend>(
 }
 
 pub fn urDeviceGetNativeHandle<B: Backend>(device: &Object<Device<B>>, native: Out<usize>) -> Result<()> {
-    device.check_native()?;
-    native.put(device.inner.native()?)
+    native.put(device.native()?)
 }
 
 pub fn urDeviceCreateWithNativeHandle<B: Backend>(

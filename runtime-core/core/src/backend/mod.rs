@@ -49,7 +49,8 @@ pub trait Backend: Sized + Send + Sync + 'static {
 pub trait Platform: Send + Sync {
     fn info(&self, query: PlatformQuery) -> Result<Answered>;
 
-    /// The backend to report, if not the adapter's own. No object on such a platform gives out a native handle.
+    /// The backend to report, if not the adapter's own. Such a platform has no native handles but
+    /// [`Device::stand_in`].
     fn poses_as(&self) -> Option<ur_backend_t> {
         None
     }
@@ -93,6 +94,11 @@ pub trait Device: Sized + Send + Sync {
     fn info(&self, query: DeviceQuery) -> Result<Answered>;
 
     fn native(&self) -> Result<usize>;
+
+    /// On a platform that poses as another backend: a handle that the library of that backend takes.
+    fn stand_in(&self) -> Option<usize> {
+        None
+    }
 
     fn free_memory(&self) -> Result<u64> {
         Err(Error::unsupported_query(UR_DEVICE_INFO_GLOBAL_MEM_FREE))

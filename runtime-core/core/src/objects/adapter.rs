@@ -73,7 +73,9 @@ impl<B: Backend> Adapter<B> {
 
     pub(crate) fn device_with_native(&self, native: usize) -> Result<Shared<Device<B>>> {
         let roots = self.found().platforms.iter().flat_map(|platform| platform.devices.iter().cloned());
-        let found = roots.chain(living(&self.sub_devices)).find(|it| it.inner.native().is_ok_and(|own| own == native));
+        let found = roots
+            .chain(living(&self.sub_devices))
+            .find(|it| [it.inner.stand_in(), it.inner.native().ok()].contains(&Some(native)));
         if let Some(device) = found {
             return Ok(device);
         }
@@ -115,9 +117,13 @@ impl<B: Backend> Device<B> {
             None => Ok(()),
             Some(_) => Err(Error::unsupported(
                 "this device runs SPIR-V by translation and has no OpenCL objects, so code that needs them (such as \
-                 oneMKL's BLAS and FFT) cannot use it",
+                 oneMKL's matrix product and FFT) cannot use it; in Python, dpctl.tensor.matmul does run on it",
             )),
         }
+    }
+
+    pub(crate) fn native(&self) -> Result<usize> {
+        self.inner.stand_in().map_or_else(|| self.check_native().and_then(|()| self.inner.native()), Ok)
     }
 
     pub(crate) fn name(&self) -> &str {

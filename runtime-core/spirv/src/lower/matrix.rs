@@ -13,7 +13,6 @@ use crate::target::{Tile, WARP};
 use crate::types::{F16, F32, I8, I16, I32, I64, Matrix, Type};
 
 /// What Intel's extension adds to the multiplication's operands.
-const INPUTS_ARE_TF32: u32 = 0x20;
 const INPUTS_ARE_BFLOAT16: u32 = 0x40;
 
 struct Blocks {
@@ -122,7 +121,8 @@ impl Function<'_> {
             _ if a_type.element != b_type.element => (None, 0),
             (&F16, &F16 | &F32) => (Some(["f16"; 2]), 2),
             (&I16, &F32) if flags & INPUTS_ARE_BFLOAT16 != 0 => (Some(["bf16"; 2]), 2),
-            (&F32, &F32) if flags & INPUTS_ARE_TF32 != 0 => (Some(["tf32"; 2]), 2),
+            // SYCL has no product of full floats, and DPC++ does not say that these are tf32.
+            (&F32, &F32) => (Some(["tf32"; 2]), 2),
             (&I8, &I32) => {
                 let a = byte(CooperativeMatrixOperands::MATRIX_A_SIGNED_COMPONENTS_KHR);
                 (Some([a, byte(CooperativeMatrixOperands::MATRIX_B_SIGNED_COMPONENTS_KHR)]), 1)

@@ -1,0 +1,90 @@
+//! A spir64-only program on the fake GPU: which platform it meets, the cache, and what it is told when a part is missing.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use tempfile::{TempDir, tempdir};
+
+fn setting(name: &str) -> PathBuf {
+    env::var_os(name).expect("run this through `cargo xtask test`").into()
+}
+
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (tools, program) =
+        (setting("UROX_TOOLCHAIN").join("bin"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("spir64"));
+    let mut compiler = Command::new(tools.join("icpx"));
+    compiler.env("ICPXCFG", tools.join("x86_64-conda-linux-gnu-icpx.cfg")).args([
+        "-fsycl",
+        "-lOpenCL",
+        "-fsycl-device-code-split=per_kernel",
+    ]);
+    compiler.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e_spirv/program.cpp")).arg("-o").arg(&program);
+    assert!(compiler.status().unwrap().success());
+    program
+});
+
+/// A cache, and a toolkit that has only the given folders of the real one's `nvvm`.
+fn machine(parts: &[&str]) -> TempDir {
+    let home = tempdir().unwrap();
+    fs::create_dir(home.path().join("nvvm")).unwrap();
+    for part in parts.iter().map(|part| Path::new("nvvm").join(part)) {
+        std::os::unix::fs::symlink(setting("UROX_TOOLCHAIN").join(&part), home.path().join(part)).unwrap();
+    }
+    home
+}
+
+fn run(home: &TempDir, variables: &[(&str, &str)], steps: &[&str]) -> String {
+    let libraries = [setting("UROX_TEST_DRIVERS").join("cuda"), setting("UROX_TOOLCHAIN").join("lib")];
+    let mut urox = Command::new(setting("UROX_DIST").join("bin/urox"));
+    urox.env_clear().env("LD_LIBRARY_PATH", env::join_paths(libraries).unwrap()).env("OCL_ICD_VENDORS", home.path());
+    urox.env("HOME", home.path()).env("CUDA_HOME", home.path()).envs(variables.iter().copied());
+    let done = urox.arg("run").arg(&*PROGRAM).args(steps).output().unwrap();
+    String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned()
+}
+
+const WHOLE: &[&str] = &["lib64", "libdevice"];
+
+#[test]
+fn meets_the_gpu_once_under_any_selector_and_compiles_only_the_first_time() {
+    let home = machine(WHOLE);
+    let ran = "gpu on opencl\nplain gives 6\nmath gives 8\n";
+    assert_eq!(run(&home, &[], &["plain", "math"]), format!("{ran}libnvvm is loaded\n"));
+    for selector in ["cuda:*", "cuda:0", "opencl:gpu", "*:gpu"] {
+        assert_eq!(run(&home, &[("ONEAPI_DEVICE_SELECTOR", selector)], &["plain", "math"]), ran, "{selector}");
+    }
+}
+
+#[test]
+fn the_setting_overrides_the_images() {
+    let home = machine(WHOLE);
+    assert_eq!(run(&home, &[("UROX_SPIRV", " OFF ")], &[]), "gpu on ext_oneapi_cuda\n");
+    assert_eq!(run(&home, &[("UROX_SPIRV", "on")], &[]), "gpu on ext_oneapi_cuda\ngpu on opencl\n");
+}
+
+#[test]
+fn refusals_are_exceptions_that_leave_the_gpu_usable() {
+    let output = run(&machine(WHOLE), &[], &["vector_printf", "native", "plain"]);
+    let expected =
+        ["7Printer: OpExtInst at word", "printf of a vector", "native throws", "no OpenCL objects", "plain gives 6"];
+    assert!(expected.iter().all(|part| output.contains(part)), "{output}");
+}
+
+#[test]
+fn the_device_handle_is_one_that_the_opencl_loader_takes() {
+    assert_eq!(run(&machine(WHOLE), &[], &["vendor"]), format!("gpu on opencl\nvendor gives {}\n", 0x10de));
+}
+
+#[test]
+fn a_missing_part_is_named_with_its_install_command() {
+    let installed = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"].into_iter().find(|root| Path::new(root).exists());
+    if let Some(root) = installed {
+        return eprintln!("skipped: the toolkit in {root} would be found");
+    }
+    let output = run(&machine(&["lib64"]), &[], &["math", "plain"]);
+    let expected = ["math throws", "__nv_powf", "pip install nvidia-cuda-nvcc-cu12", "plain gives 6"];
+    assert!(expected.iter().all(|part| output.contains(part)), "{output}");
+    let output = run(&machine(&[]), &[], &["plain"]);
+    assert!(output.starts_with("gpu on ext_oneapi_cuda\nplain throws") && output.contains("libnvvm"), "{output}");
+}
