@@ -69,6 +69,24 @@ fn a_refusal_names_only_its_kernel_and_the_instruction() {
 }
 
 #[test]
+fn a_value_must_exist_on_every_path_to_its_use() {
+    let body = |otherwise| {
+        [
+            instruction(Op::IEqual, &[20, 21, 3, 3]),
+            instruction(Op::BranchConditional, &[21, 30, otherwise]),
+            instruction(Op::Label, &[30]),
+            instruction(Op::IAdd, &[2, 22, 3, 3]),
+            instruction(Op::Branch, &[31]),
+            instruction(Op::Label, &[31]),
+            instruction(Op::IMul, &[2, 23, 22, 3]),
+        ]
+    };
+    let with_bool = |body: &[Vec<u32>]| module(&[instruction(Op::TypeBool, &[20])], body);
+    assert_eq!(untranslatable(&with_bool(&body(30)), 90), []);
+    assert!(complaint(&with_bool(&body(31))).starts_with("kernel b: OpIMul"));
+}
+
+#[test]
 fn circular_and_exploding_declarations_are_refused() {
     let using = |ty| [instruction(Op::Undef, &[ty, 900])];
     assert!(complaint(&module(&[instruction(Op::TypeStruct, &[20, 20])], &using(20))).contains("circular"));

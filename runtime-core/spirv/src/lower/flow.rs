@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use spirv::Op;
 
 use super::Function;
+use super::dominance::Dominators;
 use crate::error::{Error, Result, malformed};
 use crate::ir::{Value, list};
 use crate::read::{Id, Instruction, Operands};
@@ -12,17 +13,22 @@ use crate::types::Type;
 
 /// A phi is written last, when the values and blocks that it names all exist.
 struct Phi<'a> {
-    instruction: &'a Instruction<'a>,
+    instruction: Instruction<'a>,
     block: Id,
     value: Value,
     position: usize,
 }
 
-/// A way into a block: the SPIR-V block that it leaves, and the last IR block that this became.
-type Edge = (Id, String);
+/// A way into a block.
+struct Edge {
+    /// The SPIR-V block that it leaves, that block's number, and the last IR block that it became.
+    parent: Id,
+    number: usize,
+    label: String,
+}
 
 impl Function<'_> {
-    pub fn lower_blocks(&self, body: &[Instruction], result: &Type) -> Result<(), Error> {
+    pub fn lower_blocks<'i>(&self, body: &[Instruction<'i>], result: &Type) -> Result<(), Error> {
         let blocks: Vec<_> = body.chunk_by(|_, next| next.op != Op::Label).collect();
         let mut by_label = HashMap::new();
         for &block in &blocks {
@@ -33,7 +39,10 @@ impl Function<'_> {
         self.b.line(format_args!("br label %b{entry}"));
 
         let (mut phis, mut edges) = (Vec::new(), HashMap::<Id, Vec<Edge>>::new());
-        edges.insert(entry, vec![(0, "entry".to_owned())]);
+        edges.insert(entry, vec![Edge { parent: 0, number: 0, label: "entry".to_owned() }]);
+        let (mut order, mut uses) = (Vec::new(), Vec::new());
+        let mut note_uses =
+            |instruction: &Instruction<'i>| uses.extend(self.uses.take().into_iter().map(|used| (used, *instruction)));
         // A block is taken only after one that branches to it, and so after all that dominate it. DPC++ does not always
         // put them in such an order. Among those that are ready, the module's order is kept.
         let mut ready = BTreeMap::from([(0, entry)]);
@@ -41,27 +50,46 @@ impl Function<'_> {
             let [_, instructions @ .., terminator] = by_label[&label] else {
                 return Err(malformed("a block is empty").into());
             };
+            order.push(label);
+            self.block.set(order.len());
             self.b.start_block(&format!("b{label}"));
             let position = self.b.position();
             for instruction in instructions {
                 match instruction.op {
-                    Op::Phi => self.open_phi(instruction, label, position).map(|phi| phis.push(phi)),
+                    Op::Phi => self.open_phi(*instruction, label, position).map(|phi| phis.push(phi)),
                     _ => self.instruction(instruction),
                 }
                 .map_err(|problem| instruction.blame(problem))?;
+                note_uses(instruction);
             }
             for next in self.terminate(terminator, result).map_err(|problem| terminator.blame(problem))? {
                 let block = by_label.get(&next).ok_or_else(|| terminator.blame(malformed("it leads to no block")))?;
                 if !edges.contains_key(&next) {
                     ready.insert(block[0].at, next);
                 }
-                edges.entry(next).or_default().push((label, self.b.current_block()));
+                edges.entry(next).or_default().push(Edge {
+                    parent: label,
+                    number: order.len(),
+                    label: self.b.current_block(),
+                });
             }
+            note_uses(terminator);
         }
-        let close =
-            |phi: &Phi| self.close_phi(phi, &edges[&phi.block]).map_err(|problem| phi.instruction.blame(problem));
-        self.b.insert_lines(phis.iter().map(close).collect::<Result<_, _>>()?);
-        Ok(())
+        let mut lines = Vec::new();
+        for phi in &phis {
+            lines.push(self.close_phi(phi, &edges[&phi.block]).map_err(|problem| phi.instruction.blame(problem))?);
+            note_uses(&phi.instruction);
+        }
+        self.b.insert_lines(lines);
+
+        let predecessors = order.iter().map(|label| edges[label].iter().map(|edge| edge.number).collect());
+        let dominators = Dominators::new(&[Vec::new()].into_iter().chain(predecessors).collect::<Vec<_>>());
+        match uses.iter().find(|((defined, used), _)| !dominators.dominates(*defined, *used)) {
+            Some((_, instruction)) => {
+                Err(instruction.blame(malformed("it can be reached before its operand is defined")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Gives the block at the end of each edge.
@@ -104,7 +132,7 @@ impl Function<'_> {
         self.check().map(|()| successors)
     }
 
-    fn open_phi<'i>(&self, instruction: &'i Instruction<'i>, block: Id, position: usize) -> Result<Phi<'i>> {
+    fn open_phi<'i>(&self, instruction: Instruction<'i>, block: Id, position: usize) -> Result<Phi<'i>> {
         let [type_id, id] = instruction.operands.first()?;
         let value = Value::new(&self.declarations.ty(type_id)?, self.b.fresh("%phi"));
         self.define(id, value.clone(), type_id);
@@ -114,7 +142,8 @@ impl Function<'_> {
     fn close_phi(&self, phi: &Phi, edges: &[Edge]) -> Result<(usize, String)> {
         let pairs = phi.instruction.operands.from(2).0.as_chunks().0;
         let by_parent: HashMap<Id, Id> = pairs.iter().map(|&[value, parent]| (parent, value)).collect();
-        let incoming = |(parent, label): &Edge| {
+        let incoming = |Edge { parent, number, label }: &Edge| {
+            self.block.set(*number);
             let value = self.value(*by_parent.get(parent).ok_or_else(|| malformed("a phi lacks a predecessor"))?)?;
             self.b.require(value.ty == phi.value.ty);
             Ok(format!("[{}, %{label}]", value.name))

@@ -1,6 +1,6 @@
 //! One function: its signature, its values, and the dispatch of its instructions.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use spirv::{Decoration, FunctionParameterAttribute, Op, StorageClass};
@@ -72,8 +72,12 @@ pub(super) struct Function<'a> {
     pub module: &'a Module,
     pub symbol: Symbol,
     pub b: Builder<'a>,
-    /// Each with its SPIR-V type, which alone knows what a pointer points to.
-    values: RefCell<HashMap<Id, (Value, Id)>>,
+    /// Each with its SPIR-V type, which alone knows what a pointer points to, and its block.
+    values: RefCell<HashMap<Id, (Value, Id, usize)>>,
+    /// The block being lowered, counted in that order. Parameters and constants are in block 0.
+    pub block: Cell<usize>,
+    /// For the instruction being lowered: the block of each value that it has used, and the block of that use.
+    pub uses: RefCell<Vec<(usize, usize)>>,
     /// The parameters that are already copies, if all that the function does is pass them on.
     forwarded: Vec<Id>,
 }
@@ -89,6 +93,8 @@ impl<'a> Function<'a> {
             symbol,
             b: Builder::new(&kernel.unit),
             values: RefCell::default(),
+            block: Cell::new(0),
+            uses: RefCell::default(),
             forwarded: Vec::new(),
         }
     }
@@ -140,7 +146,7 @@ impl<'a> Function<'a> {
     }
 
     pub fn define(&self, id: Id, value: Value, type_id: Id) {
-        self.values.borrow_mut().insert(id, (value, type_id));
+        self.values.borrow_mut().insert(id, (value, type_id, self.block.get()));
     }
 
     pub fn value(&self, id: Id) -> Result<Value> {
@@ -164,15 +170,20 @@ impl<'a> Function<'a> {
     }
 
     fn value_and_type(&self, id: Id) -> Result<(Value, Id)> {
-        if let Some(known) = self.values.borrow().get(&id) {
-            return Ok(known.clone());
+        if let Some((value, type_id, block)) = self.values.borrow().get(&id) {
+            if ![0, self.block.get()].contains(block) {
+                self.uses.borrow_mut().push((*block, self.block.get()));
+            }
+            return Ok((value.clone(), *type_id));
         }
         let (type_id, constant) = self.declarations.constant(id)?;
+        let block = self.block.replace(0);
         let value = match self.declarations.literal(id)? {
             Some(literal) => literal,
             None => self.declarations.nested(|| self.b.at_entry(|| self.compute_constant(id, type_id, constant)))?,
         };
         self.define(id, value.clone(), type_id);
+        self.block.set(block);
         Ok((value, type_id))
     }
 

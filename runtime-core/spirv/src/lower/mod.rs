@@ -6,6 +6,7 @@ mod built_in;
 mod collective;
 mod composite;
 mod convert;
+mod dominance;
 mod flow;
 mod function;
 mod geometry;
