@@ -24,7 +24,7 @@ KERNEL wild_store(u64 address) { *(GLOBAL u32 *)address = 1; }
 
 KERNEL mark(GLOBAL u32 *out, u32 width, u32 height) { MARK(GLOBAL_ID(0), GLOBAL_ID(1), GLOBAL_ID(2)); }
 
-#ifndef __OPENCL_C_VERSION__
+#ifdef AS_C
 // CUDA and HIP have no global offset, so DPC++ emits a twin that takes it as a last parameter.
 typedef struct { u32 x, y, z; } offset_t;
 KERNEL mark_with_offset(GLOBAL u32 *out, u32 width, u32 height, offset_t offset) {

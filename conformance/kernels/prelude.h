@@ -4,7 +4,9 @@ typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long u64;
 
-#if defined(__NVPTX__) || defined(__AMDGCN__)
+// The language decides, not the target: a GPU's own OpenCL compiler also defines __NVPTX__ or __AMDGCN__.
+#if !defined(__OPENCL_VERSION__) && !defined(__OPENCL_C_VERSION__)
+#define AS_C
 #define KERNEL __attribute__((device_kernel)) void
 #define GLOBAL __attribute__((address_space(1)))
 #define LOCAL __attribute__((address_space(3)))

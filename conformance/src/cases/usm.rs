@@ -161,10 +161,10 @@ fn refusal_cases(cases: &mut Group, kind: Kind) {
     }
 }
 
-/// Large allocations cost real memory where the device's memory is the host's.
+/// Filling the device must not fill the host, which an OpenCL driver may use to back any allocation.
 fn needs_own_memory(t: &Session) -> Checked {
-    let is_cpu = t.device.get::<ur_device_type_t>(UR_DEVICE_INFO_TYPE)? == UR_DEVICE_TYPE_CPU;
-    require(!is_cpu && !t.claims(UR_DEVICE_INFO_HOST_UNIFIED_MEMORY), "the device's memory is the host's")
+    let is_opencl = t.adapter.get::<ur_backend_t>(UR_ADAPTER_INFO_BACKEND)? == UR_BACKEND_OPENCL;
+    require(!is_opencl && !t.claims(UR_DEVICE_INFO_HOST_UNIFIED_MEMORY), "the device's memory may be the host's")
 }
 
 /// Touches only a few pages, so that it is cheap on any device.
