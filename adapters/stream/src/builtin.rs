@@ -24,7 +24,7 @@ const VECTOR: usize = 16;
 const GROUP: usize = 256;
 const GROUPS_PER_UNIT: usize = 32;
 /// Loading the kernels may mean compiling them, which a few small copies would not repay.
-const COMMANDS_BEFORE_LOADING: u32 = 256;
+const COMMANDS_BEFORE_LOADING: u32 = 128;
 
 #[derive(Clone, Copy)]
 pub struct Kernels {

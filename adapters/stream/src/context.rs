@@ -1,5 +1,7 @@
 //! Contexts: a set of GPUs, each used through its primary driver context.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use urox_core::abi::*;
 use urox_core::backend::{self, ForeignMemory, MemoryKind};
 use urox_core::{Pointer, Result, ensure};
@@ -14,7 +16,8 @@ pub struct Context<D: Driver> {
 impl<D: Driver> Context<D> {
     /// For calls that any GPU can serve. One that is in use is preferred, so that no other gets a driver context.
     pub(crate) fn any_gpu(&self) -> &'static Gpu<D> {
-        self.gpus.iter().find(|gpu| gpu.is_open()).unwrap_or(&self.gpus[0])
+        let with_queue = || self.gpus.iter().find(|gpu| gpu.has_had_a_queue.load(Relaxed));
+        self.gpus.iter().find(|gpu| gpu.is_open()).or_else(with_queue).unwrap_or(&self.gpus[0])
     }
 
     fn gpu_of(&self, device: Option<&Device<D>>) -> &'static Gpu<D> {

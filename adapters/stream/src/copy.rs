@@ -1,20 +1,29 @@
 //! Copies, fills and memory hints: the quickest right way to do each.
 
 use urox_core::abi::*;
-use urox_core::backend::{Memory, MemoryKind};
-use urox_core::{Error, Result};
+use urox_core::backend::{Event, Memory, MemoryKind};
+use urox_core::{Error, Pointer, Result};
 
 use crate::builtin::MAX_PATTERN;
 use crate::channel::backlog::Action;
 use crate::driver::{Copy2d, Driver};
-use crate::queue::{Enqueued, Order, Queue};
+use crate::mailbox::{self, Mailbox};
+use crate::queue::{Enqueued, Order, Queue, Then};
 use crate::staging::Direction;
 
+/// The drivers take this much ordinary memory without waiting for the stream.
+const SMALL_WRITE: usize = 64 << 10;
 /// Up to this size a copy or fill between batched launches runs as a kernel, so that the batch stays whole.
 const BATCHED_BYTES: usize = 256 << 10;
 
 /// The drivers' number for the host, where advice names a device.
 const HOST: i32 = -1;
+
+impl Then {
+    fn after_writing(kind: Option<MemoryKind>) -> Self {
+        if kind.is_none() { Self::Finish } else { Self::Return }
+    }
+}
 
 impl<D: Driver> Queue<D> {
     /// `None` for ordinary host memory.
@@ -32,20 +41,27 @@ impl<D: Driver> Queue<D> {
     /// Like the drivers, this is done with ordinary memory by the time it returns.
     pub(crate) fn copy(&self, order: Order<D>, to: Memory, from: Memory, size: usize) -> Enqueued<D> {
         let gpu = self.gpu();
-        let kinds = (self.kind_of(to)?, self.kind_of(from)?);
-        let is_ours = to.kind.is_some() && (from.kind.is_some() || kinds.1.is_none());
-        if is_ours
+        if to.kind.is_some()
             && self.joins_batch(size)
             && let Some(kernels) = gpu.builtins.get(gpu)
         {
-            match kinds.1 {
-                Some(_) => return kernels.copy(self, order, to.pointer, from.pointer, size),
-                // Where no kernel can be writing ordinary memory, it is safe to read now and send as an argument.
-                None if size <= MAX_PATTERN && !gpu.reads_pageable => {
-                    return kernels.store(self, order, to.pointer, from.pointer, size);
-                }
-                None => {}
+            if from.kind.is_some() {
+                return kernels.copy(self, order, to.pointer, from.pointer, size);
             }
+            // Where no kernel can be writing ordinary memory, it is safe to read now and send as an argument.
+            if size <= MAX_PATTERN && !gpu.reads_pageable && self.kind_of(from)?.is_none() {
+                return kernels.store(self, order, to.pointer, from.pointer, size);
+            }
+        }
+        if to.kind == Some(MemoryKind::Device) && from.kind.is_none() && size <= SMALL_WRITE {
+            return self.push_now(order, Action::Copy { to: to.pointer, from: from.pointer, size });
+        }
+        let kinds = (self.kind_of(to)?, self.kind_of(from)?);
+        if (kinds.0, from.kind) == (None, Some(MemoryKind::Device))
+            && size <= mailbox::BYTES
+            && let Some(mailbox) = gpu.mailboxes.take(gpu)
+        {
+            return self.read_through(mailbox, order, to.pointer, from.pointer, size);
         }
         let (to, from) = (to.pointer, from.pointer);
         let direction = match kinds {
@@ -54,10 +70,25 @@ impl<D: Driver> Queue<D> {
             (None, Some(MemoryKind::Device)) => Some(Direction::FromDevice),
             _ => None,
         };
-        self.on_stream(order, kinds.0.is_none(), |stream| {
-            let staged = direction.and_then(|direction| gpu.staging.copy(gpu, direction, to, from, size, stream));
-            staged.unwrap_or_else(|| gpu.api.driver.copy(to, from, size, stream))
+        self.on_stream(order, |stream| {
+            match direction.and_then(|direction| gpu.staging.copy(gpu, direction, to, from, size, stream)) {
+                Some(staged) => staged.map(|()| Then::Finish),
+                None => gpu.api.driver.copy(to, from, size, stream).map(|()| Then::after_writing(kinds.0)),
+            }
         })
+    }
+
+    fn read_through(&self, mailbox: Mailbox, order: Order<D>, to: Pointer, from: Pointer, size: usize) -> Enqueued<D> {
+        let (gpu, with_event) = (self.gpu(), (order.0, true));
+        // A kernel follows other kernels sooner than the copy engine does, which is the quicker on an idle queue.
+        let wants_kernel = self.sole_gpu && self.channel.may_be_busy() && gpu.builtins.are_worth_loading();
+        let event = match wants_kernel.then(|| gpu.builtins.get(gpu)).flatten() {
+            Some(kernels) => kernels.copy(self, with_event, mailbox.memory, from, size)?,
+            None => self.push(with_event, Action::Copy { to: mailbox.memory, from, size })?,
+        };
+        event.iter().try_for_each(Event::wait)?;
+        mailbox.deliver(to, size);
+        Ok(event.filter(|_| order.1))
     }
 
     pub(crate) fn copy_2d(
@@ -72,7 +103,8 @@ impl<D: Driver> Queue<D> {
             return Err(Error::unsupported("the drivers take pitches below 2 GiB"));
         }
         let copy = Copy2d { to: to.pointer, to_pitch, from: from.pointer, from_pitch, width, height };
-        self.on_stream(order, self.kind_of(to)?.is_none(), |stream| self.gpu().api.driver.copy_2d(&copy, stream))
+        let then = Then::after_writing(self.kind_of(to)?);
+        self.on_stream(order, |stream| self.gpu().api.driver.copy_2d(&copy, stream).map(|()| then))
     }
 
     pub(crate) fn fill(&self, order: Order<D>, to: Memory, pattern: &[u8], size: usize) -> Enqueued<D> {
@@ -107,7 +139,9 @@ impl<D: Driver> Queue<D> {
         if !self.migrates(memory)? || gpu.api.calls.MemPrefetchAsync.is_none() {
             return self.push(order, Action::Pass);
         }
-        self.on_stream(order, false, |stream| gpu.api.prefetch(memory.pointer, size, gpu.device, stream))
+        self.on_stream(order, |stream| {
+            gpu.api.prefetch(memory.pointer, size, gpu.device, stream).map(|()| Then::Return)
+        })
     }
 
     pub(crate) fn advise(
@@ -131,11 +165,13 @@ impl<D: Driver> Queue<D> {
             (UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_DEVICE | UR_USM_ADVICE_FLAG_DEFAULT, 6, gpu.device),
             (UR_USM_ADVICE_FLAG_CLEAR_ACCESSED_BY_HOST, 6, HOST),
         ];
+        let own = D::OWN_ADVICE.iter().map(|&(flags, number)| (flags, number, gpu.device));
         if self.migrates(memory)? && gpu.api.calls.MemAdvise.is_some() {
-            for (_, number, device) in meanings.into_iter().filter(|meaning| advice.has(meaning.0)) {
+            for (_, number, device) in meanings.into_iter().chain(own).filter(|meaning| advice.has(meaning.0)) {
                 gpu.bind()?.advise(memory.pointer, size, number, device)?;
             }
         }
-        self.push(order, Action::Pass)
+        // The call has no wait list, so libsycl drops its dependencies; following everything keeps a chain whole.
+        self.marker(order)
     }
 }

@@ -8,14 +8,17 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use urox_core::abi::*;
 use urox_core::{Result, contain, ensure};
 
 const MAX_THREADS: usize = 16;
+/// Waking a thread takes tens of microseconds, and one job is often followed by another.
+const LINGER: Duration = Duration::from_micros(300);
 
 pub trait Job: Send + Sync {
-    fn run(&self);
+    fn run(self: Arc<Self>);
 }
 
 struct Crew {
@@ -23,9 +26,13 @@ struct Crew {
     threads: usize,
     /// Jobs that are queued or running.
     busy: usize,
+    /// Threads that will take a job without being woken.
+    lingering: usize,
 }
 
-static CREW: Mutex<Crew> = Mutex::new(Crew { jobs: VecDeque::new(), threads: 0, busy: 0 });
+static CREW: Mutex<Crew> = Mutex::new(Crew { jobs: VecDeque::new(), threads: 0, busy: 0, lingering: 0 });
+/// A hint for lingering threads, which keeps them off the lock.
+static HAS_JOBS: AtomicBool = AtomicBool::new(false);
 static JOB_ADDED: Condvar = Condvar::new();
 static ALL_DONE: Condvar = Condvar::new();
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -66,8 +73,12 @@ pub fn try_start(job: Arc<dyn Job>, limit: usize) -> bool {
     }
     crew.busy += 1;
     crew.jobs.push_back(job);
+    HAS_JOBS.store(true, Relaxed);
+    let needs_waking = crew.jobs.len() > crew.lingering;
     drop(crew);
-    JOB_ADDED.notify_one();
+    if needs_waking {
+        JOB_ADDED.notify_one();
+    }
     true
 }
 
@@ -88,19 +99,29 @@ fn spawn() -> std::io::Result<()> {
 }
 
 fn serve() {
+    let mut state = crew();
     loop {
-        let waited = JOB_ADDED.wait_while(crew(), |crew| crew.jobs.is_empty());
-        let job = waited.unwrap_or_else(PoisonError::into_inner).jobs.pop_front();
-        let run = move || {
-            job.iter().for_each(|job| job.run());
-            Ok(())
-        };
-        if let Err(error) = contain(run) {
+        state = JOB_ADDED.wait_while(state, |crew| crew.jobs.is_empty()).unwrap_or_else(PoisonError::into_inner);
+        let job = state.jobs.pop_front();
+        HAS_JOBS.store(!state.jobs.is_empty(), Relaxed);
+        drop(state);
+        if let Err(error) = contain(|| Ok(job.map(Job::run))) {
             tracing::error!("{error}");
         }
-        crew().busy -= 1;
+        state = crew();
+        state.busy -= 1;
         if is_exiting() {
             ALL_DONE.notify_all();
+        }
+        let deadline = Instant::now() + LINGER;
+        while state.jobs.is_empty() && Instant::now() < deadline {
+            state.lingering += 1;
+            drop(state);
+            while !HAS_JOBS.load(Relaxed) && Instant::now() < deadline {
+                thread::yield_now();
+            }
+            state = crew();
+            state.lingering -= 1;
         }
     }
 }

@@ -46,29 +46,27 @@ impl<D: Driver> Event<D> {
         self.channel().is_some_and(|channel| channel.completed(self.mark.lane) >= self.mark.position())
     }
 
-    fn note_complete(&self) {
-        self.channel().inspect(|channel| channel.note_completed(self.mark.lane, self.mark.position()));
-    }
-
     fn is_complete(&self) -> Result<bool> {
         match self.channel() {
             _ if self.is_known_complete() => Ok(true),
             Some(channel) if !self.mark.is_recorded() => channel.poll(self.mark.lane, self.mark.position()),
             _ => {
                 let is_done = self.gpu().bind()?.event_is_done(self.mark.event()?)?;
-                is_done.then(|| self.note_complete());
+                if let Some(channel) = self.channel().filter(|_| is_done) {
+                    channel.note_found_complete(self.mark.lane, self.mark.position());
+                }
                 Ok(is_done)
             }
         }
     }
 
     fn wait_for_mark(&self) -> Result<()> {
-        if let Some(channel) = self.channel() {
-            channel.realize(&self.mark, true)?;
-        }
-        if !self.is_known_complete() {
-            self.gpu().bind()?.wait_for_event(self.mark.event()?)?;
-            self.note_complete();
+        let wait = || self.gpu().bind()?.wait_for_event(self.mark.settled_event()?);
+        let Some(channel) = self.channel() else { return wait() };
+        channel.realize(&self.mark, true)?;
+        if channel.take_owed_wait() || !self.is_known_complete() {
+            wait()?;
+            channel.note_completed(self.mark.lane, self.mark.position());
         }
         Ok(())
     }
@@ -96,7 +94,7 @@ impl<D: Driver> backend::Event<Streams<D>> for Event<D> {
             channel.realize(&self.mark, false)?;
         }
         self.gpu().bind()?;
-        Ok(self.mark.event()?.0)
+        Ok(self.mark.settled_event()?.0)
     }
 
     fn status(&self) -> Result<ur_event_status_t> {

@@ -1,8 +1,8 @@
 //! One GPU: its facts, its driver context, and what all of its queues share.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -16,6 +16,7 @@ use crate::channel::Channel;
 use crate::clock::Clock;
 use crate::crew;
 use crate::driver::{Api, Attribute, Driver, Handle};
+use crate::mailbox::Mailboxes;
 use crate::staging::Staging;
 
 pub struct Gpu<D: Driver> {
@@ -29,12 +30,14 @@ pub struct Gpu<D: Driver> {
     /// Whether kernels can use ordinary host memory.
     pub(crate) reads_pageable: bool,
     pub(crate) migrates_on_request: bool,
+    pub(crate) has_had_a_queue: AtomicBool,
     context: OnceLock<Handle>,
     /// How many UR contexts include it.
     users: Mutex<usize>,
     pub(crate) idle_channels: Mutex<Vec<Arc<Channel<D>>>>,
     pub(crate) builtins: Builtins<D>,
     pub(crate) clock: Clock<D>,
+    pub(crate) mailboxes: Mailboxes,
     pub(crate) staging: Staging<D>,
     /// For errors that surface long after a launch.
     pub(crate) function_names: Mutex<HashMap<Handle, String>>,
@@ -74,11 +77,13 @@ impl<D: Driver> Gpu<D> {
             local_memory_without_asking: read(LocalMemory)?,
             reads_pageable: read(PageableAccess)? != 0,
             migrates_on_request: read(ConcurrentManagedAccess)? != 0,
+            has_had_a_queue: AtomicBool::new(false),
             context: OnceLock::new(),
             users: Mutex::new(0),
             idle_channels: Mutex::default(),
             builtins: Builtins::default(),
             clock: Clock::default(),
+            mailboxes: Mailboxes::default(),
             staging: Staging::default(),
             function_names: Mutex::default(),
             unloads: AtomicU64::new(0),
@@ -130,6 +135,7 @@ impl<D: Driver> Gpu<D> {
             self.idle_channels.lock().clear();
             self.builtins.unload();
             self.clock.stop(self.api);
+            self.mailboxes.clear(self.api);
             self.staging.clear();
         }
     }

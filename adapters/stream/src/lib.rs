@@ -13,9 +13,12 @@ pub mod driver;
 mod event;
 mod gpu;
 mod kernel;
+mod mailbox;
+mod mixed;
 mod peer;
 mod program;
 mod queue;
+mod shares;
 mod staging;
 mod translated;
 

@@ -10,8 +10,10 @@ use urox_core::backend::{self, Command};
 use urox_core::{Result, Waits};
 
 use crate::channel::backlog::{Action, Arguments, Dispatch};
+use crate::channel::handover::Guard;
 use crate::channel::intake::Intake;
 use crate::channel::mark::Hold;
+use crate::channel::outlet::Outlet;
 use crate::channel::{Channel, Origin};
 use crate::context::Context;
 use crate::driver::{Driver, Handle};
@@ -35,13 +37,32 @@ pub struct Queue<D: Driver> {
 pub(crate) type Order<'a, D> = (Waits<'a, Streams<D>>, bool);
 pub(crate) type Enqueued<D> = Result<Option<Event<D>>>;
 
+/// Whether a call that put work on a stream waits for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Then {
+    Return,
+    Finish,
+}
+
+/// Where a command goes on an out-of-order queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Placement {
+    AnyLane,
+    /// The lane whose stream is the queue's native handle, so that native work follows a barrier.
+    FirstLane,
+    /// The first lane too, after all earlier commands.
+    AfterAll,
+}
+
 /// A command whose dependencies have been written to the intake.
 pub(crate) struct Slot<'a, D: Driver> {
     queue: &'a Queue<D>,
-    intake: MutexGuard<'a, Intake<D>>,
+    intake: Guard<'a, Intake<D>>,
     lane: usize,
     want_event: bool,
     timing: Option<Hold<D>>,
+    /// Whether the command and its event go to the driver at once, because someone is about to wait for them.
+    eager: bool,
 }
 
 impl<D: Driver> Queue<D> {
@@ -60,31 +81,49 @@ impl<D: Driver> Queue<D> {
         self.channel.gpu
     }
 
-    /// `joins` makes the command follow all earlier ones.
-    #[inline]
-    fn begin(&self, (waits, want_event): Order<D>, joins: bool) -> Result<Slot<'_, D>> {
+    #[inline(always)]
+    fn begin(&self, order: Order<D>, placement: Placement, timed: bool) -> Result<Slot<'_, D>> {
+        let (waits, want_event) = order;
+        if self.out_of_order || !waits.is_empty() || (timed && want_event) {
+            return self.begin_with_preparation(order, placement, timed);
+        }
+        Ok(Slot { queue: self, intake: self.channel.intake()?, lane: 0, want_event, timing: None, eager: false })
+    }
+
+    #[inline(never)]
+    fn begin_with_preparation(
+        &self,
+        (waits, want_event): Order<D>,
+        placement: Placement,
+        timed: bool,
+    ) -> Result<Slot<'_, D>> {
         let channel = &self.channel;
         let is_own = |event: &&Event<D>| event.channel().is_some_and(|other| Arc::ptr_eq(other, channel));
         let pending = waits.iter().filter(|event| !event.is_known_complete());
         let foreign = pending.clone().filter(|event| !is_own(event));
+        let mut eager = false;
         for event in foreign.clone() {
+            // Queues that wait for each other submit in lockstep, where a helper would only add hand-overs.
+            eager = true;
             event.channel().map(|other| other.realize(&event.mark, false)).transpose()?;
         }
-        let enqueued = (self.profiled && want_event).then(|| self.gpu().clock.now(self.gpu())).transpose()?;
+        let enqueued = (timed && want_event).then(|| self.gpu().clock.now(self.gpu())).transpose()?;
 
         let (mut intake, mut lane) = (channel.intake()?, 0);
         if self.out_of_order {
             let own = pending.filter(is_own).map(|event| &event.mark);
-            lane = if joins { 0 } else { intake.choose_lane(channel, own.clone()) };
+            if placement == Placement::AnyLane {
+                lane = intake.choose_lane(channel, own.clone());
+            }
             intake.follow_barrier(channel, lane);
             own.for_each(|mark| intake.follow(channel, lane, mark));
-            if joins {
+            if placement == Placement::AfterAll {
                 intake.follow_all_lanes(channel, lane);
             }
         }
         foreign.for_each(|event| intake.append(channel, lane, Action::Wait(event.mark.clone())));
         let timing = enqueued.map(|enqueued| intake.start_timing(channel, lane, enqueued));
-        Ok(Slot { queue: self, intake, lane, want_event, timing })
+        Ok(Slot { queue: self, intake, lane, want_event, timing, eager })
     }
 
     #[inline]
@@ -95,7 +134,12 @@ impl<D: Driver> Queue<D> {
         urgent: bool,
         write_arguments: impl FnOnce(&mut Arguments),
     ) -> Enqueued<D> {
-        let mut slot = self.begin(order, false)?;
+        let mut slot = self.begin(order, Placement::AnyLane, self.profiled)?;
+        if slot.timing.is_none()
+            && let Some(outlet) = self.channel.clear_way(&mut slot.intake, slot.lane)
+        {
+            return slot.launch_through(outlet, dispatch, write_arguments);
+        }
         let arguments = &mut slot.intake.backlog.arguments;
         let start = arguments.0.len();
         write_arguments(arguments);
@@ -104,28 +148,25 @@ impl<D: Driver> Queue<D> {
     }
 
     pub(crate) fn push(&self, order: Order<D>, action: Action<D>) -> Enqueued<D> {
-        self.begin(order, false)?.end(action, false)
+        self.begin(order, Placement::AnyLane, self.profiled)?.end(action, false)
+    }
+
+    /// The driver has the action by the time this returns.
+    pub(crate) fn push_now(&self, order: Order<D>, action: Action<D>) -> Enqueued<D> {
+        Slot { eager: true, ..self.begin(order, Placement::AnyLane, self.profiled)? }.end(action, true)
     }
 
     /// Lets `issue` put work on a stream itself. It may block, and holds no lock meanwhile.
-    ///
-    /// If `then_finish`, the work is complete on return.
-    pub(crate) fn on_stream(
-        &self,
-        order: Order<D>,
-        then_finish: bool,
-        issue: impl FnOnce(Handle) -> Result<()>,
-    ) -> Enqueued<D> {
+    pub(crate) fn on_stream(&self, order: Order<D>, issue: impl FnOnce(Handle) -> Result<Then>) -> Enqueued<D> {
         let channel = &self.channel;
-        let Slot { intake, lane, want_event, timing, .. } = self.begin(order, false)?;
+        let Slot { mut intake, lane, want_event, timing, .. } = self.begin(order, Placement::AnyLane, self.profiled)?;
+        // This has an earlier event recorded ahead of the work, and shows the lane as busy meanwhile.
+        intake.append(channel, lane, Action::Pass);
         channel.commit(intake, true)?;
         self.gpu().bind()?;
-        issue(channel.stream(lane)?).map_err(|error| channel.blame(error))?;
-        let mut slot = Slot { queue: self, intake: channel.intake()?, lane, want_event, timing };
+        let then_finish = issue(channel.stream(lane)?).map_err(|error| channel.blame(error))? == Then::Finish;
+        let slot = Slot { queue: self, intake: channel.intake()?, lane, want_event, timing, eager: false };
         let position = slot.intake.position + 1;
-        if then_finish {
-            slot.intake.note_wait();
-        }
         let event = slot.end(Action::Pass, true)?;
         if then_finish {
             channel.finish_lane(lane, position).map_err(|error| channel.blame(error))?;
@@ -133,8 +174,17 @@ impl<D: Driver> Queue<D> {
         Ok(event)
     }
 
-    fn marker(&self, order: Order<D>, is_barrier: bool) -> Enqueued<D> {
-        let mut slot = self.begin(order, order.0.is_empty())?;
+    pub(crate) fn marker(&self, order: Order<D>) -> Enqueued<D> {
+        self.mark(order, false, self.profiled)
+    }
+
+    fn mark(&self, order: Order<D>, is_barrier: bool, timed: bool) -> Enqueued<D> {
+        let placement = match order.0.is_empty() {
+            true => Placement::AfterAll,
+            false if is_barrier => Placement::FirstLane,
+            false => Placement::AnyLane,
+        };
+        let mut slot = self.begin(order, placement, timed)?;
         if is_barrier && self.out_of_order {
             slot.intake.set_barrier(&self.channel, slot.lane);
         }
@@ -144,6 +194,22 @@ impl<D: Driver> Queue<D> {
 }
 
 impl<D: Driver> Slot<'_, D> {
+    /// The usual sparse launch, which has no need to be written down as a step.
+    #[inline(always)]
+    fn launch_through(
+        mut self,
+        mut outlet: MutexGuard<Outlet<D>>,
+        dispatch: Dispatch,
+        write_arguments: impl FnOnce(&mut Arguments),
+    ) -> Enqueued<D> {
+        let (channel, lane) = (&self.queue.channel, self.lane);
+        let position = self.intake.advance(lane, Some(dispatch.function));
+        let mark = self.want_event.then(|| self.intake.hold_tail(channel, lane));
+        drop(self.intake);
+        outlet.launch(channel, lane, position, &dispatch, write_arguments).map_err(|error| channel.blame(error))?;
+        Ok(mark.map(|mark| Event { mark, source: Source::Command(channel.clone()) }))
+    }
+
     #[inline]
     fn end(mut self, action: Action<D>, urgent: bool) -> Enqueued<D> {
         self.intake.append(&self.queue.channel, self.lane, action);
@@ -152,14 +218,14 @@ impl<D: Driver> Slot<'_, D> {
 
     #[inline]
     fn close(self, urgent: bool) -> Enqueued<D> {
-        let Self { queue: Queue { channel, .. }, mut intake, lane, want_event, timing } = self;
+        let Self { queue: Queue { channel, .. }, mut intake, lane, want_event, timing, eager } = self;
         let timing = timing.inspect(|timing| intake.end_timing(timing));
         let mark = timing.or_else(|| want_event.then(|| intake.hold_tail(channel, lane)));
         // The caller may add work of its own to an exposed stream, which a later record would take in.
-        if intake.exposed {
+        if intake.exposed || eager {
             intake.settle_tail(channel, lane);
         }
-        channel.commit(intake, urgent)?;
+        channel.commit(intake, urgent || eager)?;
         Ok(mark.map(|mark| Event { mark, source: Source::Command(channel.clone()) }))
     }
 }
@@ -168,6 +234,7 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
     fn new(context: &Context<D>, device: &Device<D>, flags: ur_queue_flags_t) -> Result<Self> {
         let gpu = device.gpu;
         crew::check_not_forked()?;
+        gpu.has_had_a_queue.store(true, Relaxed);
         let priority = match flags {
             _ if flags.has(UR_QUEUE_FLAG_PRIORITY_LOW) => gpu.bind()?.priorities()?.0,
             _ if flags.has(UR_QUEUE_FLAG_PRIORITY_HIGH) => gpu.bind()?.priorities()?.1,
@@ -218,9 +285,13 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
             Command::Fill { to, pattern, size } => self.fill(order, to, pattern, size),
             Command::Prefetch { memory, size } => self.prefetch(order, memory, size),
             Command::Advise { memory, size, advice } => self.advise(order, memory, size, advice),
-            Command::Marker => self.marker(order, false),
-            Command::Barrier => self.marker(order, true),
+            Command::Marker => self.marker(order),
+            Command::Barrier => self.mark(order, true, self.profiled),
         }
+    }
+
+    fn record_time(&self, waits: Waits<Streams<D>>) -> Result<Event<D>> {
+        Ok(self.mark((waits, true), false, true)?.expect("an event was asked for"))
     }
 
     fn flush(&self) -> Result<()> {
@@ -243,7 +314,7 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
         }
         if intake.exposed {
             intake.settle_tail(channel, 0);
-            return channel.commit(intake, true);
+            channel.submit_now(intake);
         }
         Ok(())
     }
@@ -251,6 +322,8 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
     /// Waits, as programs written against other adapters expect of a queue that goes out of scope.
     fn close(&self) -> Result<()> {
         let finished = self.channel.finish();
+        // The stream's owner may destroy it now, so nothing more is to be recorded on it.
+        _ = self.channel.intake().map(|mut intake| intake.exposed = false);
         if self.told_of_failure.load(Relaxed) || crew::is_forked() { Ok(()) } else { finished }
     }
 }

@@ -1,32 +1,37 @@
-//! Large copies between a GPU and ordinary memory, through pinned memory on several threads.
+//! Large copies between a GPU and ordinary memory, through a ring of pinned blocks.
 //!
-//! A driver does the same on one thread, whose `memcpy` is several times slower than the bus.
+//! A driver does the same on one thread, whose `memcpy` is several times slower than the bus. Here helpers share each
+//! block's `memcpy` while the bus moves its neighbours. Only the caller talks to the driver, whose lock is slow to share.
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use urox_core::backend::MemoryKind;
-use urox_core::{Error, Pointer, Result, contain, settings};
+use urox_core::{Pointer, Result};
 
 use crate::channel::mark::LazyEvent;
-use crate::driver::{Driver, Handle};
+use crate::driver::{Api, Driver, Handle};
+use crate::shares::Shares;
 use crate::{Gpu, crew};
 
-fn tune(name: &str, default: usize) -> usize {
-    settings::number(name).unwrap_or(default)
-}
-/// Below this, waking threads costs more than they save.
-static SMALLEST_COPY: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_SMALLEST", 1 << 20));
-static BYTES_PER_THREAD: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_PER_THREAD", 512 << 10));
-static MAX_THREADS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_THREADS", 8));
-static CHUNK: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| tune("T_CHUNK", 1 << 20));
-/// Pinning memory is slow, so each tray is made only after this many more bytes have been copied.
-const BYTES_PER_NEW_TRAY: usize = 16 << 20;
-const MAX_PINNED: usize = 96 << 20;
+/// With less to copy, a thread does not repay being called.
+const BYTES_PER_THREAD: usize = 256 << 10;
+/// This many fill the bus.
+const MAX_THREADS: usize = 8;
+const SMALLEST_SHARE: usize = 32 << 10;
+const BLOCKS: usize = 4;
+/// The bus pauses for some microseconds after each block.
+const BLOCK_SIZES: Range<usize> = 256 << 10..4 << 20;
+const RING_BYTES: usize = BLOCKS * BLOCK_SIZES.end;
+const MAX_RINGS: usize = 6;
+/// Pinning memory is slow, so it waits until the driver has spent about as long on copies.
+const BYTES_BEFORE_PINNING: usize = 32 << 20;
 
-static PINNED: AtomicUsize = AtomicUsize::new(0);
+static RINGS: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -34,180 +39,172 @@ pub enum Direction {
     FromDevice,
 }
 
-/// One thread's pinned memory: two halves, one with the bus while the other is with the thread.
-struct Tray<D: Driver> {
-    gpu: &'static Gpu<D>,
+struct Ring<D: Driver> {
+    api: &'static Api<D>,
     memory: Pointer,
-    /// Completes when the bus is done with that half.
-    events: [LazyEvent<D>; 2],
+    /// Each completes when the bus is done with its block.
+    events: [LazyEvent<D>; BLOCKS],
 }
 
-impl<D: Driver> Tray<D> {
-    fn new(gpu: &'static Gpu<D>) -> Option<Self> {
-        let bytes = 2 * *CHUNK;
-        PINNED.fetch_update(Relaxed, Relaxed, |pinned| Some(pinned + bytes).filter(|&it| it <= MAX_PINNED)).ok()?;
+impl<D: Driver> Ring<D> {
+    fn new(api: &'static Api<D>) -> Option<Self> {
+        RINGS.fetch_update(Relaxed, Relaxed, |rings| (rings < MAX_RINGS).then_some(rings + 1)).ok()?;
         let memory =
-            gpu.api.allocate(MemoryKind::Host, bytes).inspect_err(|_| _ = PINNED.fetch_sub(bytes, Relaxed)).ok()?;
-        Some(Self { gpu, memory, events: [(); 2].map(|()| LazyEvent::new(gpu.api, false)) })
+            api.allocate(MemoryKind::Host, RING_BYTES).inspect_err(|_| _ = RINGS.fetch_sub(1, Relaxed)).ok()?;
+        Some(Self { api, memory, events: [(); BLOCKS].map(|()| LazyEvent::new(api, false)) })
     }
 
-    fn half(&self, turn: usize) -> Result<(Pointer, Handle)> {
-        Ok((self.memory.offset(turn % 2 * *CHUNK), self.events[turn % 2].get()?))
+    fn wait_for(&self, block: usize) -> Result<()> {
+        self.api.wait_for_event(self.events[block % BLOCKS].get()?)
     }
 }
 
-impl<D: Driver> Drop for Tray<D> {
+impl<D: Driver> Drop for Ring<D> {
     fn drop(&mut self) {
-        _ = self.gpu.api.free(MemoryKind::Host, self.memory);
-        PINNED.fetch_sub(2 * *CHUNK, Relaxed);
+        _ = self.api.free(MemoryKind::Host, self.memory);
+        RINGS.fetch_sub(1, Relaxed);
     }
 }
 
 pub struct Staging<D: Driver> {
-    trays: Mutex<Vec<Tray<D>>>,
-    /// Bytes copied that have not yet been spent on making a tray.
-    credit: AtomicUsize,
+    rings: Mutex<Vec<Ring<D>>>,
+    bytes_missed: AtomicUsize,
 }
 
 impl<D: Driver> Default for Staging<D> {
     fn default() -> Self {
-        Self { trays: Mutex::default(), credit: AtomicUsize::new(0) }
+        Self { rings: Mutex::default(), bytes_missed: AtomicUsize::new(0) }
     }
 }
 
 impl<D: Driver> Staging<D> {
-    /// Returns `None`, having done nothing, if the driver's own copy is the better choice.
+    /// Returns `None`, having done nothing, if the driver's own copy is the better choice. Else the copy is complete.
     pub fn copy(
         &self,
-        gpu: &'static Gpu<D>,
+        gpu: &Gpu<D>,
         direction: Direction,
         to: Pointer,
         from: Pointer,
         size: usize,
         stream: Handle,
     ) -> Option<Result<()>> {
-        if size < *SMALLEST_COPY {
-            return None;
-        }
-        let cores = crew::spare_cores();
-        let trays = self.take_trays(gpu, (size / *BYTES_PER_THREAD).min(*MAX_THREADS).min(cores + 1), size)?;
-        let threads = trays.len();
+        let threads = (size / BYTES_PER_THREAD).min(MAX_THREADS);
+        let cores = (threads >= 2).then(crew::spare_cores).filter(|&cores| cores > 0)?;
+        let ring = self.take_ring(gpu, size)?;
+        let (device, host) = if direction == Direction::ToDevice { (to, from) } else { (from, to) };
         let transfer = Arc::new(Transfer {
-            gpu,
             direction,
-            to,
-            from,
+            host,
+            ring: ring.memory,
             size,
-            stream,
-            chunk: (size / (4 * threads)).next_multiple_of(64 << 10).clamp(128 << 10, *CHUNK),
-            claimed: AtomicUsize::new(0),
-            trays: Mutex::new(trays),
-            at_work: RwLock::new(()),
-            failure: Mutex::new(None),
+            block: (size / BLOCKS).next_multiple_of(SMALLEST_SHARE).clamp(BLOCK_SIZES.start, BLOCK_SIZES.end),
+            shares: Shares::default(),
+            helpers_wanted: AtomicUsize::new(threads - 1),
+            cores,
+            is_over: AtomicBool::new(false),
         });
         // An earlier command may still be writing the source, and helpers should not spin while it runs.
-        let result = gpu.api.finish_stream(stream).and_then(|()| {
-            (1..threads).for_each(|_| _ = crew::try_start(transfer.clone(), cores));
-            crew::Job::run(&*transfer);
-            drop(transfer.at_work.write());
-            transfer.failure.lock().take().map_or(Ok(()), Err)
-        });
-        let _latecomers_wait = transfer.at_work.write();
-        self.trays.lock().append(&mut transfer.trays.lock());
-        Some(result)
+        let copied = gpu.api.finish_stream(stream).and_then(|()| transfer.lead(&ring, device, stream));
+        transfer.is_over.store(true, Relaxed);
+        let finished = gpu.api.finish_stream(stream);
+        self.rings.lock().push(ring);
+        Some(copied.and(finished))
     }
 
-    /// At least two, since one thread does no better than the driver.
-    fn take_trays(&self, gpu: &'static Gpu<D>, wanted: usize, size: usize) -> Option<Vec<Tray<D>>> {
-        if wanted < 2 {
-            return None;
-        }
-        let mut trays = self.trays.lock();
-        if trays.len() < wanted {
-            let mut credit = self.credit.load(Relaxed) + size;
-            while trays.len() < wanted && credit >= BYTES_PER_NEW_TRAY {
-                credit -= BYTES_PER_NEW_TRAY;
-                trays.extend(Tray::new(gpu));
-            }
-            self.credit.store(credit.min(BYTES_PER_NEW_TRAY), Relaxed);
-        }
-        let keep = trays.len().saturating_sub(wanted);
-        (trays.len() >= 2).then(|| trays.split_off(keep))
+    fn take_ring(&self, gpu: &Gpu<D>, size: usize) -> Option<Ring<D>> {
+        let idle = self.rings.lock().pop();
+        idle.or_else(|| {
+            (self.bytes_missed.fetch_add(size, Relaxed) + size >= BYTES_BEFORE_PINNING).then_some(())?;
+            self.bytes_missed.store(0, Relaxed);
+            Ring::new(gpu.api)
+        })
     }
 
     pub fn clear(&self) {
-        self.trays.lock().clear();
+        self.rings.lock().clear();
     }
 }
 
-struct Transfer<D: Driver> {
-    gpu: &'static Gpu<D>,
+struct Transfer {
     direction: Direction,
-    to: Pointer,
-    from: Pointer,
+    host: Pointer,
+    ring: Pointer,
     size: usize,
-    stream: Handle,
-    chunk: usize,
-    /// How many bytes threads have taken on.
-    claimed: AtomicUsize,
-    trays: Mutex<Vec<Tray<D>>>,
-    /// Each thread holds it shared while it has a tray, so the caller can wait for them all.
-    at_work: RwLock<()>,
-    failure: Mutex<Option<Error>>,
+    block: usize,
+    shares: Shares,
+    helpers_wanted: AtomicUsize,
+    cores: usize,
+    is_over: AtomicBool,
 }
 
-impl<D: Driver> Transfer<D> {
-    /// The offset and length of each chunk that this thread gets.
-    fn chunks(&self) -> impl Iterator<Item = (usize, usize)> {
-        let offsets = std::iter::repeat_with(|| self.claimed.fetch_add(self.chunk, Relaxed));
-        offsets.take_while(|&offset| offset < self.size).map(|offset| (offset, self.chunk.min(self.size - offset)))
+impl Transfer {
+    fn share(&self) -> usize {
+        (self.block / (2 * MAX_THREADS)).max(SMALLEST_SHARE)
     }
 
-    fn send(&self, tray: &Tray<D>) -> Result<()> {
-        for (turn, (offset, length)) in self.chunks().enumerate() {
-            let (api, (pinned, event)) = (self.gpu.bind()?, tray.half(turn)?);
-            api.wait_for_event(event)?;
-            move_bytes(pinned, self.from.offset(offset), length);
-            api.driver.copy(self.to.offset(offset), pinned, length, self.stream)?;
-            api.record(event, self.stream)?;
-        }
-        Ok(())
+    fn pinned(&self, offset: usize) -> Pointer {
+        self.ring.offset(offset % (BLOCKS * self.block))
     }
 
-    fn receive(&self, tray: &Tray<D>) -> Result<()> {
-        let unload = |(pinned, event, offset, length)| {
-            self.gpu.api.wait_for_event(event).map(|()| move_bytes(self.to.offset(offset), pinned, length))
+    fn move_share(&self, share: Range<usize>) {
+        let (host, pinned) = (self.host.offset(share.start), self.pinned(share.start));
+        let (to, from) = if self.direction == Direction::ToDevice { (pinned, host) } else { (host, pinned) };
+        move_bytes(to, from, share.len());
+    }
+
+    fn lead<D: Driver>(self: &Arc<Self>, ring: &Ring<D>, device: Pointer, stream: Handle) -> Result<()> {
+        let count = self.size.div_ceil(self.block);
+        let span = |block: usize| block * self.block..((block + 1) * self.block).min(self.size);
+        let by_threads =
+            |block| self.shares.complete(span(block).end, self.share(), |it| self.move_share(it), thread::yield_now);
+        let by_bus = |block| {
+            let (pinned, device) = (self.pinned(span(block).start), device.offset(span(block).start));
+            let (to, from) = if self.direction == Direction::ToDevice { (device, pinned) } else { (pinned, device) };
+            ring.api.driver.copy(to, from, span(block).len(), stream)?;
+            ring.api.record(ring.events[block % BLOCKS].get()?, stream)
         };
-        let mut in_flight = None;
-        for (turn, (offset, length)) in self.chunks().enumerate() {
-            let (api, (pinned, event)) = (self.gpu.bind()?, tray.half(turn)?);
-            // Another stream may still be sending from this half.
-            if turn < 2 {
-                api.wait_for_event(event)?;
-            }
-            api.driver.copy(pinned, self.from.offset(offset), length, self.stream)?;
-            api.record(event, self.stream)?;
-            in_flight.replace((pinned, event, offset, length)).map(unload).transpose()?;
+        if self.direction == Direction::ToDevice {
+            self.call_helpers();
+            return (0..count).try_for_each(|block| {
+                (block >= BLOCKS).then(|| ring.wait_for(block)).transpose()?;
+                by_threads(block);
+                by_bus(block)
+            });
         }
-        in_flight.map_or(Ok(()), unload)
+        (0..count.min(BLOCKS)).try_for_each(by_bus)?;
+        self.call_helpers();
+        (0..count).try_for_each(|block| {
+            ring.wait_for(block)?;
+            by_threads(block);
+            if block + BLOCKS < count { by_bus(block + BLOCKS) } else { Ok(()) }
+        })
+    }
+
+    /// Each thread calls two more, so that none spends long on waking the others.
+    fn call_helpers(self: &Arc<Self>) {
+        for _ in 0..2 {
+            if self.helpers_wanted.fetch_update(Relaxed, Relaxed, |wanted| wanted.checked_sub(1)).is_ok() {
+                crew::try_start(self.clone(), self.cores);
+            }
+        }
     }
 }
 
-impl<D: Driver> crew::Job for Transfer<D> {
-    fn run(&self) {
-        let _at_work = self.at_work.read();
-        let Some(tray) = self.trays.lock().pop() else { return };
-        let moved =
-            contain(|| if self.direction == Direction::ToDevice { self.send(&tray) } else { self.receive(&tray) });
-        if let Err(error) = moved {
-            self.failure.lock().get_or_insert(error);
+impl crew::Job for Transfer {
+    fn run(self: Arc<Self>) {
+        if !self.is_over.load(Relaxed) {
+            self.call_helpers();
         }
-        self.trays.lock().push(tray);
+        while !self.is_over.load(Relaxed) && !crew::is_exiting() {
+            if !self.shares.help(self.share(), |share| self.move_share(share)) {
+                thread::yield_now();
+            }
+        }
     }
 }
 
 #[allow(unsafe_code)]
-fn move_bytes(to: Pointer, from: Pointer, length: usize) {
-    // SAFETY: one side is part of the caller's range, which only this thread has claimed, and the other its own tray.
+pub fn move_bytes(to: Pointer, from: Pointer, length: usize) {
+    // SAFETY: one side is part of the caller's range and the other is staging, and only this thread has claimed them.
     unsafe { to.raw().cast::<u8>().copy_from_nonoverlapping(from.raw().cast(), length) }
 }

@@ -21,6 +21,7 @@ pub struct Dispatch {
 
 impl Dispatch {
     /// The call borrows `arguments` and `pointers`, and is valid while neither changes.
+    #[inline]
     pub fn call(&self, arguments: &[Word], pointers: &mut Pointers) -> KernelCall {
         pointers.clear();
         let mut rest = arguments;

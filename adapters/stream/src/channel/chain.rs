@@ -8,7 +8,7 @@ use crate::driver::{Api, Driver, Handle};
 
 pub const LENGTHS: [usize; 5] = [64, 32, 16, 8, 4];
 /// Making a graph costs several launches a node, so it is made only after it would have been used this often.
-const USES_BEFORE_BUILDING: u32 = 24;
+const USES_BEFORE_BUILDING: u32 = 8;
 
 pub type Run<'a> = [(&'a Dispatch, &'a [Word])];
 

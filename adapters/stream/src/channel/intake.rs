@@ -33,7 +33,7 @@ pub struct Intake<D: Driver> {
     barrier: Option<Hold<D>>,
     spare_marks: VecDeque<Arc<Mark<D>>>,
     /// Distinct functions, newest last, each with the lane and position of its last launch.
-    pub recent: VecDeque<(Handle, usize, u64)>,
+    pub recent: Vec<(Handle, usize, u64)>,
 }
 
 impl<D: Driver> Intake<D> {
@@ -46,7 +46,7 @@ impl<D: Driver> Intake<D> {
             lanes: vec![Lane { last: 0, tail: None, barrier: 0 }],
             barrier: None,
             spare_marks: VecDeque::new(),
-            recent: VecDeque::new(),
+            recent: Vec::new(),
         }
     }
 
@@ -81,12 +81,18 @@ impl<D: Driver> Intake<D> {
     #[inline]
     pub fn append(&mut self, channel: &Channel<D>, lane: usize, action: Action<D>) {
         self.settle_tail(channel, lane);
+        let function = if let Action::Launch { dispatch, .. } = &action { Some(dispatch.function) } else { None };
+        let position = self.advance(lane, function);
+        self.backlog.steps.push(Step { lane, position, action: Some(action) });
+    }
+
+    /// Takes the next position for a lane whose tail is settled. `function` is the kernel launched there, if any.
+    #[inline]
+    pub fn advance(&mut self, lane: usize, function: Option<Handle>) -> u64 {
         self.position += 1;
         self.lanes[lane].last = self.position;
-        if let Action::Launch { dispatch, .. } = &action {
-            self.note_launch(dispatch.function, lane);
-        }
-        self.backlog.steps.push(Step { lane, position: self.position, action: Some(action) });
+        function.inspect(|&function| self.note_launch(function, lane));
+        self.position
     }
 
     #[inline]
@@ -95,9 +101,9 @@ impl<D: Driver> Intake<D> {
             Some(entry) => *entry = (function, lane, self.position),
             None => {
                 if self.recent.len() == RECENT_KERNELS {
-                    self.recent.pop_front();
+                    self.recent.remove(0);
                 }
-                self.recent.push_back((function, lane, self.position));
+                self.recent.push((function, lane, self.position));
             }
         }
     }
@@ -185,10 +191,6 @@ impl<D: Driver> Intake<D> {
     pub fn end_timing(&mut self, timing: &Hold<D>) {
         timing.set_position(self.last(timing.lane));
         self.record(timing.mark());
-    }
-
-    pub fn note_wait(&mut self) {
-        self.pace.note_wait();
     }
 
     #[inline]

@@ -56,6 +56,7 @@ pub struct Mark<D: Driver> {
     plain: LazyEvent<D>,
     pub start: LazyEvent<D>,
     end: LazyEvent<D>,
+    never_recorded: LazyEvent<D>,
 }
 
 impl<D: Driver> Mark<D> {
@@ -69,6 +70,7 @@ impl<D: Driver> Mark<D> {
             plain: LazyEvent::new(api, false),
             start: LazyEvent::new(api, true),
             end: LazyEvent::new(api, true),
+            never_recorded: LazyEvent::new(api, false),
         }
     }
 
@@ -77,6 +79,7 @@ impl<D: Driver> Mark<D> {
         Self { plain, recorded: AtomicBool::new(true), ..Self::new(api) }
     }
 
+    #[inline]
     pub fn move_to(&mut self, lane: usize, enqueued: Option<Moment<D>>) {
         (self.lane, self.enqueued) = (lane, enqueued);
         *self.recorded.get_mut() = false;
@@ -93,6 +96,11 @@ impl<D: Driver> Mark<D> {
     /// The driver event that completes with the mark, once it is recorded.
     pub fn event(&self) -> Result<Handle> {
         if self.enqueued.is_some() { self.end.get() } else { self.plain.get() }
+    }
+
+    /// For a mark that is recorded or complete. An unrecorded one's own event may still hold an earlier use's record.
+    pub fn settled_event(&self) -> Result<Handle> {
+        if self.is_recorded() { self.event() } else { self.never_recorded.get() }
     }
 
     /// Once a mark has left its lane's tail only a holder can make another, so a no is final.

@@ -8,9 +8,10 @@
 
 pub mod backlog;
 mod chain;
+pub mod handover;
 pub mod intake;
 pub mod mark;
-mod outlet;
+pub mod outlet;
 mod pace;
 
 use std::hint::spin_loop;
@@ -20,6 +21,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use handover::{Guard, Handover};
 use intake::Intake;
 use mark::Mark;
 use outlet::Outlet;
@@ -29,7 +31,7 @@ use smallvec::SmallVec;
 use urox_core::{Error, Result, contain, settings};
 
 use crate::driver::{Driver, Handle, Status};
-use crate::{Gpu, crew};
+use crate::{Gpu, crew, mixed};
 
 /// More streams than this only share the hardware's queues.
 const LANES: usize = 16;
@@ -68,14 +70,13 @@ impl<T> std::ops::Deref for Padded<T> {
 pub struct Channel<D: Driver> {
     pub gpu: &'static Gpu<D>,
     pub origin: Origin,
-    intake: Padded<Mutex<Intake<D>>>,
-    /// Changed only under the intake's lock.
-    has_backlog: Padded<AtomicBool>,
+    intake: Handover<Intake<D>>,
     outlet: Padded<Mutex<Outlet<D>>>,
     lanes: [Lane; LANES],
     /// The first failure of a submission that no caller has been told of.
-    failure: Mutex<Option<Error>>,
-    has_failure: AtomicBool,
+    failure: Handover<Option<Error>>,
+    /// Set when a query, not a wait, found work complete. Only a wait makes the driver print what kernels wrote.
+    owes_a_wait: AtomicBool,
 }
 
 impl<D: Driver> Channel<D> {
@@ -83,21 +84,25 @@ impl<D: Driver> Channel<D> {
         Arc::new(Self {
             gpu,
             origin,
-            intake: Padded(Mutex::new(Intake::new(matches!(origin, Origin::Adopted { .. })))),
-            has_backlog: Padded::default(),
+            intake: Handover::new(Intake::new(matches!(origin, Origin::Adopted { .. }))),
             outlet: Padded::default(),
             lanes: Default::default(),
-            failure: Mutex::new(None),
-            has_failure: AtomicBool::new(false),
+            failure: Handover::new(None),
+            owes_a_wait: AtomicBool::new(false),
         })
     }
 
     /// The GPU must be bound.
     #[inline]
     pub fn stream(&self, lane: usize) -> Result<Handle> {
-        match (self.origin, self.lanes[lane].stream.get()) {
-            (Origin::Adopted { stream, .. }, _) | (_, Some(&stream)) => Ok(stream),
-            (Origin::Created { priority, joins_default }, None) => {
+        self.lanes[lane].stream.get().map_or_else(|| self.open_lane(lane), |&stream| Ok(stream))
+    }
+
+    #[cold]
+    fn open_lane(&self, lane: usize) -> Result<Handle> {
+        match self.origin {
+            Origin::Adopted { stream, .. } => Ok(stream),
+            Origin::Created { priority, joins_default } => {
                 if let Err(surplus) = self.lanes[lane].stream.set(self.gpu.api.create_stream(joins_default, priority)?)
                 {
                     self.gpu.api.destroy_stream(surplus);
@@ -116,22 +121,36 @@ impl<D: Driver> Channel<D> {
         self.lanes[lane].completed.fetch_max(position, AcqRel);
     }
 
+    pub fn note_found_complete(&self, lane: usize, position: u64) {
+        self.owes_a_wait.store(true, Relaxed);
+        self.note_completed(lane, position);
+    }
+
+    /// Whether the next wait must reach the driver even if its work is known to be complete.
+    pub fn take_owed_wait(&self) -> bool {
+        self.owes_a_wait.load(Relaxed) && self.owes_a_wait.swap(false, Relaxed)
+    }
+
     fn submitted(&self, lane: usize) -> u64 {
         self.lanes[lane].submitted.load(Acquire)
     }
 
     #[inline]
-    pub fn intake(&self) -> Result<MutexGuard<'_, Intake<D>>> {
+    pub fn intake(&self) -> Result<Guard<'_, Intake<D>>> {
         crew::check_not_forked()?;
         Ok(self.intake.lock())
     }
 
     /// Unlocks the intake, and lets the outlet know if anything was added.
     #[inline]
-    fn publish(&self, intake: MutexGuard<Intake<D>>) {
-        if !intake.backlog.steps.is_empty() && !self.has_backlog.load(Relaxed) {
-            self.has_backlog.store(true, Relaxed);
+    fn publish(&self, intake: Guard<Intake<D>>) {
+        if !intake.backlog.steps.is_empty() {
+            self.intake.publish(intake);
         }
+    }
+
+    pub fn may_be_busy(&self) -> bool {
+        self.intake().is_ok_and(|intake| intake.busy_lanes(self).next().is_some())
     }
 
     pub fn is_batching(&self) -> bool {
@@ -140,21 +159,31 @@ impl<D: Driver> Channel<D> {
 
     /// Sends what has just been written to the intake on its way. If `urgent`, it is with the driver on return.
     #[inline]
-    pub fn commit(self: &Arc<Self>, mut intake: MutexGuard<Intake<D>>, urgent: bool) -> Result<()> {
-        let route = if urgent || intake.exposed { Route::Direct } else { intake.pace.route(Instant::now) };
-        let is_full = intake.backlog.is_full();
-        self.publish(intake);
+    pub fn commit(self: &Arc<Self>, mut intake: Guard<Intake<D>>, urgent: bool) -> Result<()> {
+        let route = if urgent || intake.exposed { intake.pace.interrupt() } else { intake.pace.route(Instant::now) };
         if route == Route::Deferred {
+            let is_full = intake.backlog.is_full();
+            self.publish(intake);
             if is_full {
                 self.drive_until(|| !self.intake.lock().backlog.is_full());
             }
             return Ok(());
         }
-        self.flush();
+        self.submit_now(intake);
         if route == Route::DirectAndCallHelper {
             self.call_helper();
         }
         self.take_failure()
+    }
+
+    /// The outlet, if the next command is direct and nothing has to reach the driver before it.
+    #[inline(always)]
+    pub fn clear_way(&self, intake: &mut Intake<D>, lane: usize) -> Option<MutexGuard<'_, Outlet<D>>> {
+        intake.settle_tail(self, lane);
+        let is_clear = intake.pace.is_plainly_direct() && intake.backlog.steps.is_empty() && !intake.exposed;
+        let outlet = is_clear.then(|| self.outlet.try_lock())?.filter(|outlet| outlet.is_drained())?;
+        intake.pace.count();
+        Some(outlet)
     }
 
     #[cold]
@@ -166,8 +195,21 @@ impl<D: Driver> Channel<D> {
         }
     }
 
+    /// Like an urgent commit, but leaves any failure for a caller that will report it.
+    #[inline]
+    pub fn submit_now(&self, mut intake: Guard<Intake<D>>) {
+        // With nobody else submitting, the backlog changes hands under the lock that is held already.
+        if let Some(mut outlet) = self.outlet.try_lock().filter(|outlet| outlet.is_drained()) {
+            outlet.take_from(&mut intake);
+            drop(intake);
+            return outlet.drain(self);
+        }
+        self.publish(intake);
+        self.flush();
+    }
+
     /// Gives the driver everything that has been committed.
-    pub fn flush(&self) {
+    fn flush(&self) {
         self.outlet.lock().empty(self);
     }
 
@@ -208,7 +250,7 @@ impl<D: Driver> Channel<D> {
         let submitted = self.submitted(lane);
         let is_done = submitted >= position && self.gpu.bind()?.stream_is_idle(self.stream(lane)?)?;
         if is_done {
-            self.note_completed(lane, submitted);
+            self.note_found_complete(lane, submitted);
         }
         Ok(is_done)
     }
@@ -227,7 +269,10 @@ impl<D: Driver> Channel<D> {
     }
 
     pub fn finish(&self) -> Result<()> {
-        let ends = self.ends(true)?;
+        let mut ends = self.ends(true)?;
+        if self.take_owed_wait() && ends.is_empty() {
+            ends.push((0, 0));
+        }
         self.drive_until(|| ends.iter().all(|&(lane, end)| self.submitted(lane) >= end));
         let finished = ends.iter().try_for_each(|&(lane, end)| self.finish_lane(lane, end));
         finished.map_err(|error| self.blame(error)).and(self.take_failure())
@@ -244,18 +289,14 @@ impl<D: Driver> Channel<D> {
 
     #[cold]
     fn fail(&self, error: Error) {
-        self.failure.lock().get_or_insert(error);
-        self.has_failure.store(true, Relaxed);
+        let mut failure = self.failure.lock();
+        failure.get_or_insert(error);
+        self.failure.publish(failure);
     }
 
     #[inline]
     pub fn take_failure(&self) -> Result<()> {
-        if !self.has_failure.load(Relaxed) {
-            return Ok(());
-        }
-        self.has_failure.store(false, Relaxed);
-        let failure = self.failure.lock().take();
-        failure.map_or(Ok(()), |error| Err(self.blame(error)))
+        self.failure.collect().and_then(|mut failure| failure.take()).map_or(Ok(()), |error| Err(self.blame(error)))
     }
 
     /// Adds the kernels that were unfinished, since the driver does not say which one a fault came from.
@@ -276,7 +317,7 @@ impl<D: Driver> Channel<D> {
     fn attend(&self) {
         let mut deadline = Instant::now() + LINGER;
         while Instant::now() < deadline && !crew::is_exiting() {
-            if !self.has_backlog.load(Relaxed) {
+            if !self.intake.has_news() {
                 (0..4).for_each(|_| spin_loop());
                 continue;
             }
@@ -293,7 +334,11 @@ impl<D: Driver> Channel<D> {
 }
 
 impl<D: Driver> crew::Job for Channel<D> {
-    fn run(&self) {
+    fn run(self: Arc<Self>) {
+        // Staying `Called` keeps this channel's commands direct for good.
+        if mixed::program_waits_natively() {
+            return;
+        }
         self.intake.lock().pace.helper = Helper::Present;
         let attended = contain(|| self.gpu.bind().map(|_| self.attend()));
         // Callers submit for themselves from here on, so one last flush leaves nothing behind.

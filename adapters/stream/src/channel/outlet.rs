@@ -1,14 +1,15 @@
 //! The driver's side of a channel: turning steps into driver calls.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Release;
 
 use smallvec::SmallVec;
 use urox_core::Result;
 
 use super::Channel;
-use super::backlog::{Action, Backlog, Pointers};
+use super::backlog::{Action, Arguments, Backlog, Dispatch, Pointers};
 use super::chain::{Chains, LENGTHS};
+use super::intake::Intake;
 use super::mark::Mark;
 use crate::driver::Driver;
 
@@ -41,15 +42,22 @@ impl<D: Driver> Outlet<D> {
         }
     }
 
-    fn drain(&mut self, channel: &Channel<D>) {
-        while self.next < self.backlog.steps.len() {
+    #[inline]
+    pub fn is_drained(&self) -> bool {
+        self.next == self.backlog.steps.len()
+    }
+
+    #[inline]
+    pub fn drain(&mut self, channel: &Channel<D>) {
+        while !self.is_drained() {
             self.advance(channel);
         }
     }
 
     /// Makes one driver submission. Returns false if there was nothing to submit.
+    #[inline]
     pub fn advance(&mut self, channel: &Channel<D>) -> bool {
-        if self.next == self.backlog.steps.len() && !self.refill(channel) {
+        if self.is_drained() && !self.refill(channel) {
             return false;
         }
         if !(self.backlog.steps.len() - self.next >= SHORTEST && self.submit_run(channel)) {
@@ -61,22 +69,46 @@ impl<D: Driver> Outlet<D> {
         true
     }
 
-    /// Trades the emptied backlog for the one that has been filling.
+    /// Launches at once. The outlet must be drained.
+    #[inline(always)]
+    pub fn launch(
+        &mut self,
+        channel: &Channel<D>,
+        lane: usize,
+        position: u64,
+        dispatch: &Dispatch,
+        write_arguments: impl FnOnce(&mut Arguments),
+    ) -> Result<()> {
+        self.backlog.arguments.0.clear();
+        write_arguments(&mut self.backlog.arguments);
+        let call = dispatch.call(&self.backlog.arguments.0, &mut self.pointers);
+        let launched =
+            channel.gpu.bind().and_then(|api| api.launch(&call, dispatch.cooperative, channel.stream(lane)?));
+        channel.lanes[lane].submitted.store(position, Release);
+        launched
+    }
+
     fn refill(&mut self, channel: &Channel<D>) -> bool {
-        if !channel.has_backlog.load(Relaxed) {
-            return false;
+        if let Some(mut intake) = channel.intake.collect() {
+            self.take_from(&mut intake);
         }
+        !self.is_drained()
+    }
+
+    /// Trades the drained backlog for the one that has been filling.
+    #[inline]
+    pub fn take_from(&mut self, intake: &mut Intake<D>) {
         self.backlog.steps.clear();
         self.backlog.arguments.0.clear();
         self.next = 0;
-        let mut intake = channel.intake.lock();
         std::mem::swap(&mut self.backlog, &mut intake.backlog);
-        channel.has_backlog.store(false, Relaxed);
-        intake.keep_spares(self.spent_marks.drain(..));
-        !self.backlog.steps.is_empty()
+        if !self.spent_marks.is_empty() {
+            intake.keep_spares(self.spent_marks.drain(..));
+        }
     }
 
     /// Submits the launches that come next on one lane as a graph, if there are enough.
+    #[inline(never)]
     fn submit_run(&mut self, channel: &Channel<D>) -> bool {
         let steps = &self.backlog.steps[self.next..];
         let lane = steps[0].lane;

@@ -1,13 +1,14 @@
 //! Deciding whether a command goes to the driver from the caller's thread, or through a helper.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-/// A command this soon after the last means that the caller does little but launch.
-const QUICK: Duration = Duration::from_micros(20);
-/// After a gap this long a helper would have gone back to sleep.
-const LULL: Duration = Duration::from_micros(200);
-/// Enough quick commands to have paid for waking a helper.
-const QUICK_COMMANDS: u32 = 16;
+/// The clock is read once in this many commands, which are enough to have paid for waking a helper.
+const WINDOW: u32 = 8;
+/// A caller slower than this does much besides launching. One faster has a driver that costs less than a hand-over.
+const WORTH_A_HELPER: Range<Duration> = Duration::from_nanos(600)..Duration::from_micros(20);
+/// A caller that waits after fewer commands loses more to sharing the driver with a helper than it gains.
+const SHORTEST_BURST: u32 = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Helper {
@@ -28,37 +29,52 @@ pub enum Route {
 #[derive(Default)]
 pub struct Pace {
     pub helper: Helper,
-    last: Option<Instant>,
-    quick: u32,
+    window_start: Option<Instant>,
+    left_in_window: u32,
     /// Commands since the last wait, and between the two waits before.
     burst: u32,
     previous_burst: u32,
 }
 
 impl Pace {
+    /// Whether the next command is direct, and that takes no look at the clock to tell.
+    #[inline]
+    pub fn is_plainly_direct(&self) -> bool {
+        self.burst.saturating_add(1).max(self.previous_burst) < SHORTEST_BURST
+            || self.helper == Helper::Called
+            || (self.helper == Helper::Absent && self.left_in_window > 0)
+    }
+
+    #[inline]
+    pub fn count(&mut self) {
+        self.burst = self.burst.saturating_add(1);
+        self.left_in_window = self.left_in_window.saturating_sub(1);
+    }
+
     #[inline]
     pub fn route(&mut self, now: impl FnOnce() -> Instant) -> Route {
-        self.burst = self.burst.saturating_add(1);
+        let is_direct = self.is_plainly_direct();
+        self.count();
         match self.helper {
-            // A caller that waits after every command gains nothing from a hand-over.
-            Helper::Present if self.burst == 1 && self.previous_burst == 1 => Route::Direct,
+            _ if is_direct => Route::Direct,
             Helper::Present => Route::Deferred,
-            Helper::Absent if self.burst > 1 || self.previous_burst > 1 => self.measure(now()),
-            _ => Route::Direct,
+            _ => self.measure(now()),
         }
     }
 
     fn measure(&mut self, now: Instant) -> Route {
-        match self.last.replace(now).map(|last| now - last) {
-            Some(gap) if gap < QUICK && self.burst > 1 => self.quick += 1,
-            Some(gap) if gap < LULL => {}
-            _ => self.quick = 0,
-        }
-        if self.quick < QUICK_COMMANDS {
+        self.left_in_window = WINDOW - 1;
+        if !self.window_start.replace(now).is_some_and(|start| WORTH_A_HELPER.contains(&((now - start) / WINDOW))) {
             return Route::Direct;
         }
-        (self.quick, self.helper) = (0, Helper::Called);
+        self.helper = Helper::Called;
         Route::DirectAndCallHelper
+    }
+
+    /// A command that cannot be deferred ends a burst as a wait does: its caller must see the others out first.
+    pub fn interrupt(&mut self) -> Route {
+        self.note_wait();
+        Route::Direct
     }
 
     pub fn note_wait(&mut self) {
@@ -87,8 +103,9 @@ mod tests {
     #[test]
     fn only_quick_runs_of_commands_call_a_helper() {
         assert!(calls_helper(1000, 6));
-        assert!(calls_helper(3, 6));
-        assert!(!calls_helper(1, 6));
+        assert!(calls_helper(10, 6));
+        assert!(!calls_helper(7, 6));
         assert!(!calls_helper(1000, 50));
+        assert!(!calls_helper(1000, 0));
     }
 }

@@ -288,6 +288,7 @@ impl<D: Driver> Api<D> {
         call!(self.OccupancyMaxActiveBlocksPerMultiprocessor.ok_or_else(&mut groups, function, items, local_memory) -> groups)
     }
 
+    #[inline]
     pub(crate) fn launch(&self, call: &KernelCall, cooperative: bool, stream: Handle) -> Result<()> {
         let &KernelCall { function, groups: [a, b, c], local: [x, y, z], local_memory, arguments, .. } = call;
         match cooperative {

@@ -1,7 +1,7 @@
 //! Queues and events.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use urox_abi::*;
@@ -9,6 +9,7 @@ use urox_abi::*;
 use super::{Context, Device, kind};
 use crate::backend::{Backend, Queue as _};
 use crate::boundary::Blank;
+use crate::usm::busy::BusyFlag;
 use crate::{Object, Result, Shared, ensure};
 
 /// How many released events' memory a queue keeps, so that a launch does not allocate.
@@ -21,7 +22,7 @@ pub struct Queue<B: Backend> {
     pub flags: ur_queue_flags_t,
     pub(crate) device_index: usize,
     /// Whether the pool lists this queue as having work that no fence covers yet.
-    pub(crate) busy: AtomicBool,
+    pub(crate) busy: BusyFlag,
     /// Whether the caller can put work on the native queue without our knowledge.
     pub(crate) native_shared: AtomicBool,
     spare_events: Mutex<Vec<Blank<Event<B>>>>,
@@ -51,7 +52,7 @@ impl<B: Backend> Queue<B> {
             context: context.share(),
             device,
             flags,
-            busy: AtomicBool::new(false),
+            busy: BusyFlag::default(),
             native_shared: AtomicBool::new(false),
             spare_events: Mutex::default(),
         }))
@@ -69,9 +70,7 @@ impl<B: Backend> Object<Queue<B>> {
     /// Called after each command, so that a free which follows it is fenced behind it.
     #[inline]
     pub(crate) fn mark_busy(&self) {
-        if !self.busy.load(SeqCst) {
-            self.context.pool.add_busy_queue(self);
-        }
+        self.context.pool.busy_queues.enlist(&self.busy, || std::sync::Arc::downgrade(&self.share()));
     }
 
     pub(crate) fn share_native(&self) {

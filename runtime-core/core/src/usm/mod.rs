@@ -1,6 +1,7 @@
 //! Unified shared memory: a context's allocations, the pool that they come from, and buffers built on them.
 
 mod buffer;
+pub(crate) mod busy;
 mod pool;
 mod shelf;
 

@@ -4,12 +4,13 @@
 //! line. Nothing leaves the line before its own fence, and all those ahead of it, have completed.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 use urox_abi::*;
 
+use super::busy::BusyList;
 use super::shelf::Shelf;
 use super::{Block, Home, Registry};
 use crate::Object;
@@ -22,7 +23,7 @@ const LONG_LINE: usize = 64;
 
 pub(crate) struct Pool<B: Backend> {
     pub(super) registry: Mutex<Registry>,
-    busy_queues: Mutex<Vec<Weak<Object<Queue<B>>>>>,
+    pub(crate) busy_queues: BusyList<Weak<Object<Queue<B>>>>,
     state: Mutex<State<B>>,
     limit: usize,
 }
@@ -53,22 +54,14 @@ impl<B: Backend> Pool<B> {
         static CHOSEN_MIB: LazyLock<Option<usize>> = LazyLock::new(|| settings::number("UROX_POOL_MIB"));
         let limit = CHOSEN_MIB.map_or((device_memory / 32).min(2 << 30) as usize, |mib| mib.saturating_mul(1 << 20));
         let state = State { line: VecDeque::new(), served: 0, shelf: Shelf::default(), bytes: 0 };
-        Self { registry: Mutex::default(), busy_queues: Mutex::default(), state: Mutex::new(state), limit }
-    }
-
-    #[cold]
-    pub fn add_busy_queue(&self, queue: &Object<Queue<B>>) {
-        let mut queues = self.busy_queues.lock();
-        if !queue.busy.swap(true, SeqCst) {
-            queues.push(Arc::downgrade(&queue.share()));
-        }
+        Self { registry: Mutex::default(), busy_queues: BusyList::default(), state: Mutex::new(state), limit }
     }
 
     /// Puts `item` in line behind all the work enqueued so far.
     fn line_up(&self, item: Item) -> MutexGuard<'_, State<B>> {
         let mut state = self.state.lock();
         let mut events = Vec::new();
-        self.busy_queues.lock().retain(|queue| queue.upgrade().is_some_and(|queue| fence_queue(&queue, &mut events)));
+        self.busy_queues.sweep(|queue| queue.upgrade().is_some_and(|queue| fence_queue(&queue, &mut events)));
         state.join(events, item);
         state
     }
@@ -77,7 +70,7 @@ impl<B: Backend> Pool<B> {
 /// Adds a queue's fence to `events`, and says whether the queue stays listed as busy.
 fn fence_queue<B: Backend>(queue: &Queue<B>, events: &mut Vec<B::Event>) -> bool {
     let stays = queue.native_shared.load(Relaxed);
-    queue.busy.store(stays, SeqCst);
+    queue.busy.set(stays);
     if queue.inner.fence(events).is_err() {
         _ = queue.inner.finish();
     }
@@ -217,7 +210,7 @@ impl<B: Backend> Context<B> {
         let mut state = self.pool.state.lock();
         let mut events = Vec::new();
         let is_other = |listed: &Weak<_>| !std::ptr::eq(listed.as_ptr(), queue);
-        self.pool.busy_queues.lock().retain(|listed| is_other(listed) || fence_queue(queue, &mut events));
+        self.pool.busy_queues.sweep(|listed| is_other(listed) || fence_queue(queue, &mut events));
         state.join(events, Item::Nothing);
         state.advance();
     }

@@ -1,0 +1,80 @@
+//! Runs each case of `mechanisms.cpp` on the fake driver. They need two cores, and take turns with them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex};
+use std::{env, fs};
+
+fn path(variable: &str, rest: &str) -> PathBuf {
+    Path::new(&env::var_os(variable).expect("run this through `cargo xtask test`")).join(rest)
+}
+
+fn build(variant: &str) -> PathBuf {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("mechanisms-{variant}"));
+    let mut compiler = Command::new(path("UROX_TOOLCHAIN", "bin/x86_64-conda-linux-gnu-g++"));
+    compiler.args(["-std=c++20", "-O1", "-Wl,--allow-shlib-undefined", &format!("-D{variant}")]);
+    compiler.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mechanisms.cpp")).arg("-o").arg(&program);
+    compiler.arg("-I").arg(path("UROX_DIST", "include")).arg(path("UROX_DIST", "lib/libur_loader.so.0"));
+    assert!(compiler.arg(path("UROX_TEST_DRIVERS", "cuda/libcuda.so.1")).status().unwrap().success());
+    program
+}
+
+static PLAIN: LazyLock<PathBuf> = LazyLock::new(|| build("PLAIN"));
+
+#[track_caller]
+fn run(program: &Path, case: &str, settings: &[(&str, &str)]) -> String {
+    static TURN: Mutex<()> = Mutex::new(());
+    let turn = TURN.lock().unwrap();
+    let libraries = env::join_paths([path("UROX_DIST", "lib"), path("UROX_TEST_DRIVERS", "cuda")]).unwrap();
+    let mut command = Command::new("timeout");
+    command.arg("200").arg(program).arg(case).env("LD_LIBRARY_PATH", libraries);
+    command.env("UR_ADAPTERS_FORCE_LOAD", path("UROX_DIST", "lib/libur_adapter_cuda.so.0"));
+    let usual = [("UROX_FAKE_LAUNCH_NS", "3500"), ("UROX_SPIRV", "off"), ("UROX_CACHE_MIB", "0")];
+    let output = command.envs(usual).envs(settings.iter().copied()).output().unwrap();
+    drop(turn);
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success() && text.ends_with("ok\n"), "{text}{}", String::from_utf8_lossy(&output.stderr));
+    text
+}
+
+macro_rules! cases {
+    ($($test:ident: $case:literal $(with $($name:literal = $value:literal)&+)?,)*) => {$(
+        #[test]
+        fn $test() {
+            run(&PLAIN, $case, &[$($(($name, $value)),+)?]);
+        }
+    )*};
+}
+
+cases! {
+    sparse_launches_are_direct: "sparseLaunchesAreDirect",
+    bursts_become_graphs_and_leave_nothing_behind: "burstsBecomeGraphsAndLeaveNothingBehind",
+    small_copies_and_fills_join_the_batch: "smallCopiesAndFillsJoinTheBatch",
+    a_refused_graph_falls_back_to_launches: "aRefusedGraphFallsBackToLaunches",
+    a_deferred_failure_reaches_the_next_wait: "aDeferredFailureReachesTheNextWait",
+    an_exposed_stream_gets_each_command_at_once: "anExposedStreamGetsEachCommandAtOnce",
+    one_core_gets_no_helper: "oneCoreGetsNoHelper",
+    a_launch_does_not_allocate: "aLaunchDoesNotAllocate"
+        with "UROX_FAKE_DO_NOTHING" = "1" & "UROX_FAKE_LAUNCH_NS" = "0" & "UROX_BATCH" = "0",
+    only_the_gpu_in_use_gets_a_context: "onlyTheGpuInUseGetsAContext" with "UROX_FAKE_DEVICES" = "sm_90,sm_90",
+    the_pool_is_reused_capped_and_given_back: "thePoolIsReusedCappedAndGivenBack" with "UROX_FAKE_DEVICES" = "sm_90/1GiB",
+    large_copies_are_staged_in_little_memory: "largeCopiesAreStagedInLittleMemory",
+    times_stay_fine_in_an_old_process: "timesStayFineInAnOldProcess",
+}
+
+#[test]
+fn a_native_device_wait_covers_every_launch() {
+    run(&build("MIXED"), "aNativeDeviceWaitCoversEveryLaunch", &[]);
+}
+
+#[test]
+fn compiled_code_is_cached_and_a_damaged_entry_is_a_miss() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = [("UROX_CACHE_DIR", folder.path().to_str().unwrap()), ("UROX_CACHE_MIB", "10")];
+    let compiles = || run(&PLAIN, "printCompilations", &settings).contains("compiled 1");
+    assert_eq!([compiles(), compiles()], [true, false]);
+    for entry in fs::read_dir(folder.path()).unwrap() {
+        fs::write(entry.unwrap().path(), [0; 100]).unwrap();
+    }
+    assert_eq!([compiles(), compiles()], [true, false]);
+}

@@ -1,0 +1,301 @@
+// What the adapter asks of the driver, which results alone do not show. It runs on the fake CUDA driver.
+// Usage: mechanisms CASE. Prints "ok", or the check that failed.
+#include "../../../conformance/bench/ur_session.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <sched.h>
+#include <unistd.h>
+
+extern "C" {
+uint64_t uroxFakeCalls(const char *);
+uint64_t uroxFakeLiveObjects(const char *);
+uint64_t uroxFakeContextsCreated(int);
+uint64_t uroxFakeDeviceBytes(int);
+uint64_t uroxFakePinnedBytes();
+uint64_t uroxFakeKernelsRun();
+void uroxFakeAdvanceClock(uint64_t);
+bool uroxFakeFail(const char *);
+int cuCtxSynchronize();
+void *__libc_malloc(size_t);
+void *__libc_realloc(void *, size_t);
+
+thread_local long allocations;
+void *malloc(size_t size) { return ++allocations, __libc_malloc(size); }
+void *realloc(void *old, size_t size) { return ++allocations, __libc_realloc(old, size); }
+}
+
+#define EXPECT(condition)                                                                                              \
+  if (!(condition))                                                                                                    \
+  throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
+
+struct Counting : Session {
+  void *counter = allocate(4);
+  unsigned launched = 0;
+
+  Counting() : Session(UR_BACKEND_CUDA) {
+    loadKernel(kIncrementPtx, "increment");
+    OK(urEnqueueUSMMemcpy(queue, true, counter, &launched, 4, 0, nullptr, nullptr));
+  }
+
+  void *allocate(size_t size) {
+    void *memory;
+    OK(urUSMDeviceAlloc(context, device, nullptr, nullptr, size, &memory));
+    return memory;
+  }
+
+  void burst(int length) {
+    for (int i = 0; i < length; ++i, ++launched) {
+      ur_event_handle_t event;
+      launch(counter, &event);
+      OK(urEventRelease(event));
+    }
+  }
+
+  void expectAllRan() {
+    unsigned value = 0;
+    OK(urEnqueueUSMMemcpy(queue, true, &value, counter, 4, 0, nullptr, nullptr));
+    EXPECT(value == launched);
+  }
+
+  // When a helper arrives depends on the machine's load, so this keeps trying.
+  template <class Condition> void burstUntil(Condition condition) {
+    for (int round = 0; !condition(); ++round) {
+      EXPECT(round < 2000);
+      burst(1000);
+    }
+  }
+
+  std::string lastError() {
+    ur_adapter_handle_t adapter;
+    const char *text;
+    int32_t number;
+    OK(urAdapterGet(1, &adapter, nullptr));
+    OK(urAdapterGetLastError(adapter, &text, &number));
+    return text;
+  }
+};
+
+bool graphsWereUsed() { return uroxFakeCalls("cuGraphLaunch") > 10; }
+
+void sparseLaunchesAreDirect() {
+  Counting s;
+  for (int i = 1; i <= 200; ++i) {
+    s.burst(1);
+    EXPECT(uroxFakeCalls("cuLaunchKernel") == s.launched);
+    OK(urQueueFinish(s.queue));
+  }
+  EXPECT(uroxFakeCalls("cuEventRecord") <= 1);
+}
+
+void burstsBecomeGraphsAndLeaveNothingBehind() {
+  Counting s;
+  s.burstUntil(graphsWereUsed);
+  s.expectAllRan();
+  OK(urUSMFree(s.context, s.counter));
+  OK(urKernelRelease(s.kernel));
+  OK(urProgramRelease(s.program));
+  OK(urQueueRelease(s.queue));
+  OK(urContextRelease(s.context));
+  for (auto kind : {"stream", "event", "module", "link", "graph", "graph-exec", "device-memory", "host-memory"})
+    for (int wait = 0; uroxFakeLiveObjects(kind); ++wait, usleep(1000)) // A helper lets go of its channel last.
+      EXPECT(wait < 10000);
+}
+
+void smallCopiesAndFillsJoinTheBatch() {
+  Counting s;
+  char *scratch = static_cast<char *>(s.allocate(64));
+  auto separateCalls = [] { return uroxFakeCalls("cuMemcpyAsync") + uroxFakeCalls("cuMemsetD32Async"); };
+  for (uint64_t round = 0, before = ~0ull; separateCalls() != before; ++round) {
+    EXPECT(round < 20000);
+    before = separateCalls();
+    for (int i = 0; i < 20; ++i) {
+      s.burst(1);
+      OK(urEnqueueUSMFill(s.queue, scratch, 4, &i, 16, 0, nullptr, nullptr));
+      OK(urEnqueueUSMMemcpy(s.queue, false, scratch + 16, &s.launched, 4, 0, nullptr, nullptr));
+      OK(urEnqueueUSMMemcpy(s.queue, false, scratch + 32, scratch, 20, 0, nullptr, nullptr));
+    }
+  }
+  unsigned found[5];
+  OK(urEnqueueUSMMemcpy(s.queue, true, found, scratch + 32, 20, 0, nullptr, nullptr));
+  EXPECT(found[0] == 19 && found[3] == 19 && found[4] == s.launched);
+}
+
+void aRefusedGraphFallsBackToLaunches() {
+  Counting s;
+  uroxFakeFail("cuGraphLaunch:2");
+  s.burstUntil([] { return uroxFakeCalls("cuGraphLaunch") > 1; });
+  s.expectAllRan();
+}
+
+void aDeferredFailureReachesTheNextWait() {
+  Counting s;
+  s.burstUntil(graphsWereUsed);
+  const size_t one = 1;
+  // Either the call or the wait must fail. The second happens only while a helper attends.
+  for (int round = 0;; ++round) {
+    EXPECT(round < 2000);
+    uroxFakeFail("");
+    s.burst(500);
+    OK(urQueueFlush(s.queue));
+    uroxFakeFail("cuLaunchKernel:701");
+    const auto call = urEnqueueKernelLaunch(s.queue, s.kernel, 1, nullptr, &one, &one, 0, nullptr, 0, nullptr, nullptr);
+    const auto wait = urQueueFinish(s.queue);
+    EXPECT(call + wait == UR_RESULT_ERROR_OUT_OF_RESOURCES);
+    EXPECT(s.lastError().find("increment") != std::string::npos);
+    if (wait)
+      break;
+  }
+  s.expectAllRan();
+}
+
+// Each launch must be with the driver when its call returns.
+void launchesStayDirect(Counting &s) {
+  for (int i = 0; i < 20000; ++i) {
+    s.burst(1);
+    EXPECT(uroxFakeCalls("cuLaunchKernel") == s.launched);
+  }
+}
+
+void anExposedStreamGetsEachCommandAtOnce() {
+  Counting s;
+  ur_native_handle_t stream;
+  OK(urQueueGetNativeHandle(s.queue, nullptr, &stream));
+  launchesStayDirect(s);
+}
+
+void oneCoreGetsNoHelper() {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  EXPECT(sched_setaffinity(0, sizeof one, &one) == 0);
+  Counting s;
+  launchesStayDirect(s);
+}
+
+#ifdef MIXED
+void aNativeDeviceWaitCoversEveryLaunch() {
+  Counting s;
+  launchesStayDirect(s);
+  OK(cuCtxSynchronize());
+  EXPECT(uroxFakeKernelsRun() == s.launched);
+}
+#endif
+
+// Run with a driver that does nothing, and so allocates nothing itself.
+void aLaunchDoesNotAllocate() {
+  Counting s;
+  EXPECT(allocations > 0);
+  s.burst(100);
+  const long before = allocations;
+  s.burst(10000);
+  EXPECT(allocations == before);
+}
+
+void onlyTheGpuInUseGetsAContext() {
+  Session s(UR_BACKEND_CUDA);
+  ur_platform_handle_t platform;
+  ur_device_handle_t both[2];
+  char name[256];
+  OK(urDeviceGetInfo(s.device, UR_DEVICE_INFO_PLATFORM, sizeof platform, &platform, nullptr));
+  OK(urDeviceGet(platform, UR_DEVICE_TYPE_ALL, 2, both, nullptr));
+  OK(urDeviceGetInfo(both[1], UR_DEVICE_INFO_NAME, sizeof name, name, nullptr));
+  std::swap(both[0], both[1]); // The one in use comes last.
+  OK(urContextCreate(2, both, nullptr, &s.context));
+  OK(urQueueCreate(s.context, s.device, nullptr, &s.queue));
+  EXPECT(uroxFakeContextsCreated(0) + uroxFakeContextsCreated(1) == 0);
+  void *host;
+  OK(urUSMHostAlloc(s.context, nullptr, nullptr, 4, &host));
+  s.loadKernel(kIncrementPtx, "increment");
+  s.launch(host, nullptr);
+  OK(urQueueFinish(s.queue));
+  EXPECT(uroxFakeContextsCreated(0) == 1 && uroxFakeContextsCreated(1) == 0);
+}
+
+// The device has 1 GiB, so the pool keeps 32 MiB.
+void thePoolIsReusedCappedAndGivenBack() {
+  constexpr size_t MiB = 1 << 20;
+  Counting s;
+  auto freeMemory = [&] {
+    uint64_t bytes;
+    OK(urDeviceGetInfo(s.device, UR_DEVICE_INFO_GLOBAL_MEM_FREE, sizeof bytes, &bytes, nullptr));
+    return bytes;
+  };
+  const uint64_t atStart = freeMemory(), calls = uroxFakeCalls("cuMemAlloc");
+  for (int i = 0; i < 100; ++i) OK(urUSMFree(s.context, s.allocate(4 * MiB)));
+  EXPECT(uroxFakeCalls("cuMemAlloc") == calls + 1);
+  std::vector<void *> blocks(20);
+  for (auto &block : blocks) block = s.allocate(8 * MiB);
+  for (auto block : blocks) OK(urUSMFree(s.context, block));
+  EXPECT(uroxFakeDeviceBytes(0) > 16 * MiB && uroxFakeDeviceBytes(0) < 33 * MiB);
+  EXPECT(freeMemory() == atStart);
+  s.allocate(atStart - 4 * MiB);
+}
+
+void largeCopiesAreStagedInLittleMemory() {
+  Counting s;
+  std::vector<unsigned> source((40 << 20) / 4 + 3), back(source.size());
+  for (size_t i = 0; i < source.size(); ++i) source[i] = i * 2654435761u;
+  void *memory = s.allocate(source.size() * 4);
+  OK(urEnqueueUSMMemcpy(s.queue, false, memory, source.data(), source.size() * 4, 0, nullptr, nullptr));
+  OK(urEnqueueUSMMemcpy(s.queue, true, back.data(), memory, source.size() * 4, 0, nullptr, nullptr));
+  EXPECT(back == source);
+  EXPECT(uroxFakeCalls("cuMemcpyAsync") > 20 && uroxFakePinnedBytes() > 0 && uroxFakePinnedBytes() < 32 << 20);
+}
+
+void timesStayFineInAnOldProcess() {
+  Counting s;
+  const ur_queue_properties_t profiled{UR_STRUCTURE_TYPE_QUEUE_PROPERTIES, nullptr, UR_QUEUE_FLAG_PROFILING_ENABLE};
+  OK(urQueueCreate(s.context, s.device, &profiled, &s.queue));
+  uint64_t previousEnd = 0;
+  for (int age = 0; age < 2; ++age) {
+    for (int i = 0; i < 200; ++i) {
+      ur_event_handle_t event;
+      s.launch(s.counter, &event);
+      uint64_t submit, start, end;
+      OK(urEventGetProfilingInfo(event, UR_PROFILING_INFO_COMMAND_SUBMIT, 8, &submit, nullptr));
+      OK(urEventGetProfilingInfo(event, UR_PROFILING_INFO_COMMAND_START, 8, &start, nullptr));
+      OK(urEventGetProfilingInfo(event, UR_PROFILING_INFO_COMMAND_END, 8, &end, nullptr));
+      EXPECT(submit <= start && previousEnd <= start && start < end);
+      previousEnd = end;
+    }
+    uroxFakeAdvanceClock(10 * 3600'000'000'000);
+    usleep(100'000);
+  }
+  EXPECT(previousEnd > 10 * 3600'000'000'000);
+}
+
+void printCompilations() {
+  Counting s;
+  s.burst(1);
+  s.expectAllRan();
+  std::printf("compiled %d\n", int(uroxFakeCalls("cuLinkComplete")));
+}
+
+int main(int, char **argv) try {
+#define CASE(function) {#function, function}
+  const std::map<std::string, void (*)()> cases = {
+      CASE(sparseLaunchesAreDirect),
+      CASE(burstsBecomeGraphsAndLeaveNothingBehind),
+      CASE(smallCopiesAndFillsJoinTheBatch),
+      CASE(aRefusedGraphFallsBackToLaunches),
+      CASE(aDeferredFailureReachesTheNextWait),
+      CASE(anExposedStreamGetsEachCommandAtOnce),
+      CASE(oneCoreGetsNoHelper),
+      CASE(aLaunchDoesNotAllocate),
+      CASE(onlyTheGpuInUseGetsAContext),
+      CASE(thePoolIsReusedCappedAndGivenBack),
+      CASE(largeCopiesAreStagedInLittleMemory),
+      CASE(timesStayFineInAnOldProcess),
+      CASE(printCompilations),
+#ifdef MIXED
+      CASE(aNativeDeviceWaitCoversEveryLaunch),
+#endif
+  };
+  cases.at(argv[1])();
+  std::puts("ok");
+} catch (const std::exception &error) {
+  std::puts(error.what());
+  return 1;
+}
