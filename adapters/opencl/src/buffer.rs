@@ -2,7 +2,7 @@
 
 use opencl_sys::*;
 use urox_core::abi::*;
-use urox_core::backend::{self, Argument, BufferSpec, Place, Transfer};
+use urox_core::backend::{self, Argument, BufferSpec, Layout, Place, Transfer};
 use urox_core::objects::{Context, Device, Queue};
 use urox_core::{Error, Object, Pointer, Result, Submission, fill_steps};
 
@@ -10,7 +10,29 @@ use crate::driver::{ClBuffer, Order};
 use crate::queue::driver_fills;
 use crate::{OpenCl, interop};
 
-pub struct Buffer(ClBuffer);
+pub struct Buffer {
+    handle: ClBuffer,
+    /// Intel's CPU driver refuses transfers on a sub-buffer of host memory that is not aligned as the device likes.
+    /// So they name the parent, which core keeps alive, and the sub-buffer's offset in it.
+    parent: Option<(ClBuffer, usize)>,
+    is_on_intel_cpu: bool,
+}
+
+impl Buffer {
+    fn whole(context: &Context<OpenCl>, handle: ClBuffer) -> Self {
+        Self { handle, parent: None, is_on_intel_cpu: context.inner.devices[0].is_intel_cpu }
+    }
+
+    /// The buffer and offset that a transfer names.
+    fn at(&self, offset: usize) -> (&ClBuffer, usize) {
+        self.parent.as_ref().map_or((&self.handle, offset), |(parent, origin)| (parent, origin + offset))
+    }
+
+    fn within(&self, layout: Layout) -> (&ClBuffer, Layout) {
+        let (buffer, offset) = self.at(layout.offset);
+        (buffer, Layout { offset, ..layout })
+    }
+}
 
 fn push(submission: &mut Submission<OpenCl>, command: impl FnOnce(&mut Order) -> Result<()>) -> Result<()> {
     submission.push_with(|queue, waits, want_event| queue.submit(waits, want_event, command))
@@ -37,55 +59,65 @@ impl backend::Buffer<OpenCl> for Buffer {
                     | wanted(UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER, CL_MEM_COPY_HOST_PTR)
             }
         };
-        ClBuffer::create(&context.inner.handle, access(flags) | source, size, host).map(Self)
+        ClBuffer::create(&context.inner.handle, access(flags) | source, size, host).map(|it| Self::whole(context, it))
     }
 
-    fn adopt(_: &Object<Context<OpenCl>>, native: usize, owned: bool) -> Result<(Self, usize)> {
+    fn adopt(context: &Object<Context<OpenCl>>, native: usize, owned: bool) -> Result<(Self, usize)> {
         let size = ClBuffer::adopt(interop::shared(native), false)?.info(CL_MEM_SIZE).value()?;
-        Ok((Self(ClBuffer::adopt(native, owned)?), size))
+        Ok((Self::whole(context, ClBuffer::adopt(native, owned)?), size))
     }
 
     fn native(&self, _: Option<&Object<Device<OpenCl>>>) -> Result<usize> {
-        Ok(interop::shared(self.0.native()))
+        Ok(interop::shared(self.handle.native()))
     }
 
     fn sub_buffer(&self, flags: ur_mem_flags_t, offset: usize, size: usize) -> Result<Self> {
-        self.0.part(access(flags), offset, size).map(Self).map_err(|error| match error.native() {
+        let handle = self.handle.part(access(flags), offset, size).map_err(|error| match error.native() {
             Some(CL_MISALIGNED_SUB_BUFFER_OFFSET) => {
                 error.context(format_args!("the offset {offset} is not a multiple of the device's mem_base_addr_align"))
             }
             _ => error,
-        })
+        })?;
+        let parent = self.is_on_intel_cpu.then_some((ClBuffer::adopt(self.handle.native(), false)?, offset));
+        Ok(Self { handle, parent, is_on_intel_cpu: self.is_on_intel_cpu })
     }
 
     fn argument(&self, _: &Queue<OpenCl>, _writes: bool) -> Result<Argument<'static>> {
-        Ok(Argument::NativeBuffer(self.0.native()))
+        Ok(Argument::NativeBuffer(self.handle.native()))
     }
 
     fn copy(submission: &mut Submission<OpenCl>, Transfer { to, from, extent }: &Transfer<OpenCl>) -> Result<()> {
         let size = [extent.width, extent.height, extent.depth];
-        push(submission, |order| match (&to.0, &from.0) {
-            (Place::Host(host), Place::Buffer(buffer)) => order.read((*host, to.1), (&buffer.0, from.1), size),
-            (Place::Buffer(buffer), Place::Host(host)) => order.write((&buffer.0, to.1), (*host, from.1), size),
+        let ordinary = [to, from].map(|(place, layout)| {
+            let Place::Host(host) = place else { return None };
+            let length =
+                (extent.depth - 1) * layout.slice_pitch + (extent.height - 1) * layout.row_pitch + extent.width;
+            Some(host.offset(layout.offset)..host.offset(layout.offset + length))
+        });
+        let copy = |order: &mut Order| match (&to.0, &from.0) {
+            (Place::Host(host), Place::Buffer(buffer)) => order.read((*host, to.1), buffer.within(from.1), size),
+            (Place::Buffer(buffer), Place::Host(host)) => order.write(buffer.within(to.1), (*host, from.1), size),
             (Place::Buffer(target), Place::Buffer(source)) => {
-                order.copy_box((&target.0, to.1), (&source.0, from.1), size)
+                order.copy_box(target.within(to.1), source.within(from.1), size)
             }
             (Place::Host(_), Place::Host(_)) => {
                 Err(Error::new(UR_RESULT_ERROR_INVALID_VALUE, "neither side is a buffer"))
             }
-        })
+        };
+        submission.push_with(|queue, waits, want_event| queue.submit_copy(ordinary, waits, want_event, copy))
     }
 
     fn fill(&self, submission: &mut Submission<OpenCl>, pattern: &[u8], offset: usize, size: usize) -> Result<()> {
+        let (buffer, offset) = self.at(offset);
         if driver_fills(pattern, offset) {
-            return push(submission, |order| order.fill_buffer(&self.0, pattern, offset, size));
+            return push(submission, |order| order.fill_buffer(buffer, pattern, offset, size));
         }
         let (seed, mut steps) = fill_steps(pattern, size);
         let source = ClBuffer::holding(&submission.queue().context.inner.handle, &seed)?;
         submission.chain();
-        push(submission, |order| order.copy_buffer((&self.0, offset), (&source, 0), seed.len()))?;
+        push(submission, |order| order.copy_buffer((buffer, offset), (&source, 0), seed.len()))?;
         steps.try_for_each(|(done, more)| {
-            push(submission, |order| order.copy_buffer((&self.0, offset + done), (&self.0, offset), more))
+            push(submission, |order| order.copy_buffer((buffer, offset + done), (buffer, offset), more))
         })
     }
 
@@ -101,13 +133,13 @@ impl backend::Buffer<OpenCl> for Buffer {
             UR_MAP_FLAG_READ => CL_MAP_READ,
             _ => CL_MAP_READ | CL_MAP_WRITE,
         };
-        let mut mapped = Pointer::NULL;
-        push(submission, |order| order.map(&self.0, flags, offset, size).map(|pointer| mapped = pointer))?;
+        let ((buffer, offset), mut mapped) = (self.at(offset), Pointer::NULL);
+        push(submission, |order| order.map(buffer, flags, offset, size).map(|pointer| mapped = pointer))?;
         Ok(mapped)
     }
 
     fn unmap(&self, submission: &mut Submission<OpenCl>, mapped: Pointer) -> Result<()> {
-        push(submission, |order| order.unmap(&self.0, mapped))
+        push(submission, |order| order.unmap(self.at(0).0, mapped))
     }
 }
 

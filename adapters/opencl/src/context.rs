@@ -11,7 +11,8 @@ use urox_core::abi::*;
 use urox_core::backend::{self, ALIGNMENT, ForeignMemory, MemoryKind};
 use urox_core::{Error, Pointer, Result, ensure};
 
-use crate::device::Device;
+use crate::device::{Device, NVIDIA};
+use crate::downloads::Downloads;
 use crate::driver::{Addressing, ClContext, Extensions};
 use crate::{OpenCl, interop, platform};
 
@@ -24,6 +25,7 @@ pub struct State {
     pub devices: Vec<Device>,
     pub addressing: Addressing,
     pub svm: Mutex<SvmList>,
+    pub downloads: Option<Downloads>,
 }
 
 #[derive(Default)]
@@ -49,8 +51,8 @@ impl Context {
         let common = devices.iter().map(svm).fold(!0, |all, one: cl_device_svm_capabilities| all & one);
         let has_usm = devices.iter().all(|device| matches!(device.addressing, Addressing::Usm(_)));
         let addressing = if has_usm { devices[0].addressing } else { Addressing::Svm(common) };
-        let svm = Mutex::default();
-        Self(Arc::new(State { serial: MADE.fetch_add(1, Relaxed), handle, devices, addressing, svm }))
+        let (svm, downloads) = (Mutex::default(), (devices[0].vendor == NVIDIA).then(Downloads::default));
+        Self(Arc::new(State { serial: MADE.fetch_add(1, Relaxed), handle, devices, addressing, svm, downloads }))
     }
 
     pub fn functions(&self) -> &'static Extensions {

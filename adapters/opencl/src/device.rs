@@ -14,6 +14,7 @@ use crate::driver::{Addressing, ClBuffer, ClContext, ClDevice, Extensions, Order
 use crate::platform;
 
 pub const INTEL: cl_uint = 0x8086;
+pub const NVIDIA: cl_uint = 0x10de;
 
 /// Shared with the queues and events that need to ask the device something.
 #[derive(Clone)]

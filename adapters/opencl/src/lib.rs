@@ -5,6 +5,7 @@ mod buffer;
 mod context;
 mod device;
 mod device_info;
+mod downloads;
 mod driver;
 mod event;
 mod host_commands;

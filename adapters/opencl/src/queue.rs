@@ -12,6 +12,7 @@ use urox_core::{Error, Result, Waits};
 
 use crate::context::Context;
 use crate::device::Device;
+use crate::downloads::Span;
 use crate::driver::{ClEvent, ClQueue, Order};
 use crate::event::Event;
 use crate::host_commands::overlap;
@@ -100,6 +101,23 @@ impl Queue {
         let event = self.issue(&mut work, waits, want_event || self.is_borrowed, command)?;
         if self.is_borrowed && work.untracked {
             self.cover(&mut work)?;
+        }
+        Ok(event.filter(|_| want_event))
+    }
+
+    /// Submits a copy, given whichever of its target and its source are ordinary host memory.
+    pub fn submit_copy(
+        &self,
+        [to, from]: [Option<Span>; 2],
+        waits: Waits<OpenCl>,
+        want_event: bool,
+        command: impl FnOnce(&mut Order) -> Result<()>,
+    ) -> Result<Option<Event>> {
+        let Some(downloads) = &self.context.downloads else { return self.submit(waits, want_event, command) };
+        from.iter().try_for_each(|source| downloads.wait_for(source))?;
+        let event = self.submit(waits, want_event || to.is_some(), command)?;
+        if let Some((target, event)) = to.zip(event.clone()) {
+            downloads.add(target, event);
         }
         Ok(event.filter(|_| want_event))
     }
@@ -214,7 +232,13 @@ impl backend::Queue<OpenCl> for Queue {
             return want_event.then(|| self.completed.get_or_init(complete).clone()).transpose();
         }
         let memory = self.context.addressing;
-        self.submit(waits, want_event, |order| match *command {
+        let ordinary = match *command {
+            Command::Copy { to, from, size } => {
+                [to, from].map(|it| it.kind.is_none().then(|| it.pointer..it.pointer.offset(size)))
+            }
+            _ => [None, None],
+        };
+        self.submit_copy(ordinary, waits, want_event, |order| match *command {
             Command::Launch(ref launch) => launch.kernel.launch(order, &self.device, launch),
             Command::Copy { to, from, .. } if to.pointer == from.pointer => order.marker(),
             // PoCL crashes where it should refuse this.

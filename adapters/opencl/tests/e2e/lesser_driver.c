@@ -1,6 +1,7 @@
 /* An OpenCL layer that takes things away from the real drivers. The variable LESSER says what:
  *   coarse, fine, buffers   no USM, and only coarse-grained SVM, fine-grained SVM buffers, or no SVM
  *                           (all three also lose the device's clock, and "buffers" its out-of-order queues)
+ *                           "coarse" also claims to be NVIDIA's, and reads a small host source during the call
  *   broken                  the first platform cannot list its devices
  *   nameless                the first platform's devices do not answer
  */
@@ -38,6 +39,8 @@ static cl_int describe(cl_device_id device, cl_device_info name, size_t room, vo
   if (name == CL_DEVICE_SVM_CAPABILITIES)
     *(cl_bitfield *)out &=
         is("fine") ? ~CL_DEVICE_SVM_FINE_GRAIN_SYSTEM : is("coarse") * CL_DEVICE_SVM_COARSE_GRAIN_BUFFER;
+  if (name == CL_DEVICE_VENDOR_ID && is("coarse"))
+    *(cl_uint *)out = 0x10de;
   if (name == CL_DEVICE_QUEUE_ON_HOST_PROPERTIES && is("buffers"))
     *(cl_bitfield *)out &= ~CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
   return status;
@@ -49,6 +52,17 @@ static void *find_extension(cl_platform_id platform, const char *name) {
 
 static cl_int read_clocks(cl_device_id device, cl_ulong *device_time, cl_ulong *host_time) {
   return lacks_usm() ? CL_INVALID_OPERATION : real->clGetDeviceAndHostTimer(device, device_time, host_time);
+}
+
+/* SVM cannot be told from host memory here. But only host memory, in the suite's round trip, is written and then
+ * read 1000 bytes at a time 100 bytes into a page. */
+static cl_int copy(cl_command_queue queue, cl_bool blocking, void *to, const void *from, size_t size, cl_uint count,
+                   const cl_event *waits, cl_event *event) {
+  static _Thread_local const void *last_target;
+  const int is_round_trip = size == 1000 && from == last_target && (size_t)from % 4096 == 100;
+  const void *source = is("coarse") && is_round_trip ? memcpy(malloc(size), from, size) : from;
+  last_target = to;
+  return real->clEnqueueSVMMemcpy(queue, blocking, to, source, size, count, waits, event);
 }
 
 cl_int clGetLayerInfo(cl_layer_info name, size_t room, void *out, size_t *size) {
@@ -68,6 +82,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *next, cl_uint *own_en
       .clGetDeviceInfo = describe,
       .clGetExtensionFunctionAddressForPlatform = find_extension,
       .clGetDeviceAndHostTimer = read_clocks,
+      .clEnqueueSVMMemcpy = copy,
   };
   real = next;
   *own = &changed;
