@@ -9,6 +9,7 @@ mod callbacks;
 mod error;
 pub mod geometry;
 pub mod loaded;
+mod log_lines;
 pub mod metadata;
 pub mod objects;
 mod process;

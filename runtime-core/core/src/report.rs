@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};
 use std::io::{self, Write};
 use std::sync::{Arc, LazyLock};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
 use urox_abi::*;
 
 use crate::error::{Cause, Error};
+use crate::log_lines::LogLines;
 use crate::settings;
 
 thread_local! {
@@ -35,8 +36,8 @@ pub fn start_logging() {
     }
     match FILTER.replace(' ', "").parse::<Targets>() {
         Ok(filter) => {
-            let output = tracing_subscriber::fmt::layer().with_writer(io::stderr);
-            _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(filter).with(output));
+            let write = |line: &str| _ = io::stderr().write_all(line.as_bytes());
+            _ = tracing::subscriber::set_global_default(LogLines { filter, start: Instant::now(), write });
         }
         Err(_) => settings::complain("UROX_LOG", &FILTER, "off, a level such as debug, or a list of target=level"),
     }
