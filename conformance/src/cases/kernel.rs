@@ -236,7 +236,9 @@ fn local_memory_cases(cases: &mut Group) {
         t.urox_only()?;
         let (queue, out, kernel) = (t.queue()?, t.zeros(1)?, t.kernel(c"sweep_local")?);
         let claimed = t.device.get::<u64>(UR_DEVICE_INFO_LOCAL_MEM_SIZE)? as usize;
-        for size in [claimed + 1, (1 << 32) + 64, usize::MAX] {
+        // SPIR-V on CUDA keeps a little back for group operations, which a kernel without them may use.
+        let reserve = if t.backend == UR_BACKEND_OPENCL && t.drives_cuda_or_hip()? { 1024 } else { 0 };
+        for size in [claimed + reserve + 1, (1 << 32) + 64, usize::MAX] {
             let call = queue.try_launch(&kernel, 1, &[out.argument(), Argument::Local(size), value(1u32)]);
             call.fails().during(format_args!("{size} bytes"))?;
             let message = last_error();
