@@ -122,6 +122,10 @@ impl Device {
             // Where the adapter finds libnvvm and libdevice.
             variables.push(("CUDA_HOME", Environment::Sycl.install()?.into()));
         }
+        if self == Self::FakeCudaSpirv && !site.is_packed() {
+            // The interpreter takes PTX that a real driver would not.
+            variables.push(("UROX_FAKE_PTXAS", Environment::Sycl.install()?.join("bin/ptxas").into()));
+        }
         if self.backend() == "hip" {
             variables.push(("UROX_FAKE_DEVICES", format!("sm_90,{HIP_ARCHITECTURE}").into()));
         }

@@ -36,7 +36,7 @@ pub fn offer(problems: &mut Vec<String>) -> Offer<Cuda> {
         }
     };
     let compiler = (wanted != Wanted::Cuda).then(find_compiler).flatten();
-    if compiler.is_none() && wanted == Wanted::Spirv {
+    if compiler.is_none() && wanted != Wanted::Cuda {
         problems.push(format!("SPIR-V cannot run on NVIDIA GPUs here, since libnvvm was not found; {INSTALL_ADVICE}"));
     }
     let translator = compiler.map(|compiler| &*Box::leak(Box::new(Spirv { compiler })) as &dyn Translator<Cuda>);
