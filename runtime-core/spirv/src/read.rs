@@ -72,6 +72,8 @@ pub struct Attributes {
     pub max_local: Option<[u32; 3]>,
     pub required_sub_group: Option<u32>,
     pub forbids_contraction: bool,
+    /// Whether arithmetic is to round other than to the nearest.
+    pub has_directed_rounding: bool,
 }
 
 pub(crate) struct Module {
@@ -207,6 +209,13 @@ impl Module {
                         attributes.max_local = Some(operands.from(2).first()?)
                     }
                     Some(ExecutionMode::SubgroupSize) => attributes.required_sub_group = Some(operands.get(2)?),
+                    Some(
+                        ExecutionMode::RoundingModeRTZ
+                        | ExecutionMode::RoundingModeRTPINTEL
+                        | ExecutionMode::RoundingModeRTNINTEL,
+                    ) => {
+                        attributes.has_directed_rounding = true;
+                    }
                     Some(ExecutionMode::ContractionOff) => attributes.forbids_contraction = true,
                     _ => {}
                 }

@@ -64,6 +64,8 @@ fn a_refusal_names_only_its_kernel_and_the_instruction() {
     assert!(refused(instruction(Op::FAdd, &[2, 20, 3, 3])).contains("OpFAdd at word 45: the SPIR-V is malformed"));
     assert!(refused(instruction(Op::IAdd, &[2, 20, 3, 99])).contains("%99"));
     assert!(refused(instruction(Op::ControlBarrier, &[3, 3, 3])).contains("work-group or sub-group"));
+    let toward_zero = module(&[instruction(Op::ExecutionMode, &[6, 4463, 32])], &[]);
+    assert!(complaint(&toward_zero).contains("round to the nearest"));
     let odd_size = module(&[instruction(Op::ExecutionMode, &[6, 35, 64])], &[]);
     assert!(complaint(&odd_size).contains("kernel b: Urox cannot translate a required sub-group size of 64"));
 }

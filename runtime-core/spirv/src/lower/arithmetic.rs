@@ -1,11 +1,13 @@
 //! Arithmetic, bitwise, logical and relational instructions.
 
-use spirv::{Decoration, FPFastMathMode, Op};
+use spirv::{Decoration, FPFastMathMode, FPRoundingMode, Op};
 
 use super::{Expression, Function};
-use crate::error::Result;
+use crate::error::{Result, unsupported};
 use crate::ir::Value;
 use crate::types::{BOOL, F32, I64, Type};
+
+pub(super) const DIRECTED_ROUNDING: &str = "arithmetic that does not round to the nearest";
 
 #[rustfmt::skip]
 fn binary_name(op: Op) -> Option<&'static str> {
@@ -40,6 +42,13 @@ impl Function<'_> {
         let one = || self.values(e.operands).map(|[x]| x);
         let two = || self.values::<2>(e.operands);
         if let Some(name) = binary_name(e.op) {
+            if self
+                .module
+                .decoration(e.id, Decoration::FPRoundingMode)
+                .is_some_and(|mode| mode != FPRoundingMode::RTE as u32)
+            {
+                return Err(unsupported(DIRECTED_ROUNDING));
+            }
             return two().map(|[x, y]| Some(self.flagged(e, name, &x, &y)));
         }
         if let Some(predicate) = predicate(e.op) {

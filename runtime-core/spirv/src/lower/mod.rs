@@ -86,6 +86,9 @@ impl Kernel<'_> {
             let size = self.sub_group_size;
             return Err(unsupported(format!("a required sub-group size of {size}; use 8, 16 or 32")).into());
         }
+        if attributes.has_directed_rounding {
+            return Err(unsupported(arithmetic::DIRECTED_ROUNDING).into());
+        }
         let symbol = identifier(name);
         let (types, parameters) = self.write_entry(entry, &symbol)?;
         std::iter::from_fn(|| self.pending.borrow_mut().pop())
