@@ -89,6 +89,7 @@ impl Driver for Cuda {
     const VISIBILITY_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
     const LOCAL_MEMORY_VARIABLE: &str = "UR_CUDA_MAX_LOCAL_MEM_SIZE";
     const ERRORS: &[KnownError] = errors::ERRORS;
+    const SMALL_WRITE: usize = 64 << 10;
     const MAX_PARAMETER_BYTES: usize = 4096 - 16;
     const PEER_ATTRIBUTES: [i32; 2] =
         [CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED];

@@ -68,6 +68,10 @@ impl Driver for Hip {
         (UR_USM_ADVICE_FLAG_DEFAULT, hipMemAdviseUnsetCoarseGrain.0 as i32),
     ];
 
+    fn rule_out() -> Option<String> {
+        crate::presence::rule_out(Self::LIBRARIES)
+    }
+
     fn symbol(call: &str) -> String {
         symbols::name(call)
     }

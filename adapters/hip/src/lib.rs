@@ -3,6 +3,7 @@
 mod device;
 mod driver;
 mod errors;
+mod presence;
 mod symbols;
 
 urox_core::export_adapter!(urox_stream::Streams<crate::driver::Hip>);

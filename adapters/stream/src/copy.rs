@@ -11,8 +11,6 @@ use crate::mailbox::{self, Mailbox};
 use crate::queue::{Enqueued, Order, Queue, Then};
 use crate::staging::Direction;
 
-/// The drivers take this much ordinary memory without waiting for the stream.
-const SMALL_WRITE: usize = 64 << 10;
 /// Up to this size a copy or fill between batched launches runs as a kernel, so that the batch stays whole.
 const BATCHED_BYTES: usize = 256 << 10;
 
@@ -53,7 +51,7 @@ impl<D: Driver> Queue<D> {
                 return kernels.store(self, order, to.pointer, from.pointer, size);
             }
         }
-        if to.kind == Some(MemoryKind::Device) && from.kind.is_none() && size <= SMALL_WRITE {
+        if to.kind == Some(MemoryKind::Device) && from.kind.is_none() && size <= D::SMALL_WRITE {
             return self.push_now(order, Action::Copy { to: to.pointer, from: from.pointer, size });
         }
         let kinds = (self.kind_of(to)?, self.kind_of(from)?);

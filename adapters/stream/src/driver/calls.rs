@@ -92,6 +92,7 @@ macro_rules! call {
 impl<D: Driver> Api<D> {
     /// An error says why this backend has no devices, and what to do.
     pub(crate) fn load() -> std::result::Result<Self, String> {
+        D::rule_out().map_or(Ok(()), Err)?;
         let mut reasons = Vec::new();
         // SAFETY: a vendor's driver, whose initialisers are its own business.
         let open = |name: &&str| unsafe { Library::new(*name) }.map_err(|error| reasons.push(dl_reason(&error))).ok();

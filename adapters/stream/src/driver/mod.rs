@@ -147,6 +147,14 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// Advice that only this driver takes, with its number for it.
     const OWN_ADVICE: &[(ur_usm_advice_flags_t, i32)] = &[];
 
+    /// How many bytes of ordinary memory a copy to the device takes without waiting for the stream.
+    const SMALL_WRITE: usize = 0;
+
+    /// Why the driver can have no GPU here, where that is quicker to tell than to load it.
+    fn rule_out() -> Option<String> {
+        None
+    }
+
     /// The driver's name for a field of [`Calls`].
     fn symbol(call: &str) -> String;
 

@@ -75,7 +75,7 @@ impl<B: Backend> Object<Queue<B>> {
 
     pub(crate) fn share_native(&self) {
         self.native_shared.store(true, Relaxed);
-        self.mark_busy();
+        self.context.pool.busy_queues.enlist_locked(&self.busy, || std::sync::Arc::downgrade(&self.share()));
     }
 }
 

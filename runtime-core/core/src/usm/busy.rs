@@ -44,10 +44,16 @@ impl<T> BusyList<T> {
     #[inline]
     pub fn enlist(&self, flag: &BusyFlag, queue: impl FnOnce() -> T) {
         if !flag.0.load(Relaxed) {
-            let mut queues = self.lock();
-            if !flag.0.swap(true, Relaxed) {
-                queues.push(queue());
-            }
+            self.enlist_locked(flag, queue);
+        }
+    }
+
+    /// For a queue that becomes busy without going through its own lock.
+    #[cold]
+    pub fn enlist_locked(&self, flag: &BusyFlag, queue: impl FnOnce() -> T) {
+        let mut queues = self.lock();
+        if !flag.0.swap(true, Relaxed) {
+            queues.push(queue());
         }
     }
 
