@@ -30,6 +30,7 @@ pub struct Gpu<D: Driver> {
     /// Whether kernels can use ordinary host memory.
     pub(crate) reads_pageable: bool,
     pub(crate) migrates_on_request: bool,
+    pub(crate) may_defer: bool,
     pub(crate) has_had_a_queue: AtomicBool,
     context: OnceLock<Handle>,
     /// How many UR contexts include it.
@@ -77,6 +78,7 @@ impl<D: Driver> Gpu<D> {
             local_memory_without_asking: read(LocalMemory)?,
             reads_pageable: read(PageableAccess)? != 0,
             migrates_on_request: read(ConcurrentManagedAccess)? != 0,
+            may_defer: settings::number("UROX_BATCH") != Some(0),
             has_had_a_queue: AtomicBool::new(false),
             context: OnceLock::new(),
             users: Mutex::new(0),

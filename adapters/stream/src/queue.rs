@@ -14,7 +14,7 @@ use crate::channel::handover::Guard;
 use crate::channel::intake::Intake;
 use crate::channel::mark::Hold;
 use crate::channel::outlet::Outlet;
-use crate::channel::{Channel, Origin};
+use crate::channel::{Channel, Origin, Urgency};
 use crate::context::Context;
 use crate::driver::{Driver, Handle};
 use crate::event::{Event, Source};
@@ -61,8 +61,8 @@ pub(crate) struct Slot<'a, D: Driver> {
     lane: usize,
     want_event: bool,
     timing: Option<Hold<D>>,
-    /// Whether the command and its event go to the driver at once, because someone is about to wait for them.
-    eager: bool,
+    /// Queues that wait for each other submit in lockstep, where a helper only adds hand-overs.
+    crosses_queues: bool,
 }
 
 impl<D: Driver> Queue<D> {
@@ -87,7 +87,14 @@ impl<D: Driver> Queue<D> {
         if self.out_of_order || !waits.is_empty() || (timed && want_event) {
             return self.begin_with_preparation(order, placement, timed);
         }
-        Ok(Slot { queue: self, intake: self.channel.intake()?, lane: 0, want_event, timing: None, eager: false })
+        Ok(Slot {
+            queue: self,
+            intake: self.channel.intake()?,
+            lane: 0,
+            want_event,
+            timing: None,
+            crosses_queues: false,
+        })
     }
 
     #[inline(never)]
@@ -101,10 +108,9 @@ impl<D: Driver> Queue<D> {
         let is_own = |event: &&Event<D>| event.channel().is_some_and(|other| Arc::ptr_eq(other, channel));
         let pending = waits.iter().filter(|event| !event.is_known_complete());
         let foreign = pending.clone().filter(|event| !is_own(event));
-        let mut eager = false;
+        let mut crosses_queues = false;
         for event in foreign.clone() {
-            // Queues that wait for each other submit in lockstep, where a helper would only add hand-overs.
-            eager = true;
+            crosses_queues = true;
             event.channel().map(|other| other.realize(&event.mark, false)).transpose()?;
         }
         let enqueued = (timed && want_event).then(|| self.gpu().clock.now(self.gpu())).transpose()?;
@@ -123,7 +129,7 @@ impl<D: Driver> Queue<D> {
         }
         foreign.for_each(|event| intake.append(channel, lane, Action::Wait(event.mark.clone())));
         let timing = enqueued.map(|enqueued| intake.start_timing(channel, lane, enqueued));
-        Ok(Slot { queue: self, intake, lane, want_event, timing, eager })
+        Ok(Slot { queue: self, intake, lane, want_event, timing, crosses_queues })
     }
 
     #[inline]
@@ -144,16 +150,16 @@ impl<D: Driver> Queue<D> {
         let start = arguments.0.len();
         write_arguments(arguments);
         let arguments = start..arguments.0.len();
-        slot.end(Action::Launch { dispatch, arguments }, urgent)
+        slot.end(Action::Launch { dispatch, arguments }, if urgent { Urgency::Always } else { Urgency::No })
     }
 
     pub(crate) fn push(&self, order: Order<D>, action: Action<D>) -> Enqueued<D> {
-        self.begin(order, Placement::AnyLane, self.profiled)?.end(action, false)
+        self.begin(order, Placement::AnyLane, self.profiled)?.end(action, Urgency::No)
     }
 
     /// The driver has the action by the time this returns.
     pub(crate) fn push_now(&self, order: Order<D>, action: Action<D>) -> Enqueued<D> {
-        Slot { eager: true, ..self.begin(order, Placement::AnyLane, self.profiled)? }.end(action, true)
+        self.begin(order, Placement::AnyLane, self.profiled)?.end(action, Urgency::ThisTime)
     }
 
     /// Lets `issue` put work on a stream itself. It may block, and holds no lock meanwhile.
@@ -162,12 +168,12 @@ impl<D: Driver> Queue<D> {
         let Slot { mut intake, lane, want_event, timing, .. } = self.begin(order, Placement::AnyLane, self.profiled)?;
         // This has an earlier event recorded ahead of the work, and shows the lane as busy meanwhile.
         intake.append(channel, lane, Action::Pass);
-        channel.commit(intake, true)?;
+        channel.commit(intake, Urgency::Always)?;
         self.gpu().bind()?;
         let then_finish = issue(channel.stream(lane)?).map_err(|error| channel.blame(error))? == Then::Finish;
-        let slot = Slot { queue: self, intake: channel.intake()?, lane, want_event, timing, eager: false };
+        let slot = Slot { queue: self, intake: channel.intake()?, lane, want_event, timing, crosses_queues: false };
         let position = slot.intake.position + 1;
-        let event = slot.end(Action::Pass, true)?;
+        let event = slot.end(Action::Pass, Urgency::Always)?;
         if then_finish {
             channel.finish_lane(lane, position).map_err(|error| channel.blame(error))?;
         }
@@ -189,7 +195,7 @@ impl<D: Driver> Queue<D> {
             slot.intake.set_barrier(&self.channel, slot.lane);
         }
         // With nothing of its own on the lane, a marker shares the mark of the command before it.
-        if slot.intake.exposed { slot.end(Action::Pass, false) } else { slot.close(false) }
+        if slot.intake.exposed { slot.end(Action::Pass, Urgency::No) } else { slot.close(Urgency::No) }
     }
 }
 
@@ -211,21 +217,22 @@ impl<D: Driver> Slot<'_, D> {
     }
 
     #[inline]
-    fn end(mut self, action: Action<D>, urgent: bool) -> Enqueued<D> {
+    fn end(mut self, action: Action<D>, urgency: Urgency) -> Enqueued<D> {
         self.intake.append(&self.queue.channel, self.lane, action);
-        self.close(urgent)
+        self.close(urgency)
     }
 
     #[inline]
-    fn close(self, urgent: bool) -> Enqueued<D> {
-        let Self { queue: Queue { channel, .. }, mut intake, lane, want_event, timing, eager } = self;
+    fn close(self, urgency: Urgency) -> Enqueued<D> {
+        let Self { queue: Queue { channel, .. }, mut intake, lane, want_event, timing, crosses_queues } = self;
         let timing = timing.inspect(|timing| intake.end_timing(timing));
         let mark = timing.or_else(|| want_event.then(|| intake.hold_tail(channel, lane)));
         // The caller may add work of its own to an exposed stream, which a later record would take in.
-        if intake.exposed || eager {
+        // In the other two cases someone is about to wait for the event.
+        if intake.exposed || crosses_queues || urgency == Urgency::ThisTime {
             intake.settle_tail(channel, lane);
         }
-        channel.commit(intake, urgent || eager)?;
+        channel.commit(intake, if crosses_queues { Urgency::Always } else { urgency })?;
         Ok(mark.map(|mark| Event { mark, source: Source::Command(channel.clone()) }))
     }
 }
@@ -268,7 +275,7 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
         intake.follow_barrier(channel, 0);
         intake.settle_tail(channel, 0);
         intake.exposed = true;
-        channel.commit(intake, true)?;
+        channel.commit(intake, Urgency::Always)?;
         self.gpu().bind()?;
         Ok((channel.stream(0)?.0, None))
     }
@@ -295,7 +302,7 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
     }
 
     fn flush(&self) -> Result<()> {
-        self.channel.commit(self.channel.intake()?, true)
+        self.channel.commit(self.channel.intake()?, Urgency::Always)
     }
 
     fn finish(&self) -> Result<()> {

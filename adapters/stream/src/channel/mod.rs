@@ -17,7 +17,7 @@ mod pace;
 use std::hint::spin_loop;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -25,10 +25,11 @@ use handover::{Guard, Handover};
 use intake::Intake;
 use mark::Mark;
 use outlet::Outlet;
+pub use pace::Urgency;
 use pace::{Helper, Route};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
-use urox_core::{Error, Result, contain, settings};
+use urox_core::{Error, Result, contain};
 
 use crate::driver::{Driver, Handle, Status};
 use crate::{Gpu, crew, mixed};
@@ -157,10 +158,11 @@ impl<D: Driver> Channel<D> {
         self.intake().is_ok_and(|intake| intake.pace.helper == Helper::Present)
     }
 
-    /// Sends what has just been written to the intake on its way. If `urgent`, it is with the driver on return.
+    /// Sends what has just been written to the intake on its way.
     #[inline]
-    pub fn commit(self: &Arc<Self>, mut intake: Guard<Intake<D>>, urgent: bool) -> Result<()> {
-        let route = if urgent || intake.exposed { intake.pace.interrupt() } else { intake.pace.route(Instant::now) };
+    pub fn commit(self: &Arc<Self>, mut intake: Guard<Intake<D>>, urgency: Urgency) -> Result<()> {
+        let urgency = if intake.exposed { Urgency::Always } else { urgency };
+        let route = intake.pace.route(urgency, Instant::now);
         if route == Route::Deferred {
             let is_full = intake.backlog.is_full();
             self.publish(intake);
@@ -188,9 +190,8 @@ impl<D: Driver> Channel<D> {
 
     #[cold]
     fn call_helper(self: &Arc<Self>) {
-        static WANTED: LazyLock<bool> = LazyLock::new(|| settings::number("UROX_BATCH") != Some(0));
         // Each helper has a caller that needs a core as well.
-        if !(*WANTED && crew::try_start(self.clone(), crew::spare_cores().div_ceil(2))) {
+        if !(self.gpu.may_defer && crew::try_start(self.clone(), crew::spare_cores().div_ceil(2))) {
             self.intake.lock().pace.helper = Helper::Absent;
         }
     }

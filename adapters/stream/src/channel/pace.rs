@@ -19,6 +19,16 @@ pub enum Helper {
     Present,
 }
 
+/// Whether a command must be with the driver when its call returns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    No,
+    /// Yes, but its like can join a batch, so it counts towards a burst.
+    ThisTime,
+    /// Yes, and it ends a burst as a wait does.
+    Always,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Route {
     Direct,
@@ -52,11 +62,16 @@ impl Pace {
     }
 
     #[inline]
-    pub fn route(&mut self, now: impl FnOnce() -> Instant) -> Route {
+    pub fn route(&mut self, urgency: Urgency, now: impl FnOnce() -> Instant) -> Route {
+        if urgency == Urgency::Always {
+            self.note_wait();
+            return Route::Direct;
+        }
         let is_direct = self.is_plainly_direct();
         self.count();
         match self.helper {
             _ if is_direct => Route::Direct,
+            Helper::Present if urgency == Urgency::ThisTime => Route::Direct,
             Helper::Present => Route::Deferred,
             _ => self.measure(now()),
         }
@@ -69,12 +84,6 @@ impl Pace {
         }
         self.helper = Helper::Called;
         Route::DirectAndCallHelper
-    }
-
-    /// A command that cannot be deferred ends a burst as a wait does: its caller must see the others out first.
-    pub fn interrupt(&mut self) -> Route {
-        self.note_wait();
-        Route::Direct
     }
 
     pub fn note_wait(&mut self) {
@@ -96,7 +105,7 @@ mod tests {
                 pace.note_wait();
             }
             now += Duration::from_micros(microseconds);
-            pace.route(|| now) == Route::DirectAndCallHelper
+            pace.route(Urgency::No, || now) == Route::DirectAndCallHelper
         })
     }
 
