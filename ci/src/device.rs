@@ -92,6 +92,9 @@ impl Device {
     /// Installs what the device needs, and adds its settings.
     pub fn configure(self, site: &Site, settings: &mut Settings) -> Result<()> {
         let Settings { library_folders, variables } = settings;
+        if self.is_simulated() {
+            variables.push(("UROX_CACHE_DIR", site.test_cache().into()));
+        }
         let opencl_vendors = |environment: Environment| {
             environment.install().map(|prefix| ("OCL_ICD_VENDORS", prefix.join("etc/OpenCL/vendors").into()))
         };

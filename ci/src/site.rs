@@ -50,6 +50,11 @@ impl Site {
         Self { pack, profile, dist, test_drivers, runtime, build_failure }
     }
 
+    /// What a test driver compiles must stay out of the user's own kernel cache.
+    pub fn test_cache(&self) -> PathBuf {
+        self.test_drivers.join("kernel-cache")
+    }
+
     pub fn is_packed(&self) -> bool {
         self.pack.is_some()
     }

@@ -55,6 +55,7 @@ impl Driver for Hip {
     const INSTALL_ADVICE: &str = "install ROCm 6 or 7, and put its lib folder on LD_LIBRARY_PATH";
     const VISIBILITY_VARIABLE: &str = "HIP_VISIBLE_DEVICES";
     const LOCAL_MEMORY_VARIABLE: &str = "UR_HIP_MAX_LOCAL_MEM_SIZE";
+    const WAIT_LOCKS_EVENT: bool = true;
     const ERRORS: &[KnownError] = errors::ERRORS;
     const MAX_PARAMETER_BYTES: usize = 4096 - 16;
     // A dispatch packet holds the range in work-items, in 32 bits.

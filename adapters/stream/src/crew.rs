@@ -42,6 +42,21 @@ fn crew() -> MutexGuard<'static, Crew> {
     CREW.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Paces a loop that polls: it spins at first, then yields, and after some milliseconds sleeps.
+#[derive(Default)]
+pub struct Backoff(u32);
+
+impl Backoff {
+    pub fn pause(&mut self) {
+        self.0 = self.0.saturating_add(1);
+        match self.0 {
+            ..64 => (0..8).for_each(|_| std::hint::spin_loop()),
+            64..8192 => thread::yield_now(),
+            _ => thread::sleep(Duration::from_micros(50)),
+        }
+    }
+}
+
 /// How many helpers could run beside the calling thread, whose CPU affinity they would inherit.
 pub fn spare_cores() -> usize {
     static QUOTA: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));

@@ -87,6 +87,7 @@ fn end_to_end(tally: &mut Tally, site: &Site) -> Result<()> {
                     tool("cargo", &format!("test --quiet --package {} --test {}", package.name, target.name));
                 cargo.arg("--").args(tests).env("UROX_TOOLCHAIN", Environment::Sycl.prefix());
                 cargo.env("UROX_DIST", &site.dist).env("UROX_TEST_DRIVERS", &site.test_drivers);
+                cargo.env("UROX_CACHE_DIR", site.test_cache());
                 runner.run(&mut cargo, BUILD_SECONDS)
             });
         }

@@ -77,10 +77,10 @@ impl Scope {
     #[track_caller]
     fn start_hold<'a>(&self, words: Memory<'a>, queue: &Queue, time: Duration) -> Checked<Hold<'a>> {
         let spin = self.kernel(c"spin")?;
-        // The kernel gives up by itself, after some tens of seconds, in case the host dies or it never sees the flag.
+        // The kernel gives up in case it never sees the flag, but only long after the timer, even in an interpreter.
         let is_cpu = self.device.get::<ur_device_type_t>(UR_DEVICE_INFO_TYPE)? == UR_DEVICE_TYPE_CPU;
         let runs_natively = is_cpu || self.backend == UR_BACKEND_LEVEL_ZERO;
-        let turns: u64 = if runs_natively { 1 << 35 } else { 1 << 25 };
+        let turns: u64 = if runs_natively { 1 << 35 } else { 1 << 29 };
 
         let (cancel, cancelled) = mpsc::channel();
         let flag = Borrowed(words.start());

@@ -18,7 +18,6 @@ use std::hint::spin_loop;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use handover::{Guard, Handover};
@@ -192,7 +191,7 @@ impl<D: Driver> Channel<D> {
     fn call_helper(self: &Arc<Self>) {
         // Each helper has a caller that needs a core as well.
         if !(self.gpu.may_defer && crew::try_start(self.clone(), crew::spare_cores().div_ceil(2))) {
-            self.intake.lock().pace.helper = Helper::Absent;
+            self.intake.lock().pace.go_without_helper();
         }
     }
 
@@ -216,16 +215,10 @@ impl<D: Driver> Channel<D> {
 
     /// Submits steps, or waits while another thread does, until `done`. It never waits for steps past that point.
     fn drive_until(&self, done: impl Fn() -> bool) {
-        let mut waits = 0u32;
+        let mut backoff = crew::Backoff::default();
         while !done() {
-            if self.outlet.try_lock().is_some_and(|mut outlet| outlet.advance(self)) {
-                continue;
-            }
-            waits = waits.saturating_add(1);
-            match waits {
-                ..64 => (0..8).for_each(|_| spin_loop()),
-                64..8192 => thread::yield_now(),
-                _ => thread::sleep(Duration::from_micros(50)),
+            if !self.outlet.try_lock().is_some_and(|mut outlet| outlet.advance(self)) {
+                backoff.pause();
             }
         }
     }

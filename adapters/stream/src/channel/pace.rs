@@ -41,6 +41,7 @@ pub struct Pace {
     pub helper: Helper,
     window_start: Option<Instant>,
     left_in_window: u32,
+    was_worth: bool,
     /// Commands since the last wait, and between the two waits before.
     burst: u32,
     previous_burst: u32,
@@ -79,11 +80,19 @@ impl Pace {
 
     fn measure(&mut self, now: Instant) -> Route {
         self.left_in_window = WINDOW - 1;
-        if !self.window_start.replace(now).is_some_and(|start| WORTH_A_HELPER.contains(&((now - start) / WINDOW))) {
+        let is_worth = self.window_start.replace(now).is_some_and(|at| WORTH_A_HELPER.contains(&((now - at) / WINDOW)));
+        // One window alone may only have been interrupted.
+        let was_worth = std::mem::replace(&mut self.was_worth, is_worth);
+        if !(was_worth && is_worth) {
             return Route::Direct;
         }
-        self.helper = Helper::Called;
+        (self.helper, self.was_worth) = (Helper::Called, false);
         Route::DirectAndCallHelper
+    }
+
+    /// No helper was to be had, and asking again soon would only slow the caller down.
+    pub fn go_without_helper(&mut self) {
+        (self.helper, self.left_in_window) = (Helper::Absent, 64 * WINDOW);
     }
 
     pub fn note_wait(&mut self) {

@@ -9,6 +9,7 @@ use urox_core::backend::MemoryKind;
 use urox_core::{Error, Pointer, Result};
 
 use super::{Attribute, Driver, Handle, KernelCall, Status};
+use crate::crew::Backoff;
 
 type Arguments = *mut *mut c_void;
 
@@ -245,6 +246,10 @@ impl<D: Driver> Api<D> {
     }
 
     pub(crate) fn wait_for_event(&self, event: Handle) -> Result<()> {
+        let mut backoff = Backoff::default();
+        while D::WAIT_LOCKS_EVENT && !self.event_is_done(event)? {
+            backoff.pause();
+        }
         call!(self.EventSynchronize(event))
     }
 

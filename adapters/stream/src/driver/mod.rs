@@ -150,6 +150,9 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// How many bytes of ordinary memory a copy to the device takes without waiting for the stream.
     const SMALL_WRITE: usize = 0;
 
+    /// Whether the driver's wait for an event blocks other threads' use of that event.
+    const WAIT_LOCKS_EVENT: bool = false;
+
     /// Why the driver can have no GPU here, where that is quicker to tell than to load it.
     fn rule_out() -> Option<String> {
         None
