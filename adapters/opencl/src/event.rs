@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::thread::available_parallelism;
+use std::time::{Duration, Instant};
 
 use opencl_sys::*;
 use urox_core::Result;
@@ -15,6 +16,9 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::driver::{ClEvent, failure};
 use crate::{OpenCl, interop};
+
+/// A short command is over within this, and a CPU driver's own wait can take several times as long to notice.
+const POLLING_TIME: Duration = Duration::from_micros(6);
 
 /// Shared between the caller and the queue, which costs less than a second reference in the driver.
 #[derive(Clone)]
@@ -63,6 +67,15 @@ impl Event {
         !self.execution_status().is_ok_and(|status| status > CL_COMPLETE)
     }
 
+    /// A CPU driver's own wait lends it this thread. So polling pays only for a short command that has a core to itself.
+    fn poll_briefly(&self) {
+        static HAS_SPARE_CORE: LazyLock<bool> = LazyLock::new(|| available_parallelism().is_ok_and(|it| it.get() > 1));
+        let start = Instant::now();
+        while *HAS_SPARE_CORE && !self.is_over() && start.elapsed() < POLLING_TIME {
+            (0..16).for_each(|_| std::hint::spin_loop());
+        }
+    }
+
     fn execution_status(&self) -> Result<cl_int> {
         if self.is_known_complete() {
             return Ok(CL_COMPLETE);
@@ -95,6 +108,7 @@ impl backend::Event<OpenCl> for Event {
     }
 
     fn wait(&self) -> Result<()> {
+        self.poll_briefly();
         if !self.is_known_complete() {
             self.handle().wait().map_err(|error| match self.execution_status() {
                 Ok(status @ ..0) => failure("the command", status).with_code(error.code()),
