@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use urox_core::geometry::Shape;
 use urox_core::{Error, Pointer, Result};
 
+use crate::channel::Urgency;
 use crate::channel::backlog::Dispatch;
 use crate::driver::{Driver, Handle};
 use crate::queue::{Enqueued, Order, Queue};
@@ -97,7 +98,7 @@ impl Kernels {
         let striding = (queue.gpu().limits.compute_units * GROUPS_PER_UNIT).next_multiple_of(odd_factor);
         let mut table = [0; MAX_PATTERN + VECTOR];
         table.iter_mut().zip(pattern.iter().cycle()).take(period + VECTOR).for_each(|(byte, value)| *byte = *value);
-        queue.launch(order, dispatch(self.fill, vectors.div_ceil(GROUP).clamp(1, striding)), false, |arguments| {
+        queue.launch(order, dispatch(self.fill, vectors.div_ceil(GROUP).clamp(1, striding)), Urgency::No, |arguments| {
             [to.address() + head, vectors, head, tail, period].into_iter().for_each(|it| arguments.push_number(it));
             arguments.push_bytes(&table);
         })
@@ -127,7 +128,7 @@ impl Kernels {
     ) -> Enqueued<D> {
         let (to, from) = (to.address(), from.address());
         let unit = [VECTOR, 4].into_iter().find(|&unit| (to | from | size).is_multiple_of(unit)).unwrap_or(1);
-        queue.launch(order, dispatch(self.copy, (size / unit).div_ceil(GROUP)), false, |arguments| {
+        queue.launch(order, dispatch(self.copy, (size / unit).div_ceil(GROUP)), Urgency::No, |arguments| {
             [to, from, size / unit, unit].into_iter().for_each(|it| arguments.push_number(it));
         })
     }

@@ -15,6 +15,7 @@ use urox_core::info::{KernelGroupQuery, KernelQuery, KernelSubGroupQuery};
 use urox_core::metadata::{KernelAttributes, Metadata};
 use urox_core::{Answered, Error, Result, ensure};
 
+use crate::channel::Urgency;
 use crate::channel::backlog::Dispatch;
 use crate::driver::Driver;
 use crate::program::Program;
@@ -194,7 +195,8 @@ impl<D: Driver> Kernel<D> {
         let (local_memory, cooperative) = (local_memory as u32, launch.cooperative);
         let dispatch = Dispatch { function: function.entry.function, shape, local_memory, cooperative };
         let is_first = !function.has_run.load(Relaxed);
-        let event = queue.launch(order, dispatch, is_first || cooperative, |arguments| {
+        let urgency = if is_first || cooperative { Urgency::Always } else { Urgency::No };
+        let event = queue.launch(order, dispatch, urgency, |arguments| {
             let mut used = launch.scratch;
             for argument in launch.arguments {
                 match *argument {

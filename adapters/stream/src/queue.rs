@@ -137,7 +137,7 @@ impl<D: Driver> Queue<D> {
         &self,
         order: Order<D>,
         dispatch: Dispatch,
-        urgent: bool,
+        urgency: Urgency,
         write_arguments: impl FnOnce(&mut Arguments),
     ) -> Enqueued<D> {
         let mut slot = self.begin(order, Placement::AnyLane, self.profiled)?;
@@ -150,7 +150,7 @@ impl<D: Driver> Queue<D> {
         let start = arguments.0.len();
         write_arguments(arguments);
         let arguments = start..arguments.0.len();
-        slot.end(Action::Launch { dispatch, arguments }, if urgent { Urgency::Always } else { Urgency::No })
+        slot.end(Action::Launch { dispatch, arguments }, urgency)
     }
 
     pub(crate) fn push(&self, order: Order<D>, action: Action<D>) -> Enqueued<D> {

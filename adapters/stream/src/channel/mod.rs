@@ -296,11 +296,13 @@ impl<D: Driver> Channel<D> {
     /// Adds the kernels that were unfinished, since the driver does not say which one a fault came from.
     #[cold]
     pub fn blame(&self, error: Error) -> Error {
+        if !error.native().is_some_and(Status::is_fault) {
+            return error;
+        }
         let Ok(intake) = self.intake() else { return error };
         let pending = intake.recent.iter().filter(|&&(_, lane, position)| position > self.completed(lane));
         let names: Vec<_> = pending.map(|entry| self.gpu.function_name(entry.0)).collect();
         match &names[..] {
-            _ if !error.native().is_some_and(Status::is_fault) => error,
             [] => error,
             [name] => error.context(format_args!("while kernel {name} was pending")),
             _ => error.context(format_args!("while kernels {} were pending", names.join(", "))),
