@@ -51,7 +51,9 @@ impl Environment {
     ];
 
     pub fn prefix(self) -> PathBuf {
+        // Several checkouts may link to one toolchain, whose files hold its real path.
         let toolchain = workspace::output("toolchain");
+        let toolchain = toolchain.canonicalize().unwrap_or(toolchain);
         let name = match self {
             Self::Sycl => return toolchain,
             Self::Python => "python",
