@@ -110,7 +110,7 @@ fn a_program_that_cannot_start_is_named() {
 fn a_malformed_selector_is_pointed_at_before_the_program_starts() {
     let ran = under_urox(&[], "echo").env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu;nvidia:0").ran();
     assert_eq!((ran.status.code(), ran.out.as_str()), (Some(125), ""));
-    assert_mentions(include_str!("../../../../docs/selecting-devices.md"), &[&ran.err]);
+    assert_mentions(include_str!("../../../../docs/running.md"), &[&ran.err]);
 }
 
 fn copy_of_dist(parent: &Path, name: &str) -> PathBuf {
