@@ -98,7 +98,7 @@ impl Driver for Cuda {
     const LIBRARIES: &[&str] = &["libcuda.so.1"];
     const INSTALL_ADVICE: &str = "install a current NVIDIA driver (in a container, start it with --gpus)";
     const VISIBILITY_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
-    const LOCAL_MEMORY_VARIABLE: &str = "UR_CUDA_MAX_LOCAL_MEM_SIZE";
+    const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::CUDA_LOCAL_MEMORY;
     const ERRORS: &[KnownError] = errors::ERRORS;
     const SMALL_WRITE: usize = 64 << 10;
     const READS_ROWS_AT_ONCE: bool = true;

@@ -7,9 +7,6 @@ use urox_stream::Gpu;
 use crate::constants::*;
 use crate::driver::Cuda;
 
-/// Image accessors work here for only some formats, so as with upstream's adapter they are claimed only on request.
-const ACCESSORS_VARIABLE: &str = "SYCL_UR_CUDA_ENABLE_IMAGE_SUPPORT";
-
 /// From the technical specifications in the CUDA programming guide, and the range of `maxAnisotropy` in `cuda.h`.
 const TEXTURES_PER_KERNEL: u32 = 128;
 const SURFACES_PER_KERNEL: u32 = 32;
@@ -55,7 +52,8 @@ pub fn support(gpu: &Gpu<Cuda>) -> Result<TextureSupport> {
     let writable_width =
         both(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH, CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH)?;
     Ok(TextureSupport {
-        bound: settings::text(ACCESSORS_VARIABLE).is_some() && !settings::is_off(ACCESSORS_VARIABLE),
+        // Image accessors work here for only some formats, so as with upstream's adapter they are claimed only on request.
+        bound: settings::CUDA_IMAGE_ACCESSORS.get() == Some(true),
         arguments: [TEXTURES_PER_KERNEL, SURFACES_PER_KERNEL, SURFACES_PER_KERNEL],
         samplers: TEXTURES_PER_KERNEL,
         bindless: true,

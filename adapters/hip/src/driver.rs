@@ -59,7 +59,7 @@ impl Driver for Hip {
         &["libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.6"];
     const INSTALL_ADVICE: &str = "install ROCm 6 or 7, and put its lib folder on LD_LIBRARY_PATH";
     const VISIBILITY_VARIABLE: &str = "HIP_VISIBLE_DEVICES";
-    const LOCAL_MEMORY_VARIABLE: &str = "UR_HIP_MAX_LOCAL_MEM_SIZE";
+    const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::HIP_LOCAL_MEMORY;
     const WAIT_LOCKS_EVENT: bool = true;
     // That is also why runs of launches are not batched as graphs here.
     const KEEPS_REWRITTEN_ARGUMENTS: bool = true;

@@ -59,10 +59,8 @@ impl<D: Driver> Gpu<D> {
         let memory = api.total_memory(device)? as u64;
         let local_memory = read(LocalMemoryOnRequest)?.max(read(LocalMemory)?);
         // The drivers' own variables make a launch return only once it has run, which a deferred one would not.
-        let blocks = ["CUDA_LAUNCH_BLOCKING", "HIP_LAUNCH_BLOCKING"]
-            .into_iter()
-            .any(|name| settings::text(name).as_deref() == Some("1"));
-        let may_defer = settings::number("UROX_BATCH") != Some(0) && !blocks;
+        let blocks = [settings::CUDA_LAUNCH_BLOCKING, settings::HIP_LAUNCH_BLOCKING].map(|it| it.get());
+        let may_defer = settings::BATCH.get() != Some(false) && !blocks.contains(&Some(true));
         Ok(Self {
             api,
             device,
@@ -82,9 +80,7 @@ impl<D: Driver> Gpu<D> {
                 sub_group: read(SubGroupSize)?,
                 compute_units: read(ComputeUnits)?,
             },
-            local_memory: settings::number(D::LOCAL_MEMORY_VARIABLE)
-                .or_else(|| settings::number(&D::LOCAL_MEMORY_VARIABLE.replace("UR_", "SYCL_PI_")))
-                .map_or(local_memory, |cap| cap.min(local_memory)),
+            local_memory: D::LOCAL_MEMORY_CAP.get().map_or(local_memory, |cap| local_memory.min(cap as usize)),
             local_memory_without_asking: read(LocalMemory)?,
             reads_pageable: read(PageableAccess)? != 0,
             migrates_on_request: read(ConcurrentManagedAccess)? != 0,

@@ -10,11 +10,11 @@ mod folder;
 mod tests;
 
 use std::path::{Path, PathBuf};
-use std::{env, fmt, io};
+use std::{env, io};
 
 use folder::Folder;
 
-const DEFAULT_LIMIT_MIB: u64 = 1024;
+const DEFAULT_LIMIT: u64 = 1 << 30;
 
 /// Everything that decides what a compiler produces, hashed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,18 +46,6 @@ pub struct Usage {
     pub bytes: u64,
 }
 
-/// Why there is no cache.
-#[derive(Debug)]
-pub struct SettingError(String);
-
-impl fmt::Display for SettingError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for SettingError {}
-
 impl Cache {
     /// A limit of zero turns the cache off.
     pub fn new(folder: PathBuf, limit: u64) -> Self {
@@ -65,19 +53,14 @@ impl Cache {
     }
 
     /// As `UROX_CACHE_DIR` and `UROX_CACHE_MIB` say, or `urox` in the user's cache folder.
-    pub fn from_environment() -> Result<Self, SettingError> {
-        let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    pub fn from_environment() -> io::Result<Self> {
         // A relative default would let the current folder supply code.
         let is_absolute = |folder: &PathBuf| folder.is_absolute();
         let home = || Some(env::home_dir().filter(is_absolute)?.join(".cache"));
-        let usual = || path("XDG_CACHE_HOME").filter(is_absolute).or_else(home).map(|it| it.join("urox"));
-        let folder = path("UROX_CACHE_DIR").and_then(|chosen| std::path::absolute(chosen).ok()).or_else(usual);
-        let folder = folder.ok_or_else(|| SettingError("there is no home folder; set UROX_CACHE_DIR".to_owned()))?;
-        let mib = match urox_settings::word("UROX_CACHE_MIB").as_str() {
-            "" => DEFAULT_LIMIT_MIB,
-            text => text.parse().map_err(|_| SettingError(format!("UROX_CACHE_MIB={text} is not a whole number")))?,
-        };
-        Ok(Self::new(folder, mib.saturating_mul(1 << 20)))
+        let caches = || urox_settings::read::path(&env::var_os("XDG_CACHE_HOME")?).ok().filter(is_absolute);
+        let folder = urox_settings::CACHE_DIR.get().or_else(|| Some(caches().or_else(home)?.join("urox")));
+        let folder = folder.ok_or_else(|| io::Error::other("there is no home folder; set UROX_CACHE_DIR"))?;
+        Ok(Self::new(folder, urox_settings::CACHE_SIZE.get().unwrap_or(DEFAULT_LIMIT)))
     }
 
     pub fn folder(&self) -> &Path {

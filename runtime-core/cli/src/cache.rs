@@ -26,6 +26,9 @@ enum Action {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    // Falling back to the defaults would show or clear a cache that was not meant.
+    urox_settings::CACHE_DIR.read()?;
+    urox_settings::CACHE_SIZE.read()?;
     let cache = Cache::from_environment()?;
     let folder = cache.folder().display().to_string();
     let removed = (args.action == Action::Clear).then(|| cache.clear()).transpose();

@@ -10,7 +10,6 @@ use anyhow::{Context, Result};
 use comfy_table::Cell;
 use serde::Serialize;
 use urox_loader::SONAME;
-use urox_loader::discovery::{self, LevelZeroChoice};
 use urox_loader::inventory::Listed;
 use urox_loader::release::{self, Identity};
 use urox_loader::selector::{self, Selector, SelectorError};
@@ -105,12 +104,12 @@ fn installation(machine: &Machine) -> Result<Vec<Finding>> {
     } else {
         Status::Problem.says(format_args!("{} is missing; copy all of Urox's folder", loader.display()))
     }];
-    if !discovery::forced_files().is_empty() {
-        let name = discovery::FORCE_LOAD;
+    if urox_settings::ADAPTERS_FORCE_LOAD.get().is_some() {
+        let name = urox_settings::ADAPTERS_FORCE_LOAD.name();
         findings.push(Status::Note.says(format_args!("only the adapters in {name} are loaded; unset it for the rest")));
     }
     findings.extend(backends::failures(machine, None));
-    findings.extend(LevelZeroChoice::from_environment().err().map(|problem| Status::Problem.says(problem)));
+    findings.extend(urox_settings::problems().into_iter().map(|problem| Status::Problem.says(problem)));
     Ok(findings)
 }
 

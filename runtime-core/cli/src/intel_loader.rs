@@ -1,19 +1,17 @@
 //! The environment in which Intel's loader, as a library or inside libsycl, finds what Urox's own would.
 
-use std::env;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use urox_loader::discovery::{self, LevelZeroChoice};
+use urox_loader::discovery;
 use urox_loader::selector::{self, Selector};
-use urox_loader::settings;
+use urox_settings::{ADAPTERS_SEARCH_PATH, LevelZero};
 
 use crate::allowlist;
 use crate::sycl_runtime::SyclRuntime;
 
-pub const SEARCH_PATH: &str = "UR_ADAPTERS_SEARCH_PATH";
 /// Under the folder of libraries: the adapters that displace none of Intel's.
 pub const GPU_ADAPTERS: &str = "urox-gpu";
 
@@ -41,7 +39,7 @@ pub fn selector_settings(selector: &Selector) -> Vec<Setting> {
 }
 
 pub fn prefilter_setting(given: &Selector) -> Option<Setting> {
-    given.misleads_intels_prefilter().then(|| ("UR_LOADER_PRELOAD_FILTER", "0".into()))
+    given.misleads_intels_prefilter().then(|| (urox_settings::PRELOAD_FILTER.name(), "0".into()))
 }
 
 /// The user's search path, then Urox's adapters. Intel's loader takes whatever it finds there before its own.
@@ -50,9 +48,9 @@ pub fn search_path(libraries: &Path, runtime: Option<&SyclRuntime>) -> Result<Se
         let mut folders = discovery::library_path().into_iter().chain([runtime.folder().to_owned()]);
         !folders.any(|folder| folder != libraries && folder.join(discovery::file_name("level_zero")).exists())
     };
-    let has_level_zero = match LevelZeroChoice::from_environment() {
-        Ok(LevelZeroChoice::Urox) => runtime.is_some(),
-        Ok(LevelZeroChoice::Intel) => false,
+    let has_level_zero = match urox_settings::LEVEL_ZERO.get() {
+        Some(LevelZero::Urox) => runtime.is_some(),
+        Some(LevelZero::Intel) => false,
         _ => runtime.is_some_and(lacks_intels),
     };
     let ours = if has_level_zero { libraries.to_owned() } else { libraries.join(GPU_ADAPTERS) };
@@ -61,8 +59,8 @@ pub fn search_path(libraries: &Path, runtime: Option<&SyclRuntime>) -> Result<Se
         "this SYCL runtime cannot load from {}, since it splits paths at `,`; move Urox to another folder",
         ours.display()
     );
-    let mut folders = settings::paths(&env::var_os(SEARCH_PATH).unwrap_or_default());
+    let mut folders = ADAPTERS_SEARCH_PATH.get().unwrap_or_default();
     folders.push(ours);
     let folders: Vec<_> = folders.into_iter().map(PathBuf::into_os_string).collect();
-    Ok((SEARCH_PATH, folders.join(",".as_ref())))
+    Ok((ADAPTERS_SEARCH_PATH.name(), folders.join(",".as_ref())))
 }

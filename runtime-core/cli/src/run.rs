@@ -18,7 +18,7 @@ use std::{env, io};
 use anyhow::{Context, Result, ensure};
 use urox_loader::release::{self, Identity};
 use urox_loader::selector::{self, Selector};
-use urox_loader::{SONAME, run_report, settings};
+use urox_loader::{SONAME, run_report};
 
 use self::watch::Watch;
 use crate::output::{Tone, print_error};
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> ExitCode {
         }
     };
     // Staying as the parent serves only to collect a trace, or to explain a failure from the program's own device code.
-    let reviewed = linked.filter(|_| uses_loader && !settings::is_off("UROX_LOG"));
+    let reviewed = linked.filter(|_| uses_loader && !urox_settings::is_silenced());
     let error = if reviewed.is_none() && watch.is_none() {
         command.exec()
     } else {
@@ -98,7 +98,7 @@ fn prepare(command: &mut Command, program: &Path, linked: Option<&SyclRuntime>) 
         let problem = release::refusal(&runtime.library, reason);
         ensure!(linked.is_none(), problem);
         // The program may never load it.
-        if !settings::is_off("UROX_LOG") {
+        if !urox_settings::is_silenced() {
             print_error(Tone::Warning, problem);
         }
     }

@@ -38,3 +38,16 @@ fn a_folder_that_cannot_be_read_is_named() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("cannot read {}", file.path().display())));
 }
+
+#[test]
+fn settings_are_read_as_people_type_them_or_named() {
+    let home = tempfile::tempdir().unwrap();
+    let show = |folder, size| {
+        let mut urox = Command::new(env!("CARGO_BIN_EXE_urox"));
+        urox.args(["cache", "--json"]).env("HOME", home.path());
+        urox.env("UROX_CACHE_DIR", folder).env("UROX_CACHE_MIB", size).output().unwrap()
+    };
+    let report: Value = serde_json::from_slice(&show("\"~/kernels\"\r", "2G").stdout).unwrap();
+    assert_eq!(json!([report["folder"], report["limit_bytes"]]), json!([home.path().join("kernels"), 2u64 << 30]));
+    assert!(String::from_utf8_lossy(&show("", "Lots").stderr).contains("UROX_CACHE_MIB=Lots should be off, a number"));
+}

@@ -6,13 +6,12 @@ use std::time::Instant;
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
-use urox_abi::{Entry, ur_backend_t};
-use urox_settings::UrLog;
+use urox_abi::{Entry, UR_BACKEND_CUDA, UR_BACKEND_HIP, ur_backend_t};
+use urox_settings::{Misread, UrLog};
 
 use crate::log_lines::LogLines;
 use crate::settings;
 
-const VARIABLE: &str = "UROX_LOG";
 /// The target of calls, followed by `::` and the function.
 const CALLS: &str = "call";
 
@@ -38,19 +37,17 @@ fn parse(text: &str) -> Option<Targets> {
 
 pub fn start(backend: ur_backend_t) {
     let name = format!("{backend:?}").replace("UR_BACKEND_", "");
-    let is_set = |names: [&str; 2]| names.iter().any(|name| std::env::var_os(name).is_some());
     LOGGING.get_or_init(|| {
         let options = UrLog::read(&format!("UR_LOG_{name}"));
         // Upstream's adapters log their calls at `debug`.
         let upstreams = [("debug", "trace"), ("info", "debug"), ("warning", "warn"), ("error", "error")];
         let upstreams = upstreams.iter().find(|(theirs, _)| *theirs == options.level).map(|(_, ours)| *ours);
-        let text = settings::text(VARIABLE).or(upstreams.map(str::to_owned));
-        let is_off = urox_settings::is_off(VARIABLE)
-            || (text.is_none() && is_set(["UR_SUPPRESS_ERROR_MESSAGE", "SYCL_PI_SUPPRESS_ERROR_MESSAGE"]));
+        let text = settings::LOG.get().or(upstreams.map(str::to_owned));
+        let is_off = settings::is_silenced() || (text.is_none() && settings::SUPPRESS_ERRORS.get() == Some(true));
         let filter = text.filter(|_| !is_off).and_then(|text| {
             let wanted = "off, a level such as debug, or a list of target=level such as warn,call=trace";
             parse(&text).or_else(|| {
-                settings::complain(VARIABLE, &text, wanted);
+                Misread { name: settings::LOG.name(), typed: text, wanted }.report();
                 None
             })
         });
@@ -58,7 +55,11 @@ pub fn start(backend: ur_backend_t) {
         if let Some(filter) = filter.clone() {
             _ = tracing::subscriber::set_global_default(LogLines { filter, start, write });
         }
-        let aborts = is_set([&format!("UR_{name}_ABORT"), &format!("PI_{name}_ABORT")]);
+        let aborts = match backend {
+            UR_BACKEND_CUDA => settings::CUDA_ABORT.get() == Some(true),
+            UR_BACKEND_HIP => settings::HIP_ABORT.get() == Some(true),
+            _ => false,
+        };
         let mut functions = Entry::FUNCTIONS.iter().chain(&["urKernelLaunch"]);
         let logs_calls = filter.as_ref().is_some_and(|filter| functions.any(|name| selects_call(filter, name)));
         Logging { filter: filter.unwrap_or_default(), start, logs_calls, is_off, options, aborts }

@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use urox_abi::*;
+use urox_settings::LevelZero;
 
 use crate::library::{self, Refusal};
 use crate::objects::Adapter;
 use crate::selector::{self, Selector};
 use crate::{SONAME, log, settings};
 
-pub const FORCE_LOAD: &str = "UR_ADAPTERS_FORCE_LOAD";
-pub const LEVEL_ZERO_CHOICE: &str = "UROX_LEVEL_ZERO";
 const OPENCL_LIBRARY: &str = "libOpenCL.so.1";
 
 const GPUS: &[ur_device_type_t] = &[UR_DEVICE_TYPE_GPU];
@@ -65,34 +64,6 @@ pub fn library_path() -> Vec<PathBuf> {
     env::split_paths(&list).filter(|folder| !folder.as_os_str().is_empty()).collect()
 }
 
-pub fn forced_files() -> Vec<PathBuf> {
-    trusted_paths(FORCE_LOAD)
-}
-
-fn trusted_paths(variable: &str) -> Vec<PathBuf> {
-    let list = env::var_os(variable).filter(|_| !urox_settings::is_privileged());
-    settings::paths(&list.unwrap_or_default())
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LevelZeroChoice {
-    /// Intel's adapter where it is installed, since Urox's has not run on Intel's hardware.
-    Auto,
-    Urox,
-    Intel,
-}
-
-impl LevelZeroChoice {
-    pub fn from_environment() -> Result<Self, String> {
-        match settings::word(LEVEL_ZERO_CHOICE).as_str() {
-            "" | "auto" => Ok(Self::Auto),
-            "urox" => Ok(Self::Urox),
-            "intel" => Ok(Self::Intel),
-            other => Err(format!("{LEVEL_ZERO_CHOICE} is `{other}`; it takes auto, urox or intel")),
-        }
-    }
-}
-
 pub struct Found {
     pub adapter: Adapter,
     pub path: PathBuf,
@@ -124,7 +95,7 @@ impl Discovery {
     /// Loads the adapters. Given a selector, it leaves out the backends in which that could select nothing.
     pub fn run(folders: &Folders, prefilter: Option<&Selector>) -> Self {
         let mut discovery = Self::default();
-        let forced = forced_files();
+        let forced = settings::ADAPTERS_FORCE_LOAD.get().unwrap_or_default();
         if !forced.is_empty() {
             if forced.iter().any(|file| file.file_name().is_some_and(|name| name.to_string_lossy().contains("opencl")))
             {
@@ -135,8 +106,8 @@ impl Discovery {
             }
             return discovery;
         }
-        let prefilter = prefilter.filter(|_| !settings::is_off("UR_LOADER_PRELOAD_FILTER"));
-        let (asked, others) = (trusted_paths("UR_ADAPTERS_SEARCH_PATH"), folders.others());
+        let prefilter = prefilter.filter(|_| settings::PRELOAD_FILTER.get() != Some(false));
+        let (asked, others) = (settings::ADAPTERS_SEARCH_PATH.get().unwrap_or_default(), folders.others());
         let urox = folders.urox.as_slice();
         for (backend, device_types) in BACKENDS {
             let name = selector::backend_name(backend);
@@ -158,19 +129,18 @@ impl Discovery {
 
     /// Intel's adapter is two files, which decide between them which one serves the hardware. Urox's replaces both.
     fn load_level_zero(&mut self, asked: &[PathBuf], urox: &[PathBuf], others: &[PathBuf]) {
-        let choice = LevelZeroChoice::from_environment().inspect_err(|problem| log::warn(problem));
-        let choice = choice.unwrap_or(LevelZeroChoice::Auto);
+        let choice = settings::LEVEL_ZERO.get().unwrap_or_default();
         let folders = match choice {
-            LevelZeroChoice::Auto => [asked, others].concat(),
-            LevelZeroChoice::Intel => others.to_vec(),
-            LevelZeroChoice::Urox => Vec::new(),
+            LevelZero::Auto => [asked, others].concat(),
+            LevelZero::Intel => others.to_vec(),
+            LevelZero::Urox => Vec::new(),
         };
         let mut is_served = self.load_first(UR_BACKEND_LEVEL_ZERO, "level_zero", &folders);
         let is_ours = |found: &Found| found.adapter.is_urox() && found.adapter.backend() == UR_BACKEND_LEVEL_ZERO;
         if !self.adapters.iter().any(is_ours) {
             is_served |= self.load_first(UR_BACKEND_LEVEL_ZERO, "level_zero_v2", &folders);
         }
-        if !is_served && choice != LevelZeroChoice::Intel {
+        if !is_served && choice != LevelZero::Intel {
             self.load_first(UR_BACKEND_LEVEL_ZERO, "level_zero", urox);
         }
     }

@@ -11,10 +11,10 @@ mod log;
 pub mod objects;
 pub mod release;
 pub mod run_report;
-pub mod settings;
 pub mod target;
 
 pub const SONAME: &str = "libur_loader.so.0";
 
 pub use dispatch::serve;
 pub use urox_selector as selector;
+use urox_settings as settings;

@@ -84,7 +84,7 @@ fn other_layout(release: &str, served: &Release) -> String {
 pub(crate) fn open(path: &Path) -> Result<Library, String> {
     let path = std::path::absolute(path).map_err(|error| error.to_string())?;
     check_whole(&path)?;
-    let deep_bind = if settings::is_on("UR_ADAPTERS_DEEP_BIND") { libc::RTLD_DEEPBIND } else { 0 };
+    let deep_bind = if settings::ADAPTERS_DEEP_BIND.get() == Some(true) { libc::RTLD_DEEPBIND } else { 0 };
     // SAFETY: running its initialisers is what loading an adapter or a driver means.
     let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL | deep_bind) };
     library.map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))

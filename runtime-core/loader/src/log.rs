@@ -21,7 +21,7 @@ pub fn verbose(message: impl Display) {
 }
 
 pub fn warn(message: impl Display) {
-    if is_verbose() || !settings::is_off("UROX_LOG") {
+    if is_verbose() || !settings::is_silenced() {
         print(message);
     }
 }

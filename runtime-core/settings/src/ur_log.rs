@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use crate::bare;
+use crate::{bare, read};
 
 #[derive(Default)]
 pub struct UrLog {
@@ -21,9 +21,11 @@ impl UrLog {
         };
         let path = option("output").and_then(|output| output.split_once(',')).map(|(_, path)| bare(path));
         // Every adapter and every rank may be given the same file.
-        let file = path.filter(|_| !crate::is_privileged()).and_then(|path| {
-            let complain = |error: &io::Error| _ = writeln!(io::stderr(), "urox: {name}: cannot write {path}: {error}");
-            File::options().create(true).append(true).open(path).inspect_err(complain).ok()
+        let file = path.and_then(|typed| {
+            let path = read::path(typed.as_ref()).map_err(|wanted| io::Error::other(format!("it should be {wanted}")));
+            let complain =
+                |error: &io::Error| _ = writeln!(io::stderr(), "urox: {name}: cannot write {typed}: {error}");
+            path.and_then(|path| File::options().create(true).append(true).open(path)).inspect_err(complain).ok()
         });
         Self { level: option("level").unwrap_or_default().to_lowercase(), file }
     }

@@ -20,14 +20,11 @@ enum Wanted {
 }
 
 pub fn offer(problems: &mut Vec<String>) -> Offer<Cuda> {
-    let wanted = match settings::text("UROX_SPIRV").as_deref().unwrap_or("auto") {
-        "off" => Wanted::Cuda,
-        "only" => Wanted::Spirv,
-        "on" => Wanted::Both,
-        other => {
-            if other != "auto" {
-                settings::complain("UROX_SPIRV", other, "auto, on, off or only");
-            }
+    let wanted = match settings::SPIRV.get().unwrap_or_default() {
+        settings::Spirv::Off => Wanted::Cuda,
+        settings::Spirv::Only => Wanted::Spirv,
+        settings::Spirv::On => Wanted::Both,
+        settings::Spirv::Auto => {
             // `urox run` widens the selector, and keeps the user's own here.
             let typed = settings::text("UROX_CUDA_SELECTOR");
             let is_widened = typed.is_some();

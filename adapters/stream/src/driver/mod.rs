@@ -172,7 +172,7 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// The variable that hides devices from the driver.
     const VISIBILITY_VARIABLE: &str;
     /// The variable with which users cap a work-group's memory.
-    const LOCAL_MEMORY_VARIABLE: &str;
+    const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64>;
     const ERRORS: &[KnownError];
     /// The most bytes of arguments that any kernel takes.
     const MAX_PARAMETER_BYTES: usize;

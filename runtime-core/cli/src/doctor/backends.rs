@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use urox_abi::*;
-use urox_loader::discovery::{self, Found, LEVEL_ZERO_CHOICE};
+use urox_loader::discovery::{self, Found};
 use urox_loader::inventory::{self, Listed};
 use urox_loader::library::Refusal;
 use urox_loader::selector::{self, Selector, backend_name, device_type_name};
@@ -77,7 +77,7 @@ pub fn examine(machine: &Machine, roots: &[Listed], filters: &Filters) -> Vec<Se
         let hiding_variables = UROX_BACKENDS.iter().find(|(known, _)| *known == backend).map(|(_, names)| *names);
         let adapters = machine.discovery.adapters.iter().filter(|found| found.adapter.backend() == backend);
         let mut findings: Vec<_> = adapters.flat_map(adapter).chain(failures(machine, Some(backend))).collect();
-        if findings.is_empty() && hiding_variables.is_some() && discovery::forced_files().is_empty() {
+        if findings.is_empty() && hiding_variables.is_some() && urox_settings::ADAPTERS_FORCE_LOAD.get().is_none() {
             findings.push(Status::Note.says(format_args!("{} is not installed", discovery::file_name(subject))));
         }
         if backend == UR_BACKEND_LEVEL_ZERO {
@@ -122,8 +122,8 @@ fn level_zero_in_use(machine: &Machine) -> Option<Finding> {
         None => declined.find(|failure| failure.backend == Some(UR_BACKEND_LEVEL_ZERO)).map(|_| false)?,
     };
     Some(Status::Ok.says(if is_urox {
-        format!("Urox's adapter is in use; {LEVEL_ZERO_CHOICE}=intel picks Intel's, where it is installed")
+        "Urox's adapter is in use; UROX_LEVEL_ZERO=intel picks Intel's, where it is installed".to_owned()
     } else {
-        format!("Intel's adapter is in use; {LEVEL_ZERO_CHOICE}=urox picks Urox's, which also names what is missing")
+        "Intel's adapter is in use; UROX_LEVEL_ZERO=urox picks Urox's, which also names what is missing".to_owned()
     }))
 }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 use urox_abi::*;
@@ -56,8 +56,7 @@ enum Item {
 impl<B: Backend> Pool<B> {
     /// Other libraries and processes share the device, so the pool keeps only a small part of its memory.
     pub fn new(device_memory: u64) -> Self {
-        static CHOSEN_MIB: LazyLock<Option<usize>> = LazyLock::new(|| settings::number("UROX_POOL_MIB"));
-        let limit = CHOSEN_MIB.map_or((device_memory / 32).min(2 << 30) as usize, |mib| mib.saturating_mul(1 << 20));
+        let limit = settings::POOL_SIZE.get().unwrap_or((device_memory / 32).min(2 << 30)) as usize;
         let (busy_queues, state, named, mapped) = Default::default();
         Self { registry: Mutex::new(Registry(Default::default())), busy_queues, state, limit, named, mapped }
     }

@@ -42,12 +42,11 @@ fn check_layer(name: &str) -> Outcome {
 /// # Safety
 /// The handle is null or live.
 pub unsafe fn enable_layers(handle: ur_loader_config_handle_t) {
-    let variable = settings::word("UR_ENABLE_LAYERS").to_ascii_uppercase();
-    let names = variable.split([';', ',']).map(settings::bare);
-    let layers: Vec<_> = names.filter(|name| !name.is_empty() && check_layer(name).is_ok()).collect();
+    let mut layers = settings::LAYERS.get().unwrap_or_default();
+    layers.retain(|name| check_layer(name).is_ok());
     // SAFETY: the caller's promise.
     let configured = unsafe { borrow(handle) }.is_ok_and(|config| config.tracing.load(Ordering::Relaxed));
-    if configured || layers.contains(&trace::LAYER) {
+    if configured || layers.iter().any(|name| name == trace::LAYER) {
         trace::set(true);
     }
 }

@@ -123,7 +123,7 @@ fn intels_level_zero_adapter_stays_unless_the_user_asks() {
     let without_intels = |setting| list_devices().env("UROX_LEVEL_ZERO", setting).envs([VERBOSE]).succeeded().err;
     assert!(without_intels("auto").contains("level_zero: loaded"));
     assert!(!without_intels("intel").contains("level_zero: loaded"));
-    assert_mentions(&without_intels("ours"), &["it takes auto, urox or intel"]);
+    assert_mentions(&without_intels("ours"), &["should be auto, urox or intel"]);
 }
 
 #[test]
