@@ -15,7 +15,7 @@ use urox_stream::{Driver, Gpu, Offer, driver_table};
 use crate::constants::*;
 use crate::launch_config::LaunchConfig;
 use crate::node_parameters::{Memcpy3d, MemsetNode};
-use crate::{cluster, device, errors, graph, jit, spirv};
+use crate::{cluster, device, errors, graph, jit};
 
 driver_table! {
     pub struct Cuda;
@@ -122,8 +122,8 @@ impl Driver for Cuda {
         format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
     }
 
-    fn offer(problems: &mut Vec<String>) -> Offer<Self> {
-        spirv::offer(problems)
+    fn offer(api: &Api<Self>, problems: &mut Vec<String>) -> Offer<Self> {
+        urox_spirv_platform::offer::<crate::toolchain::Nvvm>(api, problems)
     }
 
     fn target(api: &Api<Self>, device: i32) -> Result<Target> {

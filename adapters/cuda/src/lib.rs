@@ -10,7 +10,7 @@ mod jit;
 mod launch_config;
 mod node_parameters;
 mod sensors;
-mod spirv;
 mod textures;
+mod toolchain;
 
 urox_core::export_adapter!(urox_stream::Streams<crate::driver::Cuda>);

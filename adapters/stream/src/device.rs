@@ -47,7 +47,7 @@ pub fn discover<D: Driver>(problems: &mut Vec<String>) -> Vec<(Platform<D>, Vec<
         (Platform { api, translator }, gpus.iter().map(device).collect())
     };
     // The native platform goes first, so that it wins libsycl's choice where both could run the program.
-    let Offer { native, translator } = D::offer(problems);
+    let Offer { native, translator } = D::offer(api, problems);
     native.then_some(None).into_iter().chain(translator.map(Some)).map(platform).collect()
 }
 

@@ -164,6 +164,11 @@ impl Selector {
         Some(Self { accepted: accepted.chain([every_opencl_device]).collect(), discarded: discarded.collect() })
     }
 
+    /// Whether an accepting term starts with this backend, or with `*` if that is `None`.
+    pub fn has_term_for(&self, backend: Option<ur_backend_t>) -> bool {
+        self.accepted.iter().any(|pattern| pattern.backend == backend)
+    }
+
     /// Discarding a device also discards its sub-devices.
     pub fn selects(&self, device: Candidate) -> bool {
         self.accepted.iter().any(|pattern| pattern.names(device))

@@ -93,6 +93,42 @@ fn the_device_handle_is_one_that_the_opencl_loader_takes() {
 }
 
 #[test]
+fn sycls_own_kernels_and_programs_have_handles_that_come_back() {
+    let output = run(&machine(WHOLE), &[], &["double", "own_kernel", "own_program"]);
+    assert_eq!(output, "gpu on opencl\ndouble gives 4\nown_kernel gives 4\nown_program gives 4\nlibnvvm is loaded\n");
+}
+
+#[test]
+fn the_options_of_clbuildprogram_reach_the_translator() {
+    let output = run(&machine(WHOLE), &[("UROX_LOG", "debug")], &["opencl_c"]);
+    assert!(output.lines().any(|line| line.contains("linking SPIR-V") && line.contains("-DMORE=2")), "{output}");
+}
+
+#[test]
+fn so_do_the_compile_and_link_options_that_libsycl_passes() {
+    let options =
+        [("SYCL_PROGRAM_COMPILE_OPTIONS", "-DONE"), ("SYCL_PROGRAM_LINK_OPTIONS", "-DTWO"), ("UROX_LOG", "debug")];
+    let output = run(&machine(WHOLE), &options, &["plain"]);
+    let has_all = |line: &str| ["linking SPIR-V", "-DONE", "-DTWO"].iter().all(|part| line.contains(part));
+    assert!(output.lines().any(has_all), "{output}");
+}
+
+/// llama.cpp takes the platforms whose name, in lower case, has a backend that the selector names.
+#[test]
+fn the_platforms_name_has_both_backends_that_select_it() {
+    let output = run(&machine(WHOLE), &[], &["platform"]);
+    assert_eq!(output, "gpu on opencl\nUrox SPIR-V on NVIDIA GPUs (OpenCL over CUDA)\nplatform gives 2\n");
+}
+
+#[test]
+fn only_gromacs_is_told_of_a_single_sub_group_size() {
+    let home = machine(WHOLE);
+    assert_eq!(run(&home, &[], &["sub_groups"]), "gpu on opencl\n8 16 32 sub_groups gives 2\n");
+    fs::copy(&*PROGRAM, home.path().join("gmx_mpi")).unwrap();
+    assert_eq!(urox(&home, &[], &[], &["run", "./gmx_mpi", "sub_groups"]), "gpu on opencl\n32 sub_groups gives 2\n");
+}
+
+#[test]
 fn kernels_made_with_opencl_run_as_onemkl_makes_them() {
     let output = run(&machine(WHOLE), &[("SPIRV", SMALL)], &["opencl_c", "opencl_il", "opencl_bundle", "opencl_queue"]);
     let ran = "opencl_c gives 7\nopencl_il gives 6\nopencl_bundle gives 7\nopencl_queue gives -59\n";

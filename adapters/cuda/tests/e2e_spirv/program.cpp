@@ -8,6 +8,8 @@
 
 constexpr auto kOpenCl = sycl::backend::opencl;
 
+class Doubler;
+
 // Makes a kernel with OpenCL's calls, as oneMKL and dpctl.program do.
 sycl::kernel fromOpenCl(const sycl::context &context, const std::string &step) {
   const cl_context native = sycl::get_native<kOpenCl>(context);
@@ -43,6 +45,27 @@ sycl::kernel fromOpenCl(const sycl::context &context, const std::string &step) {
   return wrapped;
 }
 
+// Takes one of SYCL's own kernels out to OpenCL and back, by its own handle or by its program's.
+sycl::kernel throughOpenCl(sycl::queue &q, const std::string &step) {
+  const auto id = sycl::get_kernel_id<Doubler>();
+  const auto bundle = sycl::get_kernel_bundle<sycl::bundle_state::executable>(q.get_context(), {id});
+  cl_kernel kernel = sycl::get_native<kOpenCl>(bundle.get_kernel(id));
+  if (step == "own_program") {
+    char name[200] = {};
+    clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, sizeof name, name, nullptr);
+    clReleaseKernel(kernel);
+    const cl_program program = sycl::get_native<kOpenCl>(bundle).at(0);
+    kernel = clCreateKernel(program, name, nullptr);
+    clReleaseProgram(program);
+  }
+  sycl::kernel wrapped = sycl::make_kernel<kOpenCl>(kernel, q.get_context());
+  if (sycl::get_native<kOpenCl>(wrapped) != kernel)
+    throw sycl::exception(sycl::errc::invalid, "the wrapped kernel has another handle");
+  clReleaseKernel(kernel);
+  clReleaseKernel(kernel);
+  return wrapped;
+}
+
 int main(int argc, char **argv) {
   for (const sycl::device &gpu :
        sycl::device::get_devices(sycl::info::device_type::gpu))
@@ -62,6 +85,20 @@ int main(int argc, char **argv) {
            using Pair = float __attribute__((ext_vector_type(2)));
            sycl::ext::oneapi::experimental::printf("%v2hlf", Pair(*cell));
          }).wait();
+      if (step == "double")
+        q.single_task<Doubler>([=] { *cell *= 2; }).wait();
+      if (step == "own_kernel" || step == "own_program") {
+        const sycl::kernel kernel = throughOpenCl(q, step);
+        q.submit([&](sycl::handler &group) {
+           group.set_arg(0, cell);
+           group.single_task(kernel);
+         }).wait();
+      }
+      if (step == "platform")
+        std::cout << q.get_device().get_platform().get_info<sycl::info::platform::name>() << std::endl;
+      if (step == "sub_groups")
+        for (size_t size : q.get_device().get_info<sycl::info::device::sub_group_sizes>())
+          std::cout << size << ' ';
       if (step == "native")
         sycl::get_native<sycl::backend::opencl>(q);
       if (step == "vendor") {

@@ -217,7 +217,7 @@ pub trait Driver: Sized + Send + Sync + 'static {
     fn forget_failure() {}
 
     /// The platforms to list the GPUs on.
-    fn offer(_problems: &mut Vec<String>) -> Offer<Self> {
+    fn offer(_api: &Api<Self>, _problems: &mut Vec<String>) -> Offer<Self> {
         Offer { native: true, translator: None }
     }
 

@@ -26,7 +26,7 @@ use crate::kernel::cluster::InClusters;
 use crate::kernel::launcher::Launcher;
 use crate::program::Program;
 use crate::queue::{Enqueued, Order, Queue};
-use crate::{Code, Device, Entry, Gpu, Streams};
+use crate::{Code, Device, Entry, Gpu, StandIn, Streams};
 
 /// The drivers' numbers for a function's attributes.
 const MAX_ITEMS: i32 = 0;
@@ -43,6 +43,8 @@ pub struct Kernel<D: Driver> {
     instances: Vec<Instance<D>>,
     /// Holds the native kernel that this one wraps.
     adopted: Option<Program<D>>,
+    /// Its native handle on the SPIR-V platform.
+    stand_in: Option<Box<dyn StandIn>>,
 }
 
 /// A kernel on one GPU.
@@ -261,7 +263,13 @@ impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
             Ok(Instance { gpu, code, plain, with_offset: OnceLock::new(), for_largest_groups: Default::default() })
         };
         let instances = program.loaded().map(instance).collect::<Result<_>>()?;
-        Ok(Self { name: name.to_owned(), attributes, instances, adopted: None })
+        Ok(Self {
+            name: name.to_owned(),
+            attributes,
+            instances,
+            adopted: None,
+            stand_in: program.kernel_stand_in(name)?,
+        })
     }
 
     fn adopt(context: &Context<D>, native: usize, owned: bool) -> Result<(Self, String)> {
@@ -277,7 +285,7 @@ impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
     }
 
     fn native(&self) -> Result<usize> {
-        Ok(self.instances[0].plain.entry.function.0)
+        Ok(self.stand_in.as_ref().map_or(self.instances[0].plain.entry.function.0, |stand_in| stand_in.handle()))
     }
 
     fn native_program(&self) -> Result<Option<usize>> {

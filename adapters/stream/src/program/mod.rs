@@ -17,7 +17,7 @@ use urox_core::{Error, Pointer, Result};
 
 use crate::context::Context;
 use crate::driver::{Driver, Handle};
-use crate::{Adopted, Device, Gpu, StandIn, Streams};
+use crate::{Adopted, Device, Gpu, StandIn, Streams, Translator};
 
 /// A kernel as the driver knows it.
 #[derive(Clone)]
@@ -210,7 +210,11 @@ enum Unit {
 
 pub struct Program<D: Driver> {
     units: Vec<(&'static Gpu<D>, Unit)>,
+    /// On the SPIR-V platform, where it is the native handle. An adopted kernel's program holds the kernel's.
     stand_in: Option<Box<dyn StandIn>>,
+    translator: Option<&'static dyn Translator<D>>,
+    /// Those of each step that made it, joined by spaces.
+    options: String,
 }
 
 impl<D: Driver> Program<D> {
@@ -220,15 +224,22 @@ impl<D: Driver> Program<D> {
         native: usize,
         owned: bool,
     ) -> Option<Result<(Self, Option<CString>)>> {
-        let adopted = context.translated.as_ref()?.0.adopt_code(&context.gpus, native, owned);
+        let translator = context.translated.as_ref()?.0;
+        let adopted = translator.adopt_code(&context.gpus, native, owned);
         Some(adopted.map(|Adopted { code, kernel, stand_in }| {
             let units = context.gpus.iter().copied().zip(code.into_iter().map(Unit::Loaded)).collect();
-            (Self { units, stand_in: Some(stand_in) }, kernel)
+            (Self { units, stand_in: Some(stand_in), translator: Some(translator), options: String::new() }, kernel)
         }))
     }
 
     pub(crate) fn of_code(gpu: &'static Gpu<D>, code: Arc<dyn Code>) -> Self {
-        Self { units: vec![(gpu, Unit::Loaded(code))], stand_in: None }
+        Self { units: vec![(gpu, Unit::Loaded(code))], stand_in: None, translator: None, options: String::new() }
+    }
+
+    /// The native handle of one of its kernels, on the SPIR-V platform.
+    pub(crate) fn kernel_stand_in(&self, name: &CStr) -> Result<Option<Box<dyn StandIn>>> {
+        let both = self.translator.zip(self.stand_in.as_deref());
+        both.map(|(translator, program)| translator.kernel_stand_in(program, name)).transpose()
     }
 
     fn unit(&self, gpu: &Gpu<D>) -> Result<&Unit> {
@@ -270,9 +281,13 @@ impl Unit {
 
 impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
     fn build(_: &Context<D>, build: &Build<Streams<D>>, log: &mut String) -> Result<Self> {
+        let linked = if let Input::Objects(objects) = build.input { objects } else { &[] };
+        let own_options = build.options.to_string_lossy();
+        let options: Vec<_> = linked.iter().map(|object| &*object.options).chain([&*own_options]).collect();
+        let options = options.join(" ");
         let unit = |(index, &&Device { gpu, translator, .. }): (usize, &&Device<D>)| {
             let link = |images: &[&[u8]], log: &mut String| match translator {
-                Some(translator) => translator.link(gpu, images),
+                Some(translator) => translator.link(gpu, images, &options),
                 None => Ok(Arc::new(Module::load(gpu, images, build.options, log)?) as Arc<dyn Code>),
             };
             let unit = match (&build.input, translator, build.step) {
@@ -293,7 +308,12 @@ impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
             };
             Ok((gpu, unit))
         };
-        Ok(Self { units: build.devices.iter().enumerate().map(unit).collect::<Result<_>>()?, stand_in: None })
+        let units = build.devices.iter().enumerate().map(unit).collect::<Result<_>>()?;
+        let translator = build.devices.first().and_then(|device| device.translator);
+        let program = Self { units, stand_in: None, translator, options };
+        let code: Vec<_> = program.loaded().map(|(gpu, code)| (gpu, code.clone())).collect();
+        let stand_in = translator.filter(|_| !code.is_empty()).map(|translator| translator.program_stand_in(&code));
+        Ok(Self { stand_in, ..program })
     }
 
     fn adopt(context: &Context<D>, native: usize, owned: bool) -> Result<(Self, ur_program_binary_type_t)> {

@@ -3,7 +3,7 @@
 //! libsycl gives spir64 images only to a platform that says it is OpenCL. Queues, memory and launches are shared with
 //! the native platform; a [`Translator`] supplies the rest.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
 use urox_core::backend::{Constant, MemoryKind};
@@ -43,6 +43,12 @@ pub trait Translator<D: Driver>: Sync {
     /// Likewise for a context, from its devices' handles.
     fn context_stand_in(&self, devices: Vec<usize>) -> Box<dyn StandIn>;
 
+    /// Likewise for a program that SYCL built, from its code for each GPU.
+    fn program_stand_in(&self, code: &[(&'static Gpu<D>, Arc<dyn Code>)]) -> Box<dyn StandIn>;
+
+    /// Likewise for one of a program's kernels.
+    fn kernel_stand_in(&self, program: &dyn StandIn, name: &CStr) -> Result<Box<dyn StandIn>>;
+
     fn adopt_context(&self, native: usize, owned: bool) -> Result<Box<dyn StandIn>>;
 
     fn adopt_code(&'static self, gpus: &[&'static Gpu<D>], native: usize, owned: bool) -> Result<Adopted>;
@@ -65,7 +71,8 @@ pub trait Translator<D: Driver>: Sync {
     /// The image with its specialization constants set.
     fn specialize(&self, image: &[u8], constants: &[Constant]) -> Result<Vec<u8>>;
 
-    fn link(&'static self, gpu: &'static Gpu<D>, images: &[&[u8]]) -> Result<Arc<dyn Code>>;
+    /// `options` are those of every compile, build or link that led here, joined by spaces.
+    fn link(&'static self, gpu: &'static Gpu<D>, images: &[&[u8]], options: &str) -> Result<Arc<dyn Code>>;
 }
 
 /// Device memory that belongs to a program, and starts as zeros.

@@ -169,7 +169,6 @@ pub unsafe fn urKernelSuggestMaxCooperativeGroupCount<B: Backend>(
 }
 
 pub fn urKernelGetNativeHandle<B: Backend>(kernel: &Object<Kernel<B>>, native: Out<usize>) -> Result<()> {
-    kernel.context.check_native()?;
     native.put(kernel.inner().native()?)
 }
 

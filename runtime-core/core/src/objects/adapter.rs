@@ -140,8 +140,8 @@ impl<B: Backend> Device<B> {
         match self.platform().inner.poses_as() {
             None => Ok(()),
             Some(_) => Err(Error::unsupported(
-                "this device runs SPIR-V by translation and has no OpenCL objects of this kind, only devices, contexts \
-                 and programs; submit the work through SYCL",
+                "this device runs SPIR-V by translation and has no OpenCL objects of this kind, only devices, contexts, \
+                 programs and kernels; submit the work through SYCL",
             )),
         }
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use urox_stream::StandIn;
 
-use super::Kind;
-use super::calls::{TABLE, Table};
+use super::table::{TABLE, Table};
+use super::{Kind, Program};
 
 #[repr(C)]
 struct Object {
@@ -51,6 +51,15 @@ impl Reference {
 
     pub fn kind(&self) -> &Kind {
         &self.0.kind
+    }
+
+    /// The program that this is, or that this kernel belongs to.
+    pub fn program(&self) -> Option<&Program> {
+        match self.kind() {
+            Kind::Program(program) => Some(program),
+            Kind::Kernel(program, _) => program.program(),
+            Kind::Device(_) | Kind::Context(_) => None,
+        }
     }
 
     pub fn count(&self) -> u32 {

@@ -3,55 +3,46 @@
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
-use std::time::Instant;
 
 use parking_lot::Mutex;
 use urox_core::abi::*;
-use urox_core::image::Format;
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
-use urox_nvvm::Compiler;
 use urox_spirv::{GLOBALS_SYMBOL, Globals, Options, Program, Translation};
 use urox_stream::driver::Handle;
 use urox_stream::{Block, Code, Entry, Gpu, Module};
 
-use super::{build_failure, sm};
-use crate::driver::Cuda;
-use crate::jit;
+use crate::{Toolchain, build_failure, timed};
 
 /// Reading past a small local accessor does no harm on Intel's devices, and dpctl does it. Here it would be a fault.
 const LEAST_LOCAL_BYTES: u32 = 1024;
 
 /// A slot for each, so that different kernels compile at the same time and the same one only once.
-type Kernels = HashMap<(String, Options), Arc<Mutex<Option<Loaded>>>>;
+type Kernels<T> = HashMap<(String, Options), Arc<Mutex<Option<Loaded<T>>>>>;
 
-pub struct Translated {
-    gpu: &'static Gpu<Cuda>,
-    compiler: &'static Compiler,
+pub struct Translated<T: Toolchain> {
+    gpu: &'static Gpu<T::Driver>,
+    toolchain: &'static T,
     program: Program,
-    kernels: Mutex<Kernels>,
+    kernels: Mutex<Kernels<T>>,
     /// The kernel that the build translated to see that one can run, until it is loaded.
     tried: Mutex<Option<(String, Translation)>>,
-    globals: Mutex<Option<Block<Cuda>>>,
+    globals: Mutex<Option<Block<T::Driver>>>,
 }
 
-struct Loaded {
+struct Loaded<T: Toolchain> {
     entry: Entry,
-    _module: Module<Cuda>,
+    _module: Module<T::Driver>,
 }
 
-fn timed<T>(step: &str, work: impl FnOnce() -> T) -> T {
-    let (start, outcome) = (Instant::now(), work());
-    tracing::debug!("{step} in {} µs", start.elapsed().as_micros());
-    outcome
-}
-
-impl Translated {
-    pub fn link(gpu: &'static Gpu<Cuda>, compiler: &'static Compiler, images: &[&[u8]]) -> Result<Self> {
+impl<T: Toolchain> Translated<T> {
+    /// `options` are those of every compile, build or link that led here, joined by spaces.
+    pub fn link(gpu: &'static Gpu<T::Driver>, toolchain: &'static T, images: &[&[u8]], options: &str) -> Result<Self> {
+        tracing::debug!(options, "linking SPIR-V");
         let program = Program::link(images).map_err(build_failure)?;
         let linked = Self {
             gpu,
-            compiler,
+            toolchain,
             program,
             kernels: Mutex::default(),
             tried: Mutex::default(),
@@ -67,8 +58,8 @@ impl Translated {
         let mut reasons = Vec::new();
         for kernel in self.program.kernels() {
             match self.translate(kernel, self.options(false, None)) {
-                Ok(translation) => match self.compiler.fingerprint(&translation, sm(self.gpu)) {
-                    Ok(_) => {
+                Ok(translation) => match self.toolchain.check(self.gpu, &translation) {
+                    Ok(()) => {
                         *self.tried.lock() = Some((kernel.to_owned(), translation));
                         return Ok(());
                     }
@@ -81,7 +72,7 @@ impl Translated {
     }
 
     fn options(&self, global_offset: bool, max_items: Option<u32>) -> Options {
-        Options { sm: sm(self.gpu), global_offset, max_items }
+        Options { sm: T::sm(self.gpu), global_offset, max_items }
     }
 
     fn translate(&self, kernel: &str, options: Options) -> std::result::Result<Translation, urox_spirv::Error> {
@@ -109,19 +100,10 @@ impl Translated {
         Ok(slot.as_ref().map(|loaded| loaded.entry.clone()))
     }
 
-    fn load(&self, translation: &Translation, attributes: KernelAttributes) -> Result<Loaded> {
-        let (gpu, sm) = (self.gpu, sm(self.gpu));
-        let fingerprint = self.compiler.fingerprint(translation, sm).map_err(build_failure)?;
-        let compile = || {
-            tracing::debug!(kernel = translation.symbol, "compiling SPIR-V");
-            let ptx = timed("made PTX", || self.compiler.compile(translation, sm)).map_err(build_failure)?;
-            let mut log = String::new();
-            timed("made machine code", || jit::link(&gpu.bind()?.driver, &[(Format::Ptx, &ptx)], None, &mut log))
-                .map_err(|error| Error::new(error.code(), format!("{error}\n{log}").trim().to_owned()))
-        };
-        let key = [fingerprint.as_bytes(), translation.ir.as_bytes()];
-        let cubin = timed("had machine code", || jit::cached(gpu, key, compile))?;
-        let module = timed("loaded", || Module::from_binary(gpu, &cubin))?;
+    fn load(&self, translation: &Translation, attributes: KernelAttributes) -> Result<Loaded<T>> {
+        let gpu = self.gpu;
+        let binary = timed("had machine code", || self.toolchain.compile(gpu, translation))?;
+        let module = timed("loaded", || Module::from_binary(gpu, &binary))?;
         let lost = |name: &str| Error::new(UR_RESULT_ERROR_INVALID_BINARY, format!("the compiled code lacks {name}"));
         let c_name = |name: &str| CString::new(name).unwrap_or_default();
         if translation.uses_globals {
@@ -157,7 +139,7 @@ impl Translated {
     }
 }
 
-impl Code for Translated {
+impl<T: Toolchain> Code for Translated<T> {
     fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
         self.load_once(kernel, self.options(with_offset, None))
     }
@@ -180,6 +162,6 @@ impl Code for Translated {
     }
 
     fn native(&self) -> Result<Handle> {
-        Err(Error::unsupported("only a program that was made with OpenCL's calls has a native handle on this device"))
+        Err(Error::unsupported("a translated program has a module for each kernel, and no single one"))
     }
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use urox_core::{Result, library, loaded};
 
-use crate::spirv::build_failure;
+use crate::build_failure;
 
 /// Where pip and oneAPI, and then conda, put it, from libsycl's folder.
 const PLACES: [&str; 2] = ["libcommon_clang.so", "intel-ocl-cpu/libcommon_clang.so"];

@@ -1,0 +1,66 @@
+//! The SPIR-V platform: a second platform on which the GPUs of a [`Driver`] run spir64 programs.
+//!
+//! libsycl gives SPIR-V only to a platform that reports OpenCL, so this one does. Its queues, memory and launches are
+//! those of `urox-stream`. All that is particular to a vendor is behind [`Toolchain`]: an adapter implements that, and
+//! returns [`offer`] from `Driver::offer`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `offer` | Decides whether a process is shown the native platform, this one, or both |
+//! | `platform` | Answers the queries that differ here, and is what `urox-stream` calls |
+//! | `opencl` | The OpenCL objects that serve as native handles |
+//! | `code` | Translates, compiles and loads a program's kernels, each on its first use |
+//!
+//! Each module uses only those below it. Locks are taken in this order: an OpenCL program's list of linked code, a
+//! kernel's slot, its program's global variables.
+
+mod code;
+mod offer;
+mod opencl;
+mod platform;
+
+pub use offer::offer;
+use urox_core::abi::UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE;
+use urox_core::image::Target;
+use urox_core::{Error, Result};
+use urox_spirv::Translation;
+use urox_stream::driver::Api;
+use urox_stream::{Driver, Gpu};
+
+/// Turns translated kernels into machine code for one vendor's GPUs.
+pub trait Toolchain: Sized + Send + Sync + 'static {
+    type Driver: Driver;
+
+    /// The vendor, as the platform's name and messages call it.
+    const BRAND: &str;
+    /// The first word of the triple of the images that the native platform runs.
+    const NATIVE_TRIPLE: &str;
+
+    /// Must be quick, since most processes compile nothing. An error says what is missing and how to get it.
+    fn find(api: &Api<Self::Driver>) -> std::result::Result<Self, String>;
+
+    /// The GPU as a device that takes SPIR-V.
+    fn target(gpu: &Gpu<Self::Driver>) -> Target;
+
+    fn has_fp16(gpu: &Gpu<Self::Driver>) -> bool;
+
+    /// What the translator is told about the GPU.
+    fn sm(gpu: &Gpu<Self::Driver>) -> u32;
+
+    /// Fails if a part that the kernel needs is not installed. It compiles nothing.
+    fn check(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Result<()>;
+
+    /// A binary that the driver loads, from the disk cache if it is there.
+    fn compile(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Result<Vec<u8>>;
+}
+
+pub fn build_failure(error: impl ToString) -> Error {
+    Error::new(UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, error.to_string())
+}
+
+/// Logs how long a step of a kernel's compilation took.
+pub fn timed<T>(step: &str, work: impl FnOnce() -> T) -> T {
+    let (start, outcome) = (std::time::Instant::now(), work());
+    tracing::debug!("{step} in {} µs", start.elapsed().as_micros());
+    outcome
+}
