@@ -365,6 +365,15 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
         }
     }
 
+    fn run_on_stream(
+        &self,
+        waits: Waits<Streams<D>>,
+        want_event: bool,
+        issue: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Enqueued<D> {
+        self.on_stream((waits, want_event), |stream| issue(stream.0).map(|()| Then::Return))
+    }
+
     fn record_time(&self, waits: Waits<Streams<D>>) -> Result<Event<D>> {
         Ok(self.mark((waits, true), false, true)?.expect("an event was asked for"))
     }

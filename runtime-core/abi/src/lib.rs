@@ -8,6 +8,7 @@
 use core::ffi::CStr;
 use core::{fmt, ops};
 
+pub mod library_call;
 mod release;
 
 pub use release::{FULL_TABLE_SLOTS, FullTable, Release, TableLayout};

@@ -9,6 +9,7 @@ mod callbacks;
 mod error;
 pub mod geometry;
 pub mod library;
+pub mod library_call;
 pub mod loaded;
 mod log_lines;
 mod logging;

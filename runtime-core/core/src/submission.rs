@@ -125,7 +125,7 @@ impl<'a, B: Backend> Submission<'a, B> {
         })
     }
 
-    pub fn queue(&self) -> &'a Queue<B> {
+    pub fn queue(&self) -> &'a Object<Queue<B>> {
         self.queue
     }
 

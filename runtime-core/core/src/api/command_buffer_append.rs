@@ -108,6 +108,9 @@ recording_calls! {
     }
 
     fn urCommandBufferAppendUSMMemcpyExp<>(place, to: Pointer, from: Pointer, size: usize) {
+        if let Some(call) = crate::library_call::Call::of_copy(to, from) {
+            return place.record(UR_COMMAND_USM_MEMCPY, Operation::Library(call));
+        }
         let context = &place.commands.context;
         let copy = Operation::Copy { to: context.memory(to, size)?, from: context.memory(from, size)?, size };
         place.record(UR_COMMAND_USM_MEMCPY, copy)

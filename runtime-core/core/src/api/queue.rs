@@ -32,7 +32,10 @@ pub fn urQueueGetInfo<B: Backend>(queue: &Object<Queue<B>>, query: QueueQuery) -
         QueueQuery::Context(reply) => reply.send(queue.context.handle()),
         QueueQuery::Device(reply) => reply.send(queue.device.handle()),
         QueueQuery::Flags(reply) => reply.send(queue.flags),
-        QueueQuery::ReferenceCount(reply) => reply.send(queue.references()),
+        QueueQuery::ReferenceCount(reply) => {
+            crate::library_call::note_asked(queue);
+            reply.send(queue.references())
+        }
         QueueQuery::Size(reply) if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE) => {
             reply.send(queue.inner.size_on_device()?)
         }

@@ -110,6 +110,11 @@ pub fn urEnqueueUSMMemcpy<B: Backend>(
     waits: Waits<B>,
     event: EventOut,
 ) -> Result<()> {
+    if let Some(call) = crate::library_call::Call::of_copy(to, from) {
+        let result = Submission::run(queue, UR_COMMAND_USM_MEMCPY, blocking, waits, event, |it| call.push(it));
+        call.release();
+        return result;
+    }
     let copy = Command::Copy { to: queue.context.memory(to, size)?, from: queue.context.memory(from, size)?, size };
     Submission::run(queue, UR_COMMAND_USM_MEMCPY, blocking, waits, event, |it| it.push(&copy))
 }

@@ -229,6 +229,17 @@ pub trait Queue<B: Backend>: Sized + Send + Sync {
     /// Returns an event if `want_event`. Borrowed data must be copied, and the work must start with no further call.
     fn enqueue(&self, command: &Command<B>, waits: Waits<B>, want_event: bool) -> Result<Option<B::Event>>;
 
+    /// Enqueues, as one command, the work that `issue` puts on the driver's stream that it is given, with the device's
+    /// context current. `issue` may block, and keeps no hold of the stream, so later commands can still be batched.
+    fn run_on_stream(
+        &self,
+        _waits: Waits<B>,
+        _want_event: bool,
+        _issue: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Result<Option<B::Event>> {
+        Err(Error::unsupported("this backend has no streams"))
+    }
+
     /// A [`Command::Marker`] whose event has times, even if the queue does not profile.
     fn record_time(&self, waits: Waits<B>) -> Result<B::Event>;
 

@@ -45,6 +45,11 @@ macro_rules! export_adapter {
                 // SAFETY: the caller passes `size` writable bytes.
                 unsafe { $crate::export::fill_extensions::<super::ExportedBackend>(size, table) }
             }
+
+            #[unsafe(no_mangle)]
+            extern "C" fn uroxTakeAskedDevice() -> i32 {
+                $crate::library_call::take_asked_device()
+            }
         }
     };
 }

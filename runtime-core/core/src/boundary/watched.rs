@@ -17,7 +17,7 @@ use super::{Object, contain};
 use crate::backend::Backend;
 use crate::objects::{Event, Kernel};
 use crate::observe::commands::{Commands, Pending};
-use crate::{Pointer, Result, logging, observe};
+use crate::{Pointer, Result, library_call, logging, observe};
 
 pub type Launch = <urox_kernel_launch_function_t as IntoIterator>::Item;
 
@@ -59,6 +59,8 @@ struct Call {
     bytes: Cell<Option<u64>>,
     /// Where a copy goes, and where it comes from.
     ends: [Cell<*const c_void>; 2],
+    /// The name of the library's call that the copy stands for, which is gone by the end.
+    library_call: Cell<Option<&'static CStr>>,
     /// Where the command's event is put: the caller's place, or else `own_event`.
     event: Cell<*mut ur_event_handle_t>,
     own_event: Cell<ur_event_handle_t>,
@@ -82,7 +84,12 @@ impl Call {
         match name {
             "hKernel" => self.kernel.set(value.downcast_ref().copied().unwrap_or_default()),
             "pDst" => self.ends[0].set(value.downcast_ref::<*mut c_void>().copied().unwrap_or_default()),
-            "pSrc" => self.ends[1].set(value.downcast_ref().copied().unwrap_or_default()),
+            "pSrc" => {
+                self.ends[1].set(value.downcast_ref().copied().unwrap_or_default());
+                let [to, from] = self.ends.each_ref().map(|end| Pointer::new(end.get()));
+                self.library_call.set(library_call::Call::of_copy(to, from).map(library_call::Call::name));
+            }
+            "size" if self.library_call.get().is_some() => {}
             // An image's region counts pixels.
             "size" | "count" | "width" | "height" | "region" if !self.function.contains("Image") => {
                 self.bytes.set(size.map(|size| size.wrapping_mul(self.bytes.get().unwrap_or(1))));
@@ -134,13 +141,17 @@ fn follow_up<B: Backend>(call: &Call) -> Result<()> {
     let name = kernel.map_or_else(|| name_of(call, &event), |kernel| kernel.name.clone());
     // A queue that came from a native one may record no times.
     if event.queue().is_some_and(|queue| queue.flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE)) {
-        let pending = Pending { event, name, is_kernel: kernel.is_some(), bytes: call.bytes.get().unwrap_or(0) };
+        let is_kernel = kernel.is_some() || call.library_call.get().is_some();
+        let pending = Pending { event, name, is_kernel, bytes: call.bytes.get().unwrap_or(0) };
         Commands::with(|commands| commands.add(pending));
     }
     Ok(())
 }
 
 fn name_of<B: Backend>(call: &Call, event: &Event<B>) -> String {
+    if let Some(name) = call.library_call.get() {
+        return name.to_string_lossy().into_owned();
+    }
     let name = call.function.trim_start_matches("ur").trim_start_matches("Enqueue").trim_end_matches("Exp");
     if !name.starts_with("USMMemcpy") {
         return name.to_owned();

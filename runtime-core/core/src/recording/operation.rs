@@ -40,6 +40,7 @@ pub(crate) enum Operation<B: Backend> {
     },
     /// A graph that the caller filled through the driver.
     Native(Box<dyn Graph<B>>),
+    Library(crate::library_call::Call),
     Nothing,
 }
 
@@ -181,6 +182,7 @@ impl<B: Backend> Operation<B> {
             Self::Prefetch { memory, size } => submission.push(&Command::Prefetch { memory, size }),
             Self::Advise { memory, size, advice } => submission.push(&Command::Advise { memory, size, advice }),
             Self::Native(ref graph) => submission.push_with(|queue, waits, event| graph.launch(queue, waits, event)),
+            Self::Library(call) => call.push(submission),
             Self::Nothing => submission.push(&Command::Marker),
         }
     }
@@ -195,6 +197,7 @@ impl<B: Backend> Operation<B> {
             Self::Launch(ref launch) if launch.is_empty() => Command::Marker,
             Self::Launch(ref launch) => return launch.for_graph(owner, |it| graph.add(&Command::Launch(it), after)),
             Self::Native(ref child) => return graph.add_graph(&**child, after),
+            Self::Library(_) => return Err(Error::unsupported("a library's call needs a stream")),
             Self::Copy { to, from, size } => Command::Copy { to, from, size },
             Self::Fill { to, ref pattern, size } => Command::Fill { to, pattern, size },
             Self::Transfer(ref ends, extent) => as_one_copy(owner, ends, extent)?,
