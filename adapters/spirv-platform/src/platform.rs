@@ -21,6 +21,8 @@ const OPENCL_VERSION: &str = "3.0";
 const IL_VERSIONS: &str = "SPIR-V_1.0 SPIR-V_1.1 SPIR-V_1.2 SPIR-V_1.3 SPIR-V_1.4 SPIR-V_1.5 SPIR-V_1.6";
 const EXTENSIONS: &str = "cl_khr_il_program cl_khr_fp64 cl_khr_int64_base_atomics cl_khr_int64_extended_atomics \
     cl_khr_subgroups cl_intel_subgroups cl_intel_required_subgroup_size";
+/// Programs take the count for Intel's execution units. llama.cpp divides by a sixteenth of it.
+const FEWEST_COMPUTE_UNITS: u32 = 16;
 
 pub struct Platform<T>(pub T);
 
@@ -128,6 +130,7 @@ impl<T: Toolchain> Translator<T::Driver> for Platform<T> {
             Extensions(reply) => {
                 reply.send(&format!("{EXTENSIONS}{}", if T::has_fp16(gpu) { " cl_khr_fp16" } else { "" }))
             }
+            MaxComputeUnits(reply) => reply.send(FEWEST_COMPUTE_UNITS.max(gpu.limits().compute_units as u32)),
             SubGroupSizesIntel(reply) => reply.send(sub_group_sizes()),
             MaxNumSubGroups(reply) => reply.send(gpu.limits().max_items as u32 / sub_group_sizes()[0]),
             LocalMemSize(reply) => reply.send((gpu.local_memory() as u64).saturating_sub(SCRATCH_BYTES.into())),
