@@ -109,9 +109,10 @@ pub fn product_manifests() -> Vec<PathBuf> {
 
 /// One of cargo's `compiler-artifact` messages.
 #[derive(Deserialize)]
-struct Artifact {
-    manifest_path: PathBuf,
-    target: workspace::Target,
+pub struct Artifact {
+    pub manifest_path: PathBuf,
+    pub target: workspace::Target,
+    pub executable: Option<PathBuf>,
     filenames: Vec<PathBuf>,
 }
 

@@ -26,8 +26,9 @@ impl Finished {
     pub fn ending(&self) -> String {
         let timed_out = self.timed_out || self.status.signal() == Some(libc::SIGALRM);
         let how = if timed_out { "ran out of time".to_owned() } else { self.status.to_string() };
-        let lines: Vec<_> =
-            self.output.lines().filter(|line| !line.starts_with("# ") && !line.ends_with("\tok")).collect();
+        let is_routine =
+            |line: &str| ["# ", "pass ", "skip "].iter().any(|start| line.starts_with(start)) || line.ends_with("\tok");
+        let lines: Vec<_> = self.output.lines().filter(|line| !is_routine(line)).collect();
         format!("{how}\n{}", lines[lines.len().saturating_sub(60)..].join("\n"))
     }
 
@@ -102,6 +103,12 @@ pub fn run_showing(
         cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
         peak_mib: usage.ru_maxrss as f64 / 1024.0,
     })
+}
+
+/// Gives this thread, and so every thread and program that it starts, the lowest priority.
+pub fn use_only_idle_time() {
+    // SAFETY: it takes no pointers. On Linux it sets the calling thread's priority, and lowering that cannot fail.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) };
 }
 
 /// Confines this thread, and so every program that it starts, to the core that it is on.

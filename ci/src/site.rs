@@ -1,7 +1,7 @@
 //! Where the things to run are: in a checkout, which builds them on demand, or in an unpacked archive.
 
-use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
 
@@ -35,7 +35,7 @@ pub struct Site {
     pub test_drivers: PathBuf,
     /// Intel's libsycl and loader, and what they need.
     pub runtime: PathBuf,
-    build_failure: OnceCell<Option<String>>,
+    build_failure: OnceLock<Option<String>>,
 }
 
 impl Site {
@@ -46,7 +46,7 @@ impl Site {
             Some(pack) => ["dist", "test-drivers", "runtime"].map(|folder| pack.join(folder)),
             None => [profile.folder(), dist::test_drivers(), Environment::Sycl.prefix().join("lib")],
         };
-        let build_failure = if options.no_build || pack.is_some() { None.into() } else { OnceCell::new() };
+        let build_failure = if options.no_build || pack.is_some() { None.into() } else { OnceLock::new() };
         Self { pack, profile, dist, test_drivers, runtime, build_failure }
     }
 

@@ -111,7 +111,7 @@ impl Environment {
             "Intel's SYCL toolchain is published for Linux on x86-64 only"
         );
         let installer = if self == Self::Python { None } else { Some(Self::Python.install()?.join("bin/python")) };
-        let _lock = workspace::lock("toolchain")?;
+        let _lock = workspace::lock(&format!("environment-{}", workspace::file_name(&prefix)))?;
         if self.is_installed() {
             return Ok(prefix);
         }

@@ -78,7 +78,7 @@ pub fn lock(name: &str) -> Result<File> {
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
-            eprintln!("Waiting for another xtask to finish with {name}");
+            eprintln!("Waiting for another task to finish with {name}");
             file.lock()?;
         }
         Err(TryLockError::Error(error)) => return Err(error.into()),

@@ -11,16 +11,16 @@ use crate::stack::Stack;
 const PROGRAM_SECONDS: u64 = 900;
 
 /// Runs the cases that the filter selects under the name `group`.
-pub fn run(tally: &mut Tally, group: &str, stack: &Stack, program: &str) {
+pub fn run(tally: &Tally, group: &str, stack: &Stack, program: &str) {
     if tally.filter.reaches(&format!("{group}/"))
-        && let Err(error) = run_selected(tally, group, stack, program)
+        && let Err(error) = tally.timed(group, || run_selected(tally, group, stack, program))
     {
         tally.fail(group, &format!("{error:#}"));
     }
 }
 
 /// Starting a GPU takes longer than most cases, so they share a process, and a new one starts only after a crash.
-fn run_selected(tally: &mut Tally, group: &str, stack: &Stack, program: &str) -> Result<()> {
+fn run_selected(tally: &Tally, group: &str, stack: &Stack, program: &str) -> Result<()> {
     let program = stack.site.program(program)?;
     let listing = tally.runner.run(stack.bare_command(&program)?.arg("--list"), 60)?.succeeded()?.output;
     let asked_for_soak = tally.filter.prefixes().iter().any(|prefix| prefix.contains("/soak"));

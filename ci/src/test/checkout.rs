@@ -1,4 +1,4 @@
-//! The steps that need the sources: linters, headers and Rust's tests.
+//! The steps that need the sources: linters, headers and unit tests.
 
 use std::ffi::OsStr;
 use std::process::Command;
@@ -8,13 +8,15 @@ use anyhow::Result;
 use super::tally::{Runner, Tally};
 use crate::dist::Profile;
 use crate::site::Site;
-use crate::toolchain::{self, Environment};
+use crate::toolchain::Environment;
 use crate::{generate, package, workspace};
 
 /// For a step that compiles Rust from nothing on two cores.
-const BUILD_SECONDS: u64 = 1800;
+pub const BUILD_SECONDS: u64 = 1800;
+/// For all unit tests, once they are built.
+const UNIT_SECONDS: u64 = 600;
 
-fn tool(program: impl AsRef<OsStr>, arguments: &str) -> Command {
+pub fn tool(program: impl AsRef<OsStr>, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.args(arguments.split_whitespace()).current_dir(workspace::root());
     command
@@ -24,18 +26,18 @@ fn succeeds(runner: Runner, command: &mut Command) -> Result<()> {
     runner.run(command, BUILD_SECONDS)?.succeeded().map(drop)
 }
 
-pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
+pub fn run(tally: &Tally, site: &Site) {
     lint(tally);
     headers(tally);
     let tests = tally.filter.below("unit");
     tally.suite("unit", |runner| {
-        runner.run(tool("cargo", "test --workspace --no-fail-fast --quiet --").args(tests), BUILD_SECONDS)
+        succeeds(runner, &mut tool("cargo", "test --workspace --no-run --quiet"))?;
+        runner.run(tool("cargo", "test --workspace --no-fail-fast --quiet --").args(tests), UNIT_SECONDS)
     });
     old_glibc(tally, site);
-    end_to_end(tally, site)
 }
 
-fn old_glibc(tally: &mut Tally, site: &Site) {
+fn old_glibc(tally: &Tally, site: &Site) {
     if !tally.filter.selects("glibc") {
         return;
     }
@@ -47,7 +49,7 @@ fn old_glibc(tally: &mut Tally, site: &Site) {
     }
 }
 
-fn lint(tally: &mut Tally) {
+fn lint(tally: &Tally) {
     let python_tool = |name: &str, arguments: &str| {
         Environment::Python.install().map(|prefix| tool(prefix.join("bin").join(name), arguments))
     };
@@ -75,7 +77,7 @@ fn lint(tally: &mut Tally) {
     });
 }
 
-fn headers(tally: &mut Tally) {
+fn headers(tally: &Tally) {
     tally.check("headers/current", |_| generate::check());
     for (language, standard) in [("c", "c11"), ("c++", "c++17")] {
         tally.check(&format!("headers/{standard}"), |runner| {
@@ -85,30 +87,4 @@ fn headers(tally: &mut Tally) {
             succeeds(runner, compiler.args(workspace::entries(&workspace::root().join("include"))?))
         });
     }
-}
-
-fn end_to_end(tally: &mut Tally, site: &Site) -> Result<()> {
-    for package in workspace::packages()? {
-        for target in package.targets.iter().filter(|target| target.kind == ["test"] && target.name.starts_with("e2e"))
-        {
-            let name = format!("e2e/{}/{}", package.name, target.name);
-            let tests = tally.filter.below(&name);
-            if tally.filter.selects(&name) || !tests.is_empty() {
-                tally.build(site);
-            }
-            tally.suite(&name, |runner| {
-                toolchain::install_all(&Environment::ALL)?;
-                let mut cargo =
-                    tool("cargo", &format!("test --quiet --package {} --test {}", package.name, target.name));
-                cargo.arg("--").args(tests).env("UROX_TOOLCHAIN", Environment::Sycl.prefix());
-                cargo.env("UROX_DIST", &site.dist).env("UROX_TEST_DRIVERS", &site.test_drivers);
-                cargo.env("UROX_CACHE_DIR", site.test_cache());
-                if target.name == "e2e_packages" {
-                    cargo.env("UROX_PACKAGES", package::make(site, &package::SHIPPED)?);
-                }
-                runner.run(&mut cargo, BUILD_SECONDS)
-            });
-        }
-    }
-    Ok(())
 }

@@ -5,40 +5,40 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::cases;
 use super::tally::{Runner, Tally};
+use super::{cases, conformance, side_by_side};
 use crate::device::Device::{self, Cpu, Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv, FakeHip, HipOnCuda, LevelZero, Pocl};
 use crate::process::Finished;
 use crate::programs::{CASES_PREFIX, HIP_PREFIX, LOCAL_GPU, SINGLE_IMAGES, SPIR64_PREFIX};
 use crate::site::{self, Site};
-use crate::stack::{Loader, Stack, no_driver_complaint};
+use crate::stack::{Loader, Stack};
 
 const PROGRAM_SECONDS: u64 = 300;
-const SYCL_DEVICES: [Device; 9] = [Cuda, CudaSpirv, HipOnCuda, Cpu, Pocl, LevelZero, FakeCuda, FakeCudaSpirv, FakeHip];
 /// PoCL lacks device globals and many of Intel's SPIR-V extensions.
 const CASES_FOR_POCL: [&str; 10] =
     ["buffers", "bundles", "graphs", "kernels", "lifetimes", "queues", "random", "usm", "pools", "textures"];
+const PROBES: [&str; 8] =
+    ["overheads", "programs", "graphs", "temporaries", "textures", "sweeps", "image_mismatch", "demo"];
 const GROUPS: [&str; 6] = ["conformance/", "sycl/", "probes/", "intel-loader/", "images/", "relocated"];
 
-pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
+pub fn run(tally: &Tally, site: &Site) -> Result<()> {
     if GROUPS.iter().any(|group| tally.filter.reaches(group)) {
         tally.build(site);
     }
     if tally.filter.selects("sycl/") {
-        // Only to use every core: each step reports its own program's errors.
-        _ = site.compile(&[site.programs_named(CASES_PREFIX)?, site.programs_named(HIP_PREFIX)?].concat());
+        tally.timed("compiling programs", || compile_programs(site));
     }
-    // The suite's own end-to-end test covers every device that needs no GPU.
-    for device in [Cuda, CudaSpirv, HipOnCuda, Device::NvidiaOpencl] {
-        let (name, stack) = (format!("conformance/{}", device.name()), Stack::urox(site, device));
-        if is_present(tally, &name, site, device) {
-            let cases = tally.filter.below(&name);
-            tally.suite(&name, |runner| conformance(runner, &stack, &cases));
-        }
-    }
-    for device in SYCL_DEVICES {
-        sycl_programs(tally, &Stack::urox(site, device))?;
-    }
+    let steps = |device| {
+        conformance::run(tally, site, device);
+        if device == Device::NvidiaOpencl { Ok(()) } else { sycl_programs(tally, &Stack::urox(site, device)) }
+    };
+    [Cuda, CudaSpirv, HipOnCuda, Device::NvidiaOpencl].into_iter().try_for_each(steps)?;
+    // A kernel that holds a CPU device spins on a core, so those devices take turns.
+    let (on_the_cpu, simulated) = side_by_side(
+        || [Cpu, Pocl, LevelZero].into_iter().try_for_each(steps),
+        || [FakeCuda, FakeCudaSpirv, FakeHip].into_iter().try_for_each(steps),
+    );
+    on_the_cpu.and(simulated)?;
     for device in [Cuda, FakeCuda] {
         let name = format!("probes/{}/ur_launch", device.name());
         if is_present(tally, &name, site, device) {
@@ -55,7 +55,15 @@ pub fn run(tally: &mut Tally, site: &Site) -> Result<()> {
     Ok(())
 }
 
-pub fn run_on_peer(tally: &mut Tally, site: &Site, peer: Option<&Path>) -> Result<()> {
+/// Compiles the SYCL programs on every core. Each step reports its own program's errors.
+pub fn compile_programs(site: &Site) {
+    let prefixes = [CASES_PREFIX, HIP_PREFIX, SPIR64_PREFIX];
+    let mut names = PROBES.map(String::from).to_vec();
+    names.extend(prefixes.iter().flat_map(|prefix| site.programs_named(prefix).unwrap_or_default()));
+    _ = site.compile(&names);
+}
+
+pub fn run_on_peer(tally: &Tally, site: &Site, peer: Option<&Path>) -> Result<()> {
     let given = peer.is_some() || site.is_packed();
     for &device in if given { &[Cuda][..] } else { &[Cpu, LevelZero] } {
         if let Some(stack) = Stack::peer(site, device, peer)? {
@@ -66,30 +74,18 @@ pub fn run_on_peer(tally: &mut Tally, site: &Site, peer: Option<&Path>) -> Resul
 }
 
 /// Whether the steps under `group` can run. An archive is made for a GPU, so there it is quiet about the rest.
-fn is_present(tally: &mut Tally, group: &str, site: &Site, device: Device) -> bool {
+pub fn is_present(tally: &Tally, group: &str, site: &Site, device: Device) -> bool {
     let wanted = device.is_real_gpu()
         || !site.is_packed()
         || tally.filter.prefixes().iter().any(|prefix| prefix.contains(&device.name()));
     let absence = device.why_absent(site);
     if wanted && tally.filter.reaches(group) {
-        absence.inspect(|why| tally.skip(group.trim_end_matches('/'), why));
+        absence.inspect(|why| tally.skip_absent(group.trim_end_matches('/'), why));
     }
     wanted && absence.is_none()
 }
 
-fn conformance(runner: Runner, stack: &Stack, cases: &[String]) -> Result<Finished> {
-    let mut suite = stack.bare_command(&stack.site.dist.join("bin/urox-conformance"))?;
-    suite.arg("--adapter").arg(stack.site.adapter(stack.device.backend())).args(["--timeout", "30"]);
-    if stack.device == CudaSpirv {
-        suite.args(["--device", "opencl:gpu"]).env("UROX_SPIRV", "only");
-    }
-    suite.args(runner.verbose.then_some("--verbose")).args(cases);
-    let finished = runner.run(&mut suite, 3 * PROGRAM_SECONDS)?;
-    no_driver_complaint(&finished)?;
-    Ok(finished)
-}
-
-fn sycl_programs(tally: &mut Tally, stack: &Stack) -> Result<()> {
+fn sycl_programs(tally: &Tally, stack: &Stack) -> Result<()> {
     let device = stack.device.name();
     if is_present(tally, &format!("sycl/{device}/"), stack.site, stack.device) {
         let prefix = format!("{}{CASES_PREFIX}", stack.device.program_prefix());
@@ -164,14 +160,14 @@ fn benchmark(runner: Runner, stack: &Stack, program: &str, prefixes: &[&str], ro
 }
 
 /// Intel's loader calls a lone adapter directly, and goes through each handle's table with several or when told to.
-fn under_intels_loader(tally: &mut Tally, site: &Site) {
+fn under_intels_loader(tally: &Tally, site: &Site) {
     let all = ["cuda", "hip", "level_zero", "opencl"];
     for (mode, intercept) in [("direct", false), ("intercept", true)] {
         let stack = |device, backends: &[&str], bystanders| {
             let adapters = backends.iter().map(|backend| site.adapter(backend)).collect();
             Stack { site, loader: Loader::Intel { adapters, intercept }, device, bystanders }
         };
-        let mut check = |name: String, stack: Stack| {
+        let check = |name: String, stack: Stack| {
             if is_present(tally, &name, site, stack.device) {
                 tally.check(&name, |runner| overheads(runner, &stack));
             }

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::side_by_side;
 use super::tally::Tally;
 use crate::device::Device::{self, Cpu, FakeCuda, FakeHip, LevelZero, Pocl};
 use crate::programs::HIP_ARCHITECTURE;
@@ -14,7 +15,7 @@ use crate::toolchain::Environment;
 use crate::workspace;
 
 pub const GROUPS: [&str; 3] = ["faults/", "valgrind", "python/"];
-const STEP_SECONDS: u64 = 1200;
+const STEP_SECONDS: u64 = 900;
 const WHOLE_SUITE_SECONDS: u64 = 4 * 3600;
 
 /// What valgrind has time for in every run: the cases about who frees what, and when.
@@ -37,15 +38,23 @@ const NOT_UNDER_VALGRIND: [&str; 11] = [
     "driver_use/",
 ];
 
-pub fn run(tally: &mut Tally, site: &Site) {
+pub fn run(tally: &Tally, site: &Site) {
     if GROUPS.iter().any(|group| tally.filter.reaches(group)) {
         tally.build(site);
     }
+    side_by_side(|| faults(tally, site), || valgrind(tally, site));
+    python(tally, site);
+}
+
+fn faults(tally: &Tally, site: &Site) {
     for device in [FakeCuda, FakeHip, LevelZero, Pocl, Cpu] {
         let name = format!("faults/{}", device.name());
         let cases = tally.filter.below(&name);
         tally.suite(&name, |runner| runner.run(&mut sweep(site, device, &cases)?, STEP_SECONDS));
     }
+}
+
+fn valgrind(tally: &Tally, site: &Site) {
     for device in [FakeCuda, FakeHip, LevelZero, Pocl] {
         let name = format!("valgrind/{}", device.name());
         let (is_named, mut cases) =
@@ -54,9 +63,13 @@ pub fn run(tally: &mut Tally, site: &Site) {
             cases = UNDER_VALGRIND.map(String::from).to_vec();
         }
         if is_named || device == FakeCuda {
-            tally.suite(&name, |runner| runner.run(under_valgrind(site, device)?.args(cases), WHOLE_SUITE_SECONDS));
+            let limit = if is_named { WHOLE_SUITE_SECONDS } else { STEP_SECONDS };
+            tally.suite(&name, |runner| runner.run(under_valgrind(site, device)?.args(cases), limit));
         }
     }
+}
+
+fn python(tally: &Tally, site: &Site) {
     for device in [Cpu, LevelZero, FakeCuda] {
         tally.suite(&format!("python/{}", device.name()), |runner| {
             let mut python = Stack::urox(site, device).command(&Environment::Python.install()?.join("bin/python"))?;
@@ -88,7 +101,7 @@ fn sweep(site: &Site, device: Device, cases: &[String]) -> Result<Command> {
         LevelZero => site.test_drivers.join("level_zero/liburox_test_level_zero.so"),
         _ => site.program("failing_opencl").inspect(|layer| _ = command.env("OPENCL_LAYERS", layer))?,
     };
-    command.args(["--timeout", "300", "--forbid-output", "test driver:", "--test-driver"]).arg(driver);
+    command.args(["--verbose", "--timeout", "300", "--forbid-output", "test driver:", "--test-driver"]).arg(driver);
     // PoCL starts quickly, so it takes all but what it lacks or compiles anew for each run.
     let on_intels_driver = ["fault_sweep/program_link", "fault_sweep/device_global"];
     match device {

@@ -39,11 +39,15 @@ fn all_refuse(t: &Session, starts: &str) -> Checked {
         |entry: &EntryPoint| starts.split_whitespace().any(|start| format!("{}(", entry.name).starts_with(start));
     let entries: Vec<_> = entry_points().into_iter().filter(named).collect();
     ensure!(!entries.is_empty(), "no entry point is named like {starts}")?;
-    entries.into_iter().try_for_each(|entry| {
-        // A call on an object that cannot exist is out of anyone's reach.
+    let mut made_a_call = false;
+    for entry in entries {
         let samples = Samples::new(t, entry)?;
-        samples.arguments(entry).map_or(Ok(()), |arguments| (entry.call)(&arguments).gives(UNSUPPORTED))
-    })
+        // A call on an object that cannot exist is out of anyone's reach.
+        let Some(arguments) = samples.arguments(entry) else { continue };
+        (entry.call)(&arguments).gives(UNSUPPORTED)?;
+        made_a_call = true;
+    }
+    require(made_a_call, "each of its calls needs an object that this device cannot make")
 }
 
 pub fn cases(cases: &mut Group) {

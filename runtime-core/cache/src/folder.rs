@@ -25,7 +25,7 @@ pub struct Entry {
     pub bytes: u64,
 }
 
-fn is_only_for(user: u32, file: &File) -> io::Result<bool> {
+pub fn is_only_for(user: u32, file: &File) -> io::Result<bool> {
     file.metadata().map(|it| it.uid() == user && it.mode() & OTHERS_WRITE == 0)
 }
 

@@ -149,14 +149,13 @@ fn another_users_folder_is_neither_read_nor_cleared() {
     assert_eq!(owner.get(&key(1)).unwrap(), b"code");
 }
 
+/// Only root could give the file away, so this asks for another user.
 #[test]
-fn another_users_entry_is_a_miss() {
+fn another_users_entry_is_not_trusted() {
     let (cache, _folder) = cache(1 << 20);
     cache.put(&key(1), b"code").unwrap();
-    if std::os::unix::fs::chown(cache.path(&key(1)), Some(cache.user + 1), None).is_err() {
-        return eprintln!("skipped: only root can give a file away");
-    }
-    assert_eq!(cache.get(&key(1)), None);
+    let entry = fs::File::open(cache.path(&key(1))).unwrap();
+    assert_eq!([cache.user, cache.user + 1].map(|user| folder::is_only_for(user, &entry).unwrap()), [true, false]);
 }
 
 #[test]

@@ -153,11 +153,16 @@ fn without_intels_compiler_only_opencl_c_fails() {
     assert!(expected.iter().all(|part| output.contains(part)), "{output}");
 }
 
+/// Has `cargo xtask test` count the calling test as skipped. `println!` would be captured.
+fn skip(why: &str) {
+    std::io::Write::write_all(&mut std::io::stdout(), format!("\ntest skipped: {why}\n").as_bytes()).unwrap();
+}
+
 #[test]
 fn a_missing_part_is_named_with_its_install_command() {
     let installed = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"].into_iter().find(|root| Path::new(root).exists());
     if let Some(root) = installed {
-        return eprintln!("skipped: the toolkit in {root} would be found");
+        return skip(&format!("the toolkit in {root} would be found"));
     }
     let output = run(&machine(&["lib64"]), &[], &["math", "plain"]);
     let expected = ["math throws", "__nv_powf", "pip install nvidia-cuda-nvcc-cu12", "plain gives 6"];

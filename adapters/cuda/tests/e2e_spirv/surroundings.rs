@@ -92,7 +92,7 @@ fn a_full_or_read_only_disk_costs_only_time() {
         .output()
         .is_ok_and(|it| it.status.success())
     {
-        return eprintln!("skipped: this user cannot mount a disk in a namespace of its own");
+        return crate::skip("this user cannot mount a disk in a namespace of its own");
     }
     let on_disk = |steps: &str| {
         let script = format!("{mount} && {steps}; find .cache -name '*.urox' | wc -l");

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::LazyLock;
@@ -56,8 +56,18 @@ fn it_ends_as_the_program_ends() {
     }
 }
 
-/// Starts a script that waits on its input, and returns once it is running.
+/// Starts a script that waits on its input, and returns once it is running. It is ended after two minutes.
+#[allow(unsafe_code)]
 fn waiting(mut shell: Command, setup: &str) -> (Child, BufReader<ChildStdout>) {
+    // SAFETY: both calls are async-signal-safe.
+    unsafe {
+        shell.pre_exec(|| {
+            // A shell cannot trap a signal that it was started with ignored, as under `nohup`.
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            libc::alarm(120);
+            Ok(())
+        })
+    };
     let script = format!("{setup}\necho ready; read line");
     let mut child = shell.arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut output = BufReader::new(child.stdout.take().unwrap());

@@ -231,9 +231,9 @@ fn the_built_wheel_serves_a_sycl_program() {
 fn from_git_pip_builds_a_wheel_that_serves_a_sycl_program() {
     assert_serves_a_sycl_program(|python| {
         let mut pip = python.pip(&["install", "--no-cache-dir", &format!("git+file://{}", checkout().display())]);
-        if is_debug_build() {
-            pip.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0").env("CARGO_PROFILE_RELEASE_LTO", "off");
-        }
+        // Optimising it all again would take minutes, and the other tests run optimised code.
+        pip.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0").env("CARGO_PROFILE_RELEASE_LTO", "off");
+        pip.env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16");
         pip.env_remove("CARGO_TARGET_DIR").succeeded();
     });
 }
