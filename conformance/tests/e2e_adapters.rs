@@ -38,7 +38,13 @@ fn cuda_keeps_to_a_cap_on_local_memory() {
 #[test]
 fn cuda_survives_a_thousand_reloads_of_the_loader() {
     let loader = folder("UROX_DIST").join("lib/libur_loader.so.0");
-    let arguments = ["--adapter", loader.to_str().unwrap(), "hosting/a_thousand_reloads", "hosting/fork_"];
+    let arguments = [
+        "--adapter",
+        loader.to_str().unwrap(),
+        "hosting/a_thousand_reloads",
+        "hosting/fork_before",
+        "hosting/fork_after",
+    ];
     passes(&arguments, &[("ONEAPI_DEVICE_SELECTOR", "cuda:*")]);
 }
 

@@ -25,7 +25,7 @@ fn environments(package: &str, target: &str) -> &'static [Environment] {
         ("urox-abi", _) => &[Sycl, Releases],
         ("urox-adapter-opencl", _) => &[Sycl, Pocl],
         ("hip-sys", _) => &[Hip],
-("urox-adapter-hip", _) => &[Sycl, Hip],
+        ("urox-adapter-hip", _) => &[Sycl, Hip],
         ("urox-adapter-level-zero" | "level-zero-sys" | "urox-loader", _) => &[Sycl, LevelZero],
         _ => &[Sycl],
     }

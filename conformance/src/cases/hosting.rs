@@ -13,12 +13,12 @@ pub fn cases(cases: &mut Group) {
         let work = || Session::open(start).and_then(|t| t.triples(&t.built(SMALL)?));
         // Asking for the adapter must not start the driver.
         adapters()?;
-        require(is_urox(), "only Urox's adapters promise this")?;
+        require(is_urox_or_its_loader(), "only Urox promises this")?;
         system::from_forked_child(work)?.during("in the child")?;
         work()
     });
     cases.add_unopened("fork_after_listing_devices", |start| {
-        require(is_urox(), "only Urox's adapters promise this")?;
+        require(is_urox_or_its_loader(), "only Urox promises this")?;
         take_errors_from(all_devices(&adapters()?)?[start.position].adapter);
         let work = || Session::open(start).and_then(|t| t.triples(&t.built(SMALL)?));
         works_or_blames_the_fork(work)?;
@@ -48,7 +48,7 @@ fn works_or_blames_the_fork(work: impl FnOnce() -> Checked) -> Checked {
 
 /// Each round makes a context and a queue, releases everything, and closes and opens the library.
 fn a_thousand_reloads(start: &Start) -> Checked {
-    require(is_urox(), "only Urox's adapters promise this")?;
+    require(is_urox_or_its_loader(), "only Urox promises this")?;
     let is_slow = |t: Session| {
         let is_gpu = t.device.get::<ur_device_type_t>(UR_DEVICE_INFO_TYPE)? == UR_DEVICE_TYPE_GPU;
         Ok(is_gpu && t.backend == UR_BACKEND_OPENCL && !t.drives_cuda_or_hip()?)

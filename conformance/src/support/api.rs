@@ -113,6 +113,13 @@ pub fn is_urox() -> bool {
     loaded().extensions.is_some()
 }
 
+/// Whether the library is one of Urox's adapters, or Urox's loader.
+pub fn is_urox_or_its_loader() -> bool {
+    // SAFETY: the symbol is not used.
+    let has_extension = |library: &Library| unsafe { library.get::<*const ()>("urKernelLaunch") }.is_ok();
+    is_urox() || loaded().library.lock().is_ok_and(|library| library.as_ref().is_some_and(has_extension))
+}
+
 /// Names the adapter that [`last_error`] asks.
 pub fn take_errors_from(adapter: super::Adapter) {
     ADAPTER.get_or_init(|| adapter);
@@ -179,7 +186,8 @@ impl Call {
 
     #[track_caller]
     fn unexpected(self, expected: &str) -> Stop {
-        let explained = self.code == UR_RESULT_ERROR_ADAPTER_SPECIFIC || (is_urox() && self.code != UR_RESULT_SUCCESS);
+        let explained = self.code == UR_RESULT_ERROR_ADAPTER_SPECIFIC
+            || (self.code != UR_RESULT_SUCCESS && is_urox_or_its_loader());
         let explanation = if explained { format!(" [{}]", last_error()) } else { String::new() };
         failure(format!("{} returned {:?}{explanation}, expected {expected}", self.function, self.code))
     }
