@@ -11,6 +11,8 @@ use urox_stream::driver::Api;
 use crate::driver::Cuda;
 use crate::jit;
 
+urox_spirv_platform::declare!(Cuda);
+
 pub struct Nvvm(Compiler);
 
 impl Toolchain for Nvvm {

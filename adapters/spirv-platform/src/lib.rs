@@ -1,19 +1,21 @@
 //! The SPIR-V platform: a second platform on which the GPUs of a [`Driver`] run spir64 programs.
 //!
 //! libsycl gives SPIR-V only to a platform that reports OpenCL, so this one does. Its queues, memory and launches are
-//! those of `urox-stream`. All that is particular to a vendor is behind [`Toolchain`]: an adapter implements that, and
-//! returns [`offer`] from `Driver::offer`.
+//! those of `urox-stream`. All that is particular to a vendor is behind [`Toolchain`]: an adapter implements that,
+//! returns [`offer`] from `Driver::offer`, and names its driver in [`declare!`].
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `offer` | Decides whether a process is shown the native platform, this one, or both |
 //! | `platform` | Answers the queries that differ here, and is what `urox-stream` calls |
+//! | `applications` | The answers that particular applications need |
 //! | `opencl` | The OpenCL objects that serve as native handles |
 //! | `code` | Translates, compiles and loads a program's kernels, each on its first use |
 //!
 //! Each module uses only those below it. Locks are taken in this order: an OpenCL program's list of linked code, a
 //! kernel's slot, its program's global variables.
 
+mod applications;
 mod code;
 mod offer;
 mod opencl;
@@ -52,6 +54,19 @@ pub trait Toolchain: Sized + Send + Sync + 'static {
 
     /// A binary that the driver loads, from the disk cache if it is there.
     fn compile(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Result<Vec<u8>>;
+}
+
+/// States in the adapter's file that it has this platform, where the loader and `urox` read it without loading that.
+#[macro_export]
+macro_rules! declare {
+    ($driver:ty) => {
+        // Being exported keeps it from the linker's garbage collection.
+        #[allow(unsafe_code)]
+        #[unsafe(no_mangle)]
+        #[unsafe(link_section = ".urox.spirv")]
+        static UROX_SPIRV_PLATFORM: [u32; 2] =
+            [<$driver as urox_stream::Driver>::KIND.0, <$driver as urox_stream::Driver>::VENDOR_ID];
+    };
 }
 
 pub fn build_failure(error: impl ToString) -> Error {

@@ -1,11 +1,7 @@
 //! Which of the two platforms to list, so that a program meets each GPU once, and as a device that it can use.
 
-use std::path::PathBuf;
-
-use object::LittleEndian as LE;
-use object::elf::FileHeader64;
-use object::read::elf::FileHeader;
 use urox_core::abi::*;
+use urox_core::image::program::triples;
 use urox_core::{loaded, settings};
 use urox_selector::{Selector, VARIABLE};
 use urox_stream::driver::Api;
@@ -62,20 +58,13 @@ fn by_selector(selector: &Selector, native: ur_backend_t, is_widened: bool) -> O
     }
 }
 
-/// DPC++ names a section after each target that a file has images for.
 fn loaded_triples() -> Vec<String> {
-    let triples = |path: &PathBuf| {
-        let file = loaded::map(path)?;
-        let sections = FileHeader64::<LE>::parse(&*file).ok()?.sections(LE, &*file).ok()?;
-        let names = sections.iter().filter_map(|section| sections.section_name(LE, section).ok());
-        let triples = names.filter_map(|name| name.strip_prefix(b"__CLANG_OFFLOAD_BUNDLE__sycl-"));
-        Some(triples.map(|triple| String::from_utf8_lossy(triple).into_owned()).collect::<Vec<_>>())
-    };
-    loaded::files().iter().filter_map(triples).flatten().collect()
+    let files = loaded::files().into_iter().filter_map(|path| loaded::map(&path));
+    files.flat_map(|file| triples(&file).into_iter().map(str::to_owned).collect::<Vec<_>>()).collect()
 }
 
 fn by_images(triples: &[String], native: &str) -> Wanted {
-    let has = |wanted: &str| triples.iter().any(|triple| triple.split('-').next() == Some(wanted));
+    let has = |wanted: &str| triples.iter().any(|triple| triple == wanted);
     match (has(native), has("spir64")) {
         (true, _) => Wanted::Native,
         (false, true) => Wanted::Spirv,
@@ -102,7 +91,7 @@ mod tests {
     #[test]
     fn otherwise_the_images_decide() {
         let of = |triples: &[&str]| by_images(&triples.iter().map(ToString::to_string).collect::<Vec<_>>(), "nvptx64");
-        assert_eq!(of(&["spir64-unknown-unknown", "nvptx64-nvidia-cuda"]), Wanted::Native);
+        assert_eq!(of(&["spir64", "nvptx64"]), Wanted::Native);
         assert_eq!(of(&["spir64"]), Wanted::Spirv);
         assert_eq!(of(&["spir64_gen"]), Wanted::Both);
     }

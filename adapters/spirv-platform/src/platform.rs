@@ -1,20 +1,20 @@
 //! What `urox-stream` asks of the platform: the queries that differ there, its native handles, and its programs.
 
 use std::ffi::CStr;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use urox_core::abi::*;
 use urox_core::backend::Constant;
 use urox_core::image::Target;
 use urox_core::info::{DeviceQuery, PlatformQuery};
-use urox_core::{Answered, Error, Result, loaded};
+use urox_core::{Answered, Error, Result};
 use urox_spirv::{SCRATCH_BYTES, SUB_GROUP_SIZES};
 use urox_stream::driver::Api;
 use urox_stream::{Adopted, Code, Driver, Gpu, StandIn, Translator};
 
 use crate::code::Translated;
 use crate::opencl::{Device, Kind, Program, Reference};
-use crate::{Toolchain, build_failure};
+use crate::{Toolchain, applications, build_failure};
 
 /// libsycl and its users read OpenCL's version from the start of these strings.
 const OPENCL_VERSION: &str = "3.0";
@@ -29,17 +29,6 @@ pub struct Platform<T>(pub T);
 /// llama.cpp looks here for each backend that the selector names. libsycl drops a name with "NVIDIA CUDA" in it.
 fn name<T: Toolchain>() -> String {
     format!("Urox SPIR-V on {} GPUs (OpenCL over {})", T::BRAND, T::Driver::NAME)
-}
-
-/// libsycl refuses a kernel that requires a size which is not listed, so all are. GROMACS alone gets the hardware's own:
-/// it aborts where a GPU that is not Intel's has several, and it has a kernel for each size that it may be given.
-fn sub_group_sizes() -> &'static [u32] {
-    static IS_GROMACS: LazyLock<bool> = LazyLock::new(|| {
-        let program = std::env::current_exe().unwrap_or_default();
-        let name = program.file_name().unwrap_or_default().to_string_lossy();
-        name == "gmx" || name.starts_with("gmx_") || loaded::folder_of("libgromacs").is_some()
-    });
-    &SUB_GROUP_SIZES[if *IS_GROMACS { SUB_GROUP_SIZES.len() - 1 } else { 0 }..]
 }
 
 /// Tells GPUs apart in objects that do not know the driver's type.
@@ -122,6 +111,7 @@ impl<T: Toolchain> Translator<T::Driver> for Platform<T> {
         native: &dyn Fn(DeviceQuery) -> Result<Answered>,
     ) -> Result<Answered> {
         use DeviceQuery::*;
+        let sub_group_sizes = applications::sub_group_sizes(&SUB_GROUP_SIZES);
         match query {
             Profile(reply) => reply.send("FULL_PROFILE"),
             Version(reply) => reply.send(&format!("OpenCL {OPENCL_VERSION} {}", gpu.description.target.architecture())),
@@ -131,8 +121,9 @@ impl<T: Toolchain> Translator<T::Driver> for Platform<T> {
                 reply.send(&format!("{EXTENSIONS}{}", if T::has_fp16(gpu) { " cl_khr_fp16" } else { "" }))
             }
             MaxComputeUnits(reply) => reply.send(FEWEST_COMPUTE_UNITS.max(gpu.limits().compute_units as u32)),
-            SubGroupSizesIntel(reply) => reply.send(sub_group_sizes()),
-            MaxNumSubGroups(reply) => reply.send(gpu.limits().max_items as u32 / sub_group_sizes()[0]),
+            SubGroupSizesIntel(reply) => reply.send(sub_group_sizes),
+            MaxNumSubGroups(reply) => reply.send(gpu.limits().max_items as u32 / sub_group_sizes[0]),
+            MaxWorkGroupSize(reply) => reply.send(applications::max_work_group_size(gpu.limits().max_items)),
             LocalMemSize(reply) => reply.send((gpu.local_memory() as u64).saturating_sub(SCRATCH_BYTES.into())),
             ProgramSetSpecializationConstants(reply) | Bfloat16ConversionsNative(reply) => reply.send(true),
             // Only native code has the built-ins for it.

@@ -89,9 +89,9 @@ pub fn selector(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     match text.parse::<Selector>() {
         Ok(selector) => {
-            for selector in selector.widened().into_iter().chain([selector]) {
+            for selector in selector.widened(&[UR_BACKEND_CUDA]).into_iter().chain([selector]) {
                 assert_eq!(selector.to_string().parse().as_ref(), Ok(&selector));
-                selector.could_select(UR_BACKEND_CUDA, UR_DEVICE_TYPE_GPU);
+                selector.could_select(UR_BACKEND_CUDA, UR_DEVICE_TYPE_GPU, urox_selector::Form::TranslatedInstead);
                 selector.unmatched_terms(&[]);
             }
         }

@@ -69,6 +69,12 @@ pub fn explain(program: &Path, devices: &[present::Device]) -> Option<String> {
     refused.map(|device| device.diagnosis(program, |verdict| verdict.to_owned())).reduce(|all, next| all + "\n" + &next)
 }
 
+/// Whether the program, or a library that it links, has device code.
+pub fn has_device_code(program: &Path) -> bool {
+    let mut files = [program.to_owned()].into_iter().chain(linked_libraries(program));
+    files.any(|path| mapped::open(&path).is_ok_and(|file| !urox_image::program::triples(&file).is_empty()))
+}
+
 /// The libraries that the dynamic linker would load for the program, in its order.
 pub fn linked_libraries(program: &Path) -> Vec<PathBuf> {
     linked::closure(program).found

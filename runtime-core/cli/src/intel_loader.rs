@@ -9,37 +9,44 @@ use urox_loader::discovery;
 use urox_loader::selector::{self, Selector};
 use urox_settings::{ADAPTERS_SEARCH_PATH, LevelZero};
 
-use crate::allowlist;
 use crate::sycl_runtime::SyclRuntime;
+use crate::{allowlist, present};
 
 /// Under the folder of libraries: the adapters that displace none of Intel's.
 pub const GPU_ADAPTERS: &str = "urox-gpu";
 
 pub type Setting = (&'static str, OsString);
 
-/// Admits no OpenCL GPU but NVIDIA's twins, and hides nothing else.
-const NO_OTHER_OPENCL_GPU: &str = "BackendName:opencl,DeviceVendorId:0x10de|BackendName:opencl,DeviceType:cpu|\
-    BackendName:cuda|BackendName:hip|BackendName:level_zero|BackendName:native_cpu";
+/// An allowlist that admits no OpenCL GPU but the translated ones, and hides nothing else.
+fn no_other_opencl_gpu() -> String {
+    let vendors = present::spirv_platforms().into_iter().map(|platform| platform.vendor_id);
+    let translated: String = vendors.map(|id| format!("BackendName:opencl,DeviceVendorId:{id:#x}|")).collect();
+    translated
+        + "BackendName:opencl,DeviceType:cpu|BackendName:cuda|BackendName:hip|BackendName:level_zero|BackendName:native_cpu"
+}
 
 /// The variables that give `selector` its meaning under Intel's loader. They do no harm under Urox's.
 pub fn selector_settings(selector: &Selector) -> Vec<Setting> {
-    let widened = selector.widened_to_gpus();
+    let widened = selector.widened_to_gpus(&present::translating_backends());
     let given = widened.as_ref().unwrap_or(selector);
     let mut settings = Vec::from_iter(prefilter_setting(given));
     if *given != Selector::default() {
         settings.push((selector::VARIABLE, given.to_string().into()));
     }
     if widened.is_some() {
-        settings.push((selector::ORIGINAL_VARIABLE, selector.to_string().into()));
+        let (name, record) = selector.widening_record(given);
+        settings.push((name, record.into()));
     }
     if given != selector && !allowlist::is_chosen_by_user() {
-        settings.push((allowlist::VARIABLE, NO_OTHER_OPENCL_GPU.into()));
+        settings.push((allowlist::VARIABLE, no_other_opencl_gpu().into()));
     }
     settings
 }
 
 pub fn prefilter_setting(given: &Selector) -> Option<Setting> {
-    given.misleads_intels_prefilter().then(|| (urox_settings::PRELOAD_FILTER.name(), "0".into()))
+    given
+        .misleads_intels_prefilter(&present::translating_backends())
+        .then(|| (urox_settings::PRELOAD_FILTER.name(), "0".into()))
 }
 
 /// The user's search path, then Urox's adapters. Intel's loader takes whatever it finds there before its own.

@@ -4,11 +4,13 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use urox_abi::ur_backend_t;
 use urox_image::Target;
 use urox_loader::discovery::{Discovery, Folders};
 use urox_loader::inventory::{self, Listed};
 use urox_loader::release::Identity;
 use urox_loader::selector::Selector;
+use urox_loader::spirv_platform::SpirvPlatform;
 
 use crate::sycl_runtime::SyclRuntime;
 
@@ -45,6 +47,16 @@ pub fn library_folder() -> Result<PathBuf> {
     let program = env::current_exe().context("cannot tell where urox is installed")?;
     let prefix = program.ancestors().nth(2).context("urox must be in the bin folder of its installation")?;
     Ok(prefix.join(if prefix.join(WHEEL_LIBRARIES).is_dir() { WHEEL_LIBRARIES } else { "lib" }))
+}
+
+/// Those of the adapters that a program under `urox run` could load.
+pub fn spirv_platforms() -> Vec<SpirvPlatform> {
+    Folders { urox: library_folder().ok(), runtime: None }.spirv_platforms()
+}
+
+/// The backends that have one of those.
+pub fn translating_backends() -> Vec<ur_backend_t> {
+    spirv_platforms().iter().map(|platform| platform.backend).collect()
 }
 
 pub struct Machine {

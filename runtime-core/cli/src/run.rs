@@ -106,12 +106,12 @@ fn prepare(command: &mut Command, program: &Path, linked: Option<&SyclRuntime>) 
 
     // libsycl parses the selector too, and throws at spaces, quotes and an empty value.
     let selector = Selector::from_environment()?;
-    command.env_remove(selector::VARIABLE).env_remove(selector::ORIGINAL_VARIABLE);
+    command.env_remove(selector::VARIABLE).env_remove(selector::WIDENING_VARIABLE);
     let is_built_in = identity.is_some_and(|identity| identity.has_loader_built_in());
     if is_built_in {
         command.envs(intel_loader::selector_settings(&selector));
-    } else if let Some(widened) = selector.widened() {
-        command.env(selector::VARIABLE, widened.to_string()).env(selector::ORIGINAL_VARIABLE, selector.to_string());
+    } else if let Some(widened) = selector.widened(&present::translating_backends()) {
+        command.env(selector::VARIABLE, widened.to_string()).envs([selector.widening_record(&widened)]);
     } else if selector != Selector::default() {
         command.env(selector::VARIABLE, selector.to_string());
     }
@@ -159,10 +159,22 @@ fn review(program: &Path, runtime: &SyclRuntime, status: ExitStatus, report: &st
         let advice = format!("if it found no device, `urox doctor {}` says why", program.display());
         print_error(Tone::Warning, format_args!("the program aborted before it made a queue; {advice}"));
     } else if (aborted || status.code().is_some_and(|code| code != 0))
-        && let Some(explanation) = missing_code(program, runtime, report)
+        && let Some(explanation) = missing_code(program, runtime, report).or_else(|| late_kernels(program, report))
     {
         print_error(Tone::Bad, explanation);
     }
+}
+
+/// A program with no kernels of its own sees a GPU on both platforms, and libsycl gives SPIR-V to only one of them.
+fn late_kernels(program: &Path, report: &str) -> Option<String> {
+    let is_used = |name: &&str| report.lines().any(|line| line.split(' ').next() == Some(name));
+    let native = present::translating_backends().into_iter().map(selector::backend_name).find(is_used)?;
+    (!check::has_device_code(program)).then(|| {
+        format!(
+            "the program has no kernels of its own, and made a queue on a {native} device, which takes no SPIR-V; \
+             if it loads plug-ins that were built for spir64, set UROX_SPIRV=only"
+        )
+    })
 }
 
 /// libsycl gives up without asking the adapter when a program has no code of a device's kind, so nobody else can say.

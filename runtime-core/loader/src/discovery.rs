@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use urox_abi::*;
+use urox_loaded::origin_of;
 use urox_settings::LevelZero;
 
 use crate::library::{self, Refusal};
 use crate::objects::Adapter;
-use crate::selector::{self, Selector};
-use crate::{SONAME, log, settings};
+use crate::selector::{self, Form, Selector};
+use crate::spirv_platform::SpirvPlatform;
+use crate::{LOG, SONAME, settings};
 
 const OPENCL_LIBRARY: &str = "libOpenCL.so.1";
 
@@ -42,13 +44,28 @@ pub struct Folders {
 impl Folders {
     pub(crate) fn of_this_process() -> Self {
         // If the loader is reached through a link, its adapters are beside the real file.
-        let loader = library::folder_of_loaded(SONAME).map(|folder| folder.join(SONAME));
+        let loader = origin_of(SONAME.as_ref()).map(|folder| folder.join(SONAME));
         let urox = loader.and_then(|file| Some(file.canonicalize().unwrap_or(file).parent()?.to_owned()));
         let libsycl = crate::api::loaded_libsycl();
-        Self {
-            urox,
-            runtime: libsycl.and_then(|(file, _)| library::folder_of_loaded(&file.file_name()?.to_string_lossy())),
-        }
+        Self { urox, runtime: libsycl.and_then(|(file, _)| origin_of(file.file_name()?)) }
+    }
+
+    /// The SPIR-V platforms of the adapter files that could be loaded. None is loaded to tell.
+    pub fn spirv_platforms(&self) -> Vec<SpirvPlatform> {
+        let folders = self.searched();
+        let names = BACKENDS.map(|(backend, _)| file_name(selector::backend_name(backend)));
+        let found = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        let files = settings::ADAPTERS_FORCE_LOAD.get().unwrap_or_default().into_iter().chain(found);
+        let mut platforms: Vec<_> = files.filter_map(|file| SpirvPlatform::declared_in(&file)).collect();
+        platforms.sort_by_key(|platform| platform.backend.0);
+        platforms.dedup();
+        platforms
+    }
+
+    /// All that are searched for adapters, in order.
+    fn searched(&self) -> Vec<PathBuf> {
+        let asked = settings::ADAPTERS_SEARCH_PATH.get().unwrap_or_default();
+        [asked, Vec::from_iter(self.urox.clone()), self.others()].concat()
     }
 
     /// Where others' adapters may be installed.
@@ -107,32 +124,38 @@ impl Discovery {
             return discovery;
         }
         let prefilter = prefilter.filter(|_| settings::PRELOAD_FILTER.get() != Some(false));
-        let (asked, others) = (settings::ADAPTERS_SEARCH_PATH.get().unwrap_or_default(), folders.others());
-        let urox = folders.urox.as_slice();
+        let searched = folders.searched();
         for (backend, device_types) in BACKENDS {
             let name = selector::backend_name(backend);
-            if prefilter.is_some_and(|selector| !device_types.iter().any(|t| selector.could_select(backend, *t))) {
-                log::verbose(format_args!("{name}: not loaded, since {} excludes it", selector::VARIABLE));
+            let translates =
+                || searched.iter().any(|it| SpirvPlatform::declared_in(&it.join(file_name(name))).is_some());
+            let is_wanted = |selector: &Selector| {
+                device_types.iter().any(|kind| selector.could_select(backend, *kind, Form::Native))
+                    || (selector.could_select(backend, UR_DEVICE_TYPE_GPU, Form::TranslatedInstead) && translates())
+            };
+            if !prefilter.is_none_or(is_wanted) {
+                LOG.info(format_args!("{name}: not loaded, since {} excludes it", selector::VARIABLE));
                 continue;
             }
             if backend == UR_BACKEND_OPENCL {
                 load_opencl_library(folders);
             }
             if backend == UR_BACKEND_LEVEL_ZERO {
-                discovery.load_level_zero(&asked, urox, &others);
-            } else if !discovery.load_first(backend, name, &[&asked, urox, &others].concat()) {
-                log::verbose(format_args!("{name}: there is no usable {}", file_name(name)));
+                discovery.load_level_zero(folders);
+            } else if !discovery.load_first(backend, name, &searched) {
+                LOG.info(format_args!("{name}: there is no usable {}", file_name(name)));
             }
         }
         discovery
     }
 
     /// Intel's adapter is two files, which decide between them which one serves the hardware. Urox's replaces both.
-    fn load_level_zero(&mut self, asked: &[PathBuf], urox: &[PathBuf], others: &[PathBuf]) {
+    fn load_level_zero(&mut self, folders: &Folders) {
+        let (urox, others) = (folders.urox.as_slice(), folders.others());
         let choice = settings::LEVEL_ZERO.get().unwrap_or_default();
         let folders = match choice {
-            LevelZero::Auto => [asked, others].concat(),
-            LevelZero::Intel => others.to_vec(),
+            LevelZero::Auto => [settings::ADAPTERS_SEARCH_PATH.get().unwrap_or_default(), others].concat(),
+            LevelZero::Intel => others,
             LevelZero::Urox => Vec::new(),
         };
         let mut is_served = self.load_first(UR_BACKEND_LEVEL_ZERO, "level_zero", &folders);
@@ -174,16 +197,16 @@ impl Discovery {
         for failure in &self.failures {
             let is_broken = matches!(failure.refusal, Refusal::Unusable(_));
             if is_broken && (failure.backend.is_none() || self.adapters.is_empty()) {
-                log::warn(failure);
+                LOG.warn(failure);
             } else {
-                log::verbose(failure);
+                LOG.info(failure);
             }
         }
-        if log::is_verbose() {
+        if LOG.is_verbose() {
             for Found { adapter, path } in &self.adapters {
                 let name = selector::backend_name(adapter.backend());
-                log::print(format_args!("{name}: loaded {}", path.display()));
-                adapter.diagnosis().inspect(|diagnosis| log::print(format_args!("{name}: {diagnosis}")));
+                LOG.print(format_args!("{name}: loaded {}", path.display()));
+                adapter.diagnosis().inspect(|diagnosis| LOG.print(format_args!("{name}: {diagnosis}")));
             }
         }
     }
@@ -192,13 +215,13 @@ impl Discovery {
 /// A SYCL runtime ships an OpenCL library that knows where its CPU driver is. Loading it first makes an adapter's
 /// `dlopen` by name find it. One on `LD_LIBRARY_PATH` is the user's choice, and comes before it.
 fn load_opencl_library(folders: &Folders) {
-    if library::folder_of_loaded(OPENCL_LIBRARY).is_some() {
+    if origin_of(OPENCL_LIBRARY.as_ref()).is_some() {
         return;
     }
     let files = library_path().into_iter().chain(folders.runtime.clone()).map(|folder| folder.join(OPENCL_LIBRARY));
     let opens = |file: &Path| {
         let opened = library::open(file).map(std::mem::forget);
-        opened.inspect_err(|reason| log::verbose(format_args!("cannot use {}: {reason}", file.display()))).is_ok()
+        opened.inspect_err(|reason| LOG.info(format_args!("cannot use {}: {reason}", file.display()))).is_ok()
     };
     files.filter(|file| file.exists()).any(|file| opens(&file));
 }

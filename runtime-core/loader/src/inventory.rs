@@ -29,7 +29,7 @@ impl Listed {
         format!("{}:{}", backend_name(self.backend), path.join("."))
     }
 
-    /// The selector name, marked if it is shared with the GPU whose twin this is.
+    /// The selector name, marked if it is shared with the native device.
     pub fn label(&self) -> String {
         self.selector_name() + if self.form == Form::Native { "" } else { " (SPIR-V)" }
     }
@@ -48,15 +48,17 @@ pub fn is_dropped_by_sycl(platform: Platform) -> bool {
     platform.backend() == UR_BACKEND_OPENCL && DROPPED_BY_SYCL.iter().any(|dropped| name.contains(dropped))
 }
 
-pub(crate) fn is_twin(adapter: &Adapter, platform: Platform) -> bool {
-    adapter.backend() == UR_BACKEND_CUDA && platform.backend() == UR_BACKEND_OPENCL
+/// Whether it is a SPIR-V platform: one that reports OpenCL, in an adapter of another backend.
+pub(crate) fn is_translated(adapter: &Adapter, platform: Platform) -> bool {
+    ![UR_BACKEND_OPENCL, UR_BACKEND_UNKNOWN].contains(&adapter.backend()) && platform.backend() == UR_BACKEND_OPENCL
 }
 
 /// Numbers run on across platforms. Those that libsycl drops come last, so that the others' numbers match its own.
 pub fn root_devices(adapter: &Adapter) -> Vec<Listed> {
     let mut platforms = adapter.platforms().unwrap_or_default();
     platforms.sort_by_cached_key(|platform| is_dropped_by_sycl(*platform));
-    let (twins, native): (Vec<_>, Vec<_>) = platforms.into_iter().partition(|platform| is_twin(adapter, *platform));
+    let (translated, native): (Vec<_>, Vec<_>) =
+        platforms.into_iter().partition(|platform| is_translated(adapter, *platform));
     let numbered = |platforms: Vec<Platform>, form| {
         let with_platform = |platform: Platform| platform.devices().into_iter().flatten().map(move |d| (platform, d));
         (0..).zip(platforms.into_iter().flat_map(with_platform)).map(move |(index, (platform, device))| Listed {
@@ -68,8 +70,8 @@ pub fn root_devices(adapter: &Adapter) -> Vec<Listed> {
             device,
         })
     };
-    let twin_form = if native.is_empty() { Form::TwinInstead } else { Form::TwinBeside };
-    numbered(native, Form::Native).chain(numbered(twins, twin_form)).collect()
+    let translated_form = if native.is_empty() { Form::TranslatedInstead } else { Form::TranslatedBeside };
+    numbered(native, Form::Native).chain(numbered(translated, translated_form)).collect()
 }
 
 pub(crate) fn selected_devices(adapter: &Adapter, platform: Platform, selector: &Selector) -> Vec<Device> {

@@ -7,14 +7,19 @@ pub mod discovery;
 mod dispatch;
 pub mod inventory;
 pub mod library;
-mod log;
 pub mod objects;
 pub mod release;
 pub mod run_report;
+pub mod spirv_platform;
 pub mod target;
 
-pub const SONAME: &str = "libur_loader.so.0";
+use std::sync::LazyLock;
 
 pub use dispatch::serve;
 pub use urox_selector as selector;
-use urox_settings as settings;
+use urox_settings::{self as settings, UrLog};
+
+pub const SONAME: &str = "libur_loader.so.0";
+
+/// `sycl-ls --verbose` and `SYCL_UR_TRACE=1` turn this on.
+static LOG: LazyLock<UrLog> = LazyLock::new(|| UrLog::read("UR_LOG_LOADER"));

@@ -2,12 +2,10 @@
 #![allow(unsafe_code)]
 
 use std::error::Error;
-use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io::Read;
 use std::mem::ManuallyDrop;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::ptr;
 use std::sync::OnceLock;
 
@@ -168,17 +166,4 @@ fn fill_tables(library: &Library, served: &Release) -> Result<Slots, String> {
 unsafe fn has_same_slots(given: &[usize], own: *const usize) -> bool {
     // SAFETY: a shorter table differs from ours before it ends, and reading stops there.
     !own.is_null() && given.iter().enumerate().all(|(index, slot)| *slot == 0 || unsafe { *own.add(index) } == *slot)
-}
-
-/// The folder from which this process has loaded a library, if it has.
-pub(crate) fn folder_of_loaded(soname: &str) -> Option<PathBuf> {
-    let mut folder = [0u8; libc::PATH_MAX as usize + 1];
-    // SAFETY: RTLD_NOLOAD runs nothing, and a folder that was opened is shorter than PATH_MAX.
-    unsafe {
-        let handle = Library::open(Some(soname), RTLD_LAZY | libc::RTLD_NOLOAD).ok()?.into_raw();
-        libc::dlinfo(handle, libc::RTLD_DI_ORIGIN, folder.as_mut_ptr().cast());
-        drop(Library::from_raw(handle));
-    }
-    let folder = CStr::from_bytes_until_nul(&folder).ok().filter(|folder| !folder.is_empty())?;
-    Some(PathBuf::from(OsStr::from_bytes(folder.to_bytes())))
 }

@@ -7,7 +7,7 @@ use urox_loader::selector::{BACKENDS, Candidate, Form, Selector, backend_name};
 
 const TYPES: [ur_device_type_t; 4] = [UR_DEVICE_TYPE_CPU, UR_DEVICE_TYPE_GPU, UR_DEVICE_TYPE_FPGA, UR_DEVICE_TYPE_MCA];
 
-const FORMS: [Form; 3] = [Form::Native, Form::TwinBeside, Form::TwinInstead];
+const FORMS: [Form; 3] = [Form::Native, Form::TranslatedBeside, Form::TranslatedInstead];
 
 fn native(backend: ur_backend_t, device_type: ur_device_type_t, path: &[u32]) -> Candidate<'_> {
     Candidate { backend, device_type, path, form: Form::Native }
@@ -63,7 +63,7 @@ fn selects_what_the_specification_says() {
 }
 
 #[test]
-fn a_twin_answers_to_its_gpus_name_and_to_opencl_but_has_no_opencl_index() {
+fn a_translated_device_answers_to_its_gpus_name_and_to_opencl_but_has_no_opencl_index() {
     for (value, beside, instead) in [
         ("cuda:1", false, true),
         ("cuda:0", false, false),
@@ -76,7 +76,7 @@ fn a_twin_answers_to_its_gpus_name_and_to_opencl_but_has_no_opencl_index() {
     ] {
         let selector: Selector = value.parse().unwrap();
         let selects = |form| selector.selects(Candidate { form, ..native(UR_BACKEND_CUDA, UR_DEVICE_TYPE_GPU, &[1]) });
-        assert_eq!((selects(Form::TwinBeside), selects(Form::TwinInstead)), (beside, instead), "{value}");
+        assert_eq!((selects(Form::TranslatedBeside), selects(Form::TranslatedInstead)), (beside, instead), "{value}");
     }
 }
 
@@ -137,27 +137,27 @@ proptest! {
         let paths = every_path();
         for (backend, _) in BACKENDS {
             for device_type in TYPES {
-                let forms = if backend == UR_BACKEND_CUDA { &FORMS[..] } else { &[Form::Native] };
-                let selects = |path, form| selector.selects(Candidate { backend, device_type, path, form });
-                let any_selected = paths.iter().any(|path| forms.iter().any(|form| selects(path, *form)));
-                prop_assert_eq!(selector.could_select(backend, device_type), any_selected);
+                for form in FORMS {
+                    let any_selected = paths.iter().any(|path| selector.selects(Candidate { backend, device_type, path, form }));
+                    prop_assert_eq!(selector.could_select(backend, device_type, form), any_selected);
+                }
             }
         }
     }
 
-    /// To libsycl a twin is an OpenCL GPU with any index. The loader removes those that the user did not select.
+    /// To libsycl a translated device is an OpenCL GPU with any index. The loader removes those that the user did not select.
     #[test]
-    fn widening_lets_selected_twins_through_and_changes_no_other_backend(value in selectors()) {
+    fn widening_lets_translated_devices_through_and_changes_no_other_backend(value in selectors()) {
         let selector: Selector = value.parse().unwrap();
-        let for_libsycl = selector.widened().unwrap_or(selector.clone());
+        let for_libsycl = selector.widened(&[UR_BACKEND_CUDA]).unwrap_or(selector.clone());
         let gpu = |backend, path| native(backend, UR_DEVICE_TYPE_GPU, path);
         let paths = every_path();
         for backend in [UR_BACKEND_CUDA, UR_BACKEND_HIP, UR_BACKEND_LEVEL_ZERO] {
             prop_assert!(paths.iter().all(|p| selector.selects(gpu(backend, p)) == for_libsycl.selects(gpu(backend, p))));
         }
         let roots = || paths.iter().filter(|path| path.len() == 1);
-        let twin = |path| Candidate { form: Form::TwinInstead, ..gpu(UR_BACKEND_CUDA, path) };
-        if !value.contains('.') && roots().any(|path| selector.selects(twin(path))) {
+        let translated = |path| Candidate { form: Form::TranslatedInstead, ..gpu(UR_BACKEND_CUDA, path) };
+        if !value.contains('.') && roots().any(|path| selector.selects(translated(path))) {
             prop_assert!(roots().all(|path| for_libsycl.selects(gpu(UR_BACKEND_OPENCL, path))));
         }
     }

@@ -1,17 +1,15 @@
 //! `ONEAPI_DEVICE_SELECTOR`: which devices a value selects, and which backends it can leave unloaded.
 
 mod parse;
-mod twins;
+mod widen;
 
 use std::fmt;
 
 pub use parse::SelectorError;
 use urox_abi::*;
+pub use widen::WIDENING_VARIABLE;
 
 pub const VARIABLE: &str = "ONEAPI_DEVICE_SELECTOR";
-
-/// Holds the user's selector while `VARIABLE` holds its `widened` form. `urox run` sets both.
-pub const ORIGINAL_VARIABLE: &str = "UROX_CUDA_SELECTOR";
 
 pub const BACKENDS: [(ur_backend_t, &str); 6] = [
     (UR_BACKEND_CUDA, "cuda"),
@@ -46,21 +44,15 @@ pub struct Candidate<'a> {
     pub form: Form,
 }
 
-/// libsycl gives SPIR-V only to OpenCL platforms, so the CUDA adapter also offers its GPUs on one. Such a twin has
-/// its GPU's backend and index, and also answers to `opencl:gpu`.
+/// libsycl gives SPIR-V only to OpenCL platforms, so an adapter may also list its GPUs on one, its SPIR-V platform.
+/// Such a translated device has its GPU's backend and index, and also answers to `opencl:gpu`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Native,
-    /// A twin that is listed beside its GPU, which `cuda:` terms then accept alone.
-    TwinBeside,
-    /// A twin that is listed in place of its GPU, since the program has only SPIR-V.
-    TwinInstead,
-}
-
-impl Form {
-    fn possible_in(backend: ur_backend_t) -> &'static [Self] {
-        if backend == UR_BACKEND_CUDA { &[Self::Native, Self::TwinInstead] } else { &[Self::Native] }
-    }
+    /// It is listed beside the native device, which terms with the GPU's backend then accept alone.
+    TranslatedBeside,
+    /// It is listed in place of the native device, since the program has only SPIR-V.
+    TranslatedInstead,
 }
 
 /// One device of one term, such as `opencl:0.*`. `None` is a wildcard.
@@ -79,19 +71,19 @@ impl Pattern {
     /// Whether the pattern names the device or one that it is a part of.
     fn covers(&self, device: Candidate) -> bool {
         let as_opencl = device.form != Form::Native && self.backend == Some(UR_BACKEND_OPENCL) && self.path == [None];
-        (as_opencl || self.backend.is_none_or(|backend| backend == device.backend))
+        (as_opencl || self.reaches(device.backend))
             && self.device_type.is_none_or(|device_type| device_type == device.device_type)
             && self.path.len() <= device.path.len()
             && self.path.iter().zip(device.path).all(|(wanted, index)| wanted.is_none_or(|wanted| wanted == *index))
     }
 
     fn names(&self, device: Candidate) -> bool {
-        let means_its_gpu = device.form == Form::TwinBeside && self.backend == Some(device.backend);
+        let means_its_gpu = device.form == Form::TranslatedBeside && self.backend == Some(device.backend);
         self.path.len() == device.path.len() && self.covers(device) && !means_its_gpu
     }
 
-    fn reaches_opencl(&self) -> bool {
-        self.backend.is_none_or(|backend| backend == UR_BACKEND_OPENCL)
+    fn reaches(&self, backend: ur_backend_t) -> bool {
+        self.backend.is_none_or(|own| own == backend)
     }
 }
 
@@ -122,46 +114,11 @@ impl Default for Selector {
 impl Selector {
     /// The selector in the environment. An unset or blank variable selects every root device.
     pub fn from_environment() -> Result<Self, SelectorError> {
-        Self::before_widening().map_or_else(|| Self::from_variable(VARIABLE), Ok)
+        Self::before_widening().map_or_else(Self::from_variable, Ok)
     }
 
-    fn from_variable(name: &str) -> Result<Self, SelectorError> {
-        std::env::var_os(name).unwrap_or_default().to_string_lossy().parse()
-    }
-
-    /// The selector that `urox run` widened, unless a script has set another since.
-    pub fn before_widening() -> Option<Self> {
-        let original = Self::from_variable(ORIGINAL_VARIABLE).ok()?;
-        [original.widened(), original.widened_to_gpus()]
-            .contains(&Some(Self::from_variable(VARIABLE).ok()?))
-            .then_some(original)
-    }
-
-    /// What libsycl must be given for this selector to reach twins, which it takes for OpenCL devices: one that lets
-    /// every OpenCL device through, and so leaves those to the loader. `None` if the selector can stay as it is.
-    pub fn widened(&self) -> Option<Self> {
-        let on_opencl = |patterns: &[Pattern], test: fn(&Pattern) -> bool| {
-            patterns.iter().any(|pattern| pattern.reaches_opencl() && test(pattern))
-        };
-        let takes_any_gpu = |p: &Pattern| p.path == [None] && p.device_type.is_none_or(|t| t == UR_DEVICE_TYPE_GPU);
-        let reaches_twins =
-            on_opencl(&self.accepted, takes_any_gpu) && !on_opencl(&self.discarded, |p| p.path[0].is_some());
-        // Only libsycl can present a sub-device as a root device.
-        let needs_libsycl = on_opencl(&self.accepted, |pattern| pattern.path.len() > 1);
-        if reaches_twins
-            || needs_libsycl
-            || !self.could_select_as(UR_BACKEND_CUDA, UR_DEVICE_TYPE_GPU, Form::TwinInstead)
-        {
-            return None;
-        }
-        let opencl = Some(UR_BACKEND_OPENCL);
-        let accepted = self.accepted.iter().filter(|pattern| pattern.backend != opencl).cloned();
-        let discarded = BACKENDS.iter().filter(|(backend, _)| Some(*backend) != opencl).flat_map(|&(backend, _)| {
-            let applying = self.discarded.iter().filter(move |pattern| pattern.backend.is_none_or(|b| b == backend));
-            applying.map(move |pattern| Pattern { backend: Some(backend), ..pattern.clone() })
-        });
-        let every_opencl_device = Pattern { backend: opencl, ..Pattern::every_root_device() };
-        Some(Self { accepted: accepted.chain([every_opencl_device]).collect(), discarded: discarded.collect() })
+    fn from_variable() -> Result<Self, SelectorError> {
+        std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().parse()
     }
 
     /// Whether an accepting term starts with this backend, or with `*` if that is `None`.
@@ -183,12 +140,8 @@ impl Selector {
         })
     }
 
-    /// Whether any machine could have a device of this backend and type that is selected.
-    pub fn could_select(&self, backend: ur_backend_t, device_type: ur_device_type_t) -> bool {
-        Form::possible_in(backend).iter().any(|form| self.could_select_as(backend, device_type, *form))
-    }
-
-    fn could_select_as(&self, backend: ur_backend_t, device_type: ur_device_type_t, form: Form) -> bool {
+    /// Whether any machine could have a device of this backend, type and form that is selected.
+    pub fn could_select(&self, backend: ur_backend_t, device_type: ur_device_type_t, form: Form) -> bool {
         // Of the devices that a pattern accepts, the one with unnamed indices is the hardest to discard.
         self.accepted.iter().any(|pattern| {
             let path: Vec<_> = pattern.path.iter().map(|index| index.unwrap_or(UNNAMED_INDEX)).collect();

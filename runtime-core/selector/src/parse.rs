@@ -54,8 +54,8 @@ impl FromStr for Selector {
             selector.accepted.push(Pattern::every_root_device());
         }
         // `urox run` passes on these forms, which are parsed again.
-        let forms = [selector.widened(), selector.widened_to_gpus()];
-        let length = forms.iter().flatten().chain([&selector]).map(|form| form.to_string().len()).max().unwrap_or(0);
+        let forms = [selector.with_every_opencl_device(), selector.with_opencl_gpus()];
+        let length = forms.iter().map(|form| form.to_string().len()).max().unwrap_or(0);
         if length > LONGEST_VALUE {
             let problem =
                 format!("with a term for each device it is {length} bytes long, and the limit is {LONGEST_VALUE}");

@@ -1,5 +1,6 @@
 //! Upstream's `UR_LOG_*` variables, whose values look like `level:info;output:file,/tmp/log`.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 
@@ -28,6 +29,28 @@ impl UrLog {
             path.and_then(|path| File::options().create(true).append(true).open(path)).inspect_err(complain).ok()
         });
         Self { level: option("level").unwrap_or_default().to_lowercase(), file }
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        ["info", "debug"].contains(&self.level.as_str())
+    }
+
+    /// A line for a user who has asked for details.
+    pub fn info(&self, message: impl Display) {
+        if self.is_verbose() {
+            self.print(message);
+        }
+    }
+
+    /// A line that the user needs, unless they have asked for none.
+    pub fn warn(&self, message: impl Display) {
+        if self.is_verbose() || !crate::is_silenced() {
+            self.print(message);
+        }
+    }
+
+    pub fn print(&self, message: impl Display) {
+        self.write(&format!("urox: {message}\n"));
     }
 
     /// To its file, or else to standard error. One write keeps lines whole among threads.

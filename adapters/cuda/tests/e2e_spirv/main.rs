@@ -1,5 +1,6 @@
 //! A spir64-only program on the fake GPU: which platform it meets, the cache, and what it is told when a part is missing.
 
+mod linking;
 mod surroundings;
 
 use std::path::{Path, PathBuf};
@@ -13,19 +14,24 @@ fn setting(name: &str) -> PathBuf {
     env::var_os(name).expect("run this through `cargo xtask test`").into()
 }
 
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (tools, program) =
-        (setting("UROX_TOOLCHAIN").join("bin"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("spir64"));
+/// Builds one of this folder's files, or with no `source` links the files among the `flags`.
+fn icpx(source: Option<&str>, flags: &[&str], output: &str) -> PathBuf {
+    let (tools, output) = (setting("UROX_TOOLCHAIN").join("bin"), Path::new(env!("CARGO_TARGET_TMPDIR")).join(output));
     let mut compiler = Command::new(tools.join("icpx"));
-    compiler.env("ICPXCFG", tools.join("x86_64-conda-linux-gnu-icpx.cfg")).args([
-        "-fsycl",
-        "-lOpenCL",
-        "-fsycl-device-code-split=per_kernel",
-    ]);
-    compiler.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e_spirv/program.cpp")).arg("-o").arg(&program);
-    assert!(compiler.status().unwrap().success());
-    program
-});
+    compiler.env("ICPXCFG", tools.join("x86_64-conda-linux-gnu-icpx.cfg"));
+    compiler.args(source.map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e_spirv").join(name)));
+    assert!(compiler.args(flags).arg("-o").arg(&output).status().unwrap().success());
+    output
+}
+
+static OBJECT: LazyLock<String> =
+    LazyLock::new(|| icpx(Some("program.cpp"), &["-fsycl", "-fPIC", "-c"], "spir64.o").display().to_string());
+
+fn link(flags: &[&str], output: &str) -> PathBuf {
+    icpx(None, &[&["-fsycl", "-fsycl-device-code-split=per_kernel"], flags, &["-lOpenCL"]].concat(), output)
+}
+
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| link(&[&OBJECT], "spir64"));
 
 /// A cache, and a toolkit that has only the given folders of the real one's `nvvm`.
 fn machine(parts: &[&str]) -> TempDir {
@@ -126,6 +132,16 @@ fn only_gromacs_is_told_of_a_single_sub_group_size() {
     assert_eq!(run(&home, &[], &["sub_groups"]), "gpu on opencl\n8 16 32 sub_groups gives 2\n");
     fs::copy(&*PROGRAM, home.path().join("gmx_mpi")).unwrap();
     assert_eq!(urox(&home, &[], &[], &["run", "./gmx_mpi", "sub_groups"]), "gpu on opencl\n32 sub_groups gives 2\n");
+}
+
+#[test]
+fn only_onedal_2026_is_told_of_smaller_work_groups() {
+    let home = machine(WHOLE);
+    for (library, size) in [("libonedal_dpc.so.3", 1024), ("libonedal_dpc.so.4", 512)] {
+        let library = icpx(None, &["-shared", "-xc", "/dev/null"], library);
+        let output = run(&home, &[("LD_PRELOAD", library.to_str().unwrap())], &["work_group"]);
+        assert_eq!(output, format!("gpu on opencl\nwork_group gives {size}\n"));
+    }
 }
 
 #[test]

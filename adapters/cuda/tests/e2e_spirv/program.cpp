@@ -10,6 +10,9 @@ constexpr auto kOpenCl = sycl::backend::opencl;
 
 class Doubler;
 
+// Set by host.cpp, which loads this file as a plug-in.
+sycl::queue *hostsQueue;
+
 // Makes a kernel with OpenCL's calls, as oneMKL and dpctl.program do.
 sycl::kernel fromOpenCl(const sycl::context &context, const std::string &step) {
   const cl_context native = sycl::get_native<kOpenCl>(context);
@@ -70,7 +73,7 @@ int main(int argc, char **argv) {
   for (const sycl::device &gpu :
        sycl::device::get_devices(sycl::info::device_type::gpu))
     std::cout << "gpu on " << gpu.get_backend() << std::endl;
-  sycl::queue q;
+  sycl::queue q = hostsQueue ? *hostsQueue : sycl::queue();
   float *cell = sycl::malloc_shared<float>(1, q);
   int status = 0;
   for (std::string step : std::vector<std::string>(argv + 1, argv + argc))
@@ -96,6 +99,8 @@ int main(int argc, char **argv) {
       }
       if (step == "platform")
         std::cout << q.get_device().get_platform().get_info<sycl::info::platform::name>() << std::endl;
+      if (step == "work_group")
+        *cell = q.get_device().get_info<sycl::info::device::max_work_group_size>();
       if (step == "sub_groups")
         for (size_t size : q.get_device().get_info<sycl::info::device::sub_group_sizes>())
           std::cout << size << ' ';

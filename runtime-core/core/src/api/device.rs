@@ -33,12 +33,12 @@ pub fn urDeviceGet<B: Backend>(
     list.put(handles.into_iter(), count)
 }
 
-/// `urox run` lets every twin past libsycl's selector. Urox's loader then applies the user's; under Intel's, this does.
+/// `urox run` lets every translated device past libsycl's selector. Urox's loader then applies the user's; under Intel's, this does.
 fn is_selected<B: Backend>(platform: &Platform<B>, index: usize) -> bool {
     let is_ours_to_apply = platform.inner.poses_as().is_some() && !crate::export::is_loader_ours();
     is_ours_to_apply.then(Selector::before_widening).flatten().is_none_or(|selector| {
         let has_native = Adapter::<B>::get().found().platforms.iter().any(|it| it.inner.poses_as().is_none());
-        let form = if has_native { Form::TwinBeside } else { Form::TwinInstead };
+        let form = if has_native { Form::TranslatedBeside } else { Form::TranslatedInstead };
         selector.selects(Candidate { backend: B::KIND, device_type: UR_DEVICE_TYPE_GPU, path: &[index as u32], form })
     })
 }

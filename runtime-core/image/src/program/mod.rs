@@ -8,12 +8,14 @@ mod modules;
 mod summary;
 mod survey;
 mod system;
+mod triples;
 mod twin;
 
 pub use links::{Links, links};
 pub use modules::spirv_modules;
 pub use survey::{FULL_READ_BYTES, Row, Survey, survey};
 pub use system::{SYSTEM_FOLDERS, system_libraries};
+pub use triples::triples;
 pub use twin::{Twins, may_have_closer_twin};
 
 use crate::{read::Flaw, refusal::opening};

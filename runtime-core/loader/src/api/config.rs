@@ -9,7 +9,7 @@ use urox_abi::*;
 
 use super::{Outcome, guard, require, send_bytes, trace};
 use crate::dispatch::write_output;
-use crate::{log, settings};
+use crate::{LOG, settings};
 
 /// Urox's adapters always check their arguments, so there is nothing to turn on.
 const VALIDATION_LAYER: &str = "UR_LAYER_PARAMETER_VALIDATION";
@@ -30,7 +30,7 @@ unsafe fn borrow(handle: ur_loader_config_handle_t) -> Result<ManuallyDrop<Arc<C
 
 fn check_layer(name: &str) -> Outcome {
     require(LAYERS.contains(&name), UR_RESULT_ERROR_LAYER_NOT_PRESENT).inspect_err(|_| {
-        log::warn(format_args!(
+        LOG.warn(format_args!(
             "this loader has no layer {name}. To use Intel's layers with Urox's adapters, run the program \
              without `urox run` and with UR_ADAPTERS_SEARCH_PATH naming Urox's lib folder."
         ));

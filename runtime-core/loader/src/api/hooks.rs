@@ -6,7 +6,7 @@ use urox_abi::*;
 
 use super::{guard, lifecycle};
 use crate::objects::{Device, Platform, is_urox};
-use crate::{dispatch, log, run_report};
+use crate::{LOG, dispatch, run_report};
 
 /// libsycl throws out of `get_platforms` when a count fails, which would hide every other adapter's devices.
 /// Urox's adapters fail a count only for bad arguments, so their codes stand.
@@ -17,7 +17,7 @@ unsafe fn count_failure_as_none<H>(what: &str, parent: *mut H, total: *mut u32, 
         return result;
     }
     guard(|| {
-        log::verbose(format_args!("an adapter failed to count its {what} ({result:?}), so it offers none"));
+        LOG.info(format_args!("an adapter failed to count its {what} ({result:?}), so it offers none"));
         // SAFETY: the API requires a writable output.
         unsafe { dispatch::write_output(total, 0) };
         Ok(())

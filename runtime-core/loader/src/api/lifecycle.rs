@@ -8,7 +8,7 @@ use super::{OutputList, config, guard, require, second_form, trace};
 use crate::discovery::{Discovery, Folders};
 use crate::objects::{Adapter, Device, Platform};
 use crate::selector::{Selector, SelectorError};
-use crate::{dispatch, inventory, log};
+use crate::{LOG, dispatch, inventory};
 
 struct Loaded {
     /// Kept so that every call returns the same sub-device handles. Released before the adapters.
@@ -37,8 +37,8 @@ fn loaded() -> Result<Arc<Loaded>, ur_result_t> {
 }
 
 fn load(release: Result<&'static Release, String>) -> Loaded {
-    let selector = Selector::from_environment().inspect_err(|error| log::warn(error));
-    let discovery = release.inspect_err(|refusal| log::warn(refusal)).map_or(Discovery::default(), |release| {
+    let selector = Selector::from_environment().inspect_err(|error| LOG.warn(error));
+    let discovery = release.inspect_err(|refusal| LOG.warn(refusal)).map_or(Discovery::default(), |release| {
         dispatch::serve(release);
         Discovery::run(&Folders::of_this_process(), selector.as_ref().ok())
     });
@@ -57,7 +57,7 @@ pub fn applies_selector_to(platform: Platform) -> bool {
     loaded.selector.as_ref().is_ok_and(|selector| *selector != Selector::default())
         && platform.backend() == UR_BACKEND_OPENCL
         && (loaded.is_selector_widened
-            || loaded.owner(platform).is_some_and(|owner| inventory::is_twin(owner, platform)))
+            || loaded.owner(platform).is_some_and(|owner| inventory::is_translated(owner, platform)))
 }
 
 #[unsafe(no_mangle)]

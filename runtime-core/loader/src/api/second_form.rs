@@ -2,11 +2,8 @@
 //! in `include/`, so one process can hold both.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::slice;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -42,24 +39,7 @@ for_each_second_form!(choose);
 
 /// The libsycl in this process, with the addresses of its code.
 pub fn loaded_libsycl() -> Option<(PathBuf, Range<usize>)> {
-    type Found = Option<(PathBuf, Range<usize>)>;
-    unsafe extern "C" fn look(object: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
-        // SAFETY: glibc passes a valid record with a NUL-terminated name, and `found` is the variable below.
-        unsafe {
-            let object = &*object;
-            let path = Path::new(OsStr::from_bytes(CStr::from_ptr(object.dlpi_name).to_bytes()));
-            let mut segments = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()).iter();
-            let code = segments.find(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_X != 0);
-            let Some(code) = code.filter(|_| release::is_libsycl(path)) else { return 0 };
-            let start = (object.dlpi_addr + code.p_vaddr) as usize;
-            *found.cast::<Found>() = Some((path.to_owned(), start..start + code.p_memsz as usize));
-            1
-        }
-    }
-    let mut found: Found = None;
-    // SAFETY: `look` uses the pointer only during the call.
-    unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut found).cast()) };
-    found
+    urox_loaded::file_with_code(|path, _| release::is_libsycl(path))
 }
 
 /// The release of this process's libsycl, whose calls are from now on taken as that release means them.

@@ -83,13 +83,13 @@ fn images_and_matrices_are_judged_for_our_devices_and_for_others() {
     assert_mentions(&judge(&ours, "sm_60", &ptx(80)), &["verdict=0 combinations=0", "--cuda-gpu-arch=sm_60"]);
 }
 
-/// libsycl lists devices with `urDeviceGet`, and would take `opencl:1` to mean a twin.
+/// libsycl lists devices with `urDeviceGet`, and would take `opencl:1` to mean a translated device.
 #[test]
-fn the_loader_itself_applies_the_selector_to_spirv_twins() {
+fn the_loader_itself_applies_the_selector_to_translated_devices() {
     let folder = scratch();
     let mut program = list_devices();
-    program.env("UR_ADAPTERS_FORCE_LOAD", stub_adapter(folder.path(), "cuda", &["TWINS", "CHECK_LEAKS"]));
-    program.env("EXPECT_FILTERED_GET", "1").env("UROX_CUDA_SELECTOR", "cuda:2");
+    program.env("UR_ADAPTERS_FORCE_LOAD", stub_adapter(folder.path(), "cuda", &["TRANSLATED", "CHECK_LEAKS"]));
+    program.env("EXPECT_FILTERED_GET", "1").env("UROX_SELECTOR_WIDENING", "cuda:2 to cuda:2;opencl:*");
     for (selector, expected) in [("opencl:1", ""), ("opencl:gpu;!cuda:2", "1\n"), ("cuda:2;opencl:*", "2\n")] {
         assert_eq!(program.env("ONEAPI_DEVICE_SELECTOR", selector).quiet_output(), expected, "{selector}");
     }

@@ -33,7 +33,7 @@ pub fn scratch() -> TempDir {
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", "/usr/bin:/bin").env("UROX_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
-    // Whether GPUs have SPIR-V twins depends on finding libnvvm, which differs among machines.
+    // Whether there is a SPIR-V platform depends on finding libnvvm, which differs among machines.
     command.env("UROX_SPIRV", "off");
     command
 }

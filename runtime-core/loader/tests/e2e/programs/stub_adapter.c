@@ -51,7 +51,7 @@ static ur_result_t adapter_get(uint32_t capacity, object **out, uint32_t *total)
 
 static ur_result_t backend_info(object *self, int query, size_t capacity, void *value, size_t *size) {
   ur_backend_t backend = BACKEND;
-#ifdef TWINS
+#ifdef TRANSLATED
   if (self != &adapter) backend = UR_BACKEND_OPENCL;
 #endif
   if (self != &adapter && query != UR_PLATFORM_INFO_BACKEND) return answer("stub", 5, value, size);
