@@ -1,5 +1,6 @@
 //! `test`: every check of the project, as named steps. One failure never stops the rest.
 
+mod applications;
 mod cases;
 mod checkout;
 mod conformance;
@@ -23,7 +24,7 @@ use tally::Tally;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only the steps whose names start so: lint, headers, unit, e2e, faults, valgrind, python, conformance, sycl, probes, intel-loader,
+    /// Run only the steps whose names start so: lint, headers, unit, e2e, faults, valgrind, python, applications, conformance, sycl, probes, intel-loader,
     /// images, relocated; or more of a name, such as sycl/cpu/usm
     steps: Vec<String>,
     /// Run the sycl and probes steps on another project's adapters, to tell a fault of Urox from a test's: the CUDA
@@ -73,6 +74,7 @@ fn run_in_checkout(tally: &Tally, site: &Site) -> Result<()> {
         || {
             end_to_end::run(tally, site, steps);
             reliability::run(tally, site);
+            applications::run(tally, site);
         },
         || {
             if is_everything {

@@ -23,6 +23,33 @@ static RELEASE_WHEELS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     urox_abi_generator::releases().iter().map(|release| release.wheel.as_str()).chain(["2025.2.2"]).collect()
 });
 
+/// Installed without their dependencies. The SYCL environment has Intel's runtime, and the tests need no others.
+const APPLICATION_WHEELS: &[&str] = &[
+    "cyllama-sycl==0.7.0",
+    "onednn==2025.3.0",
+    "intel-openmp==2025.3.3",
+    "gguf==0.19.0",
+    "pyyaml==6.0.5",
+    "tqdm==4.70.2",
+    "scikit-learn-intelex==2025.11.0",
+    "daal==2025.11.0",
+    "scikit-learn==1.8.0",
+    "scipy==1.18.1",
+    "numpy==2.6.0",
+    "joblib==1.6.0",
+    "cloudpickle==3.1.3",
+    "threadpoolctl==3.8.0",
+    "packaging==26.4",
+    "dpnp==0.19.1",
+    "dpctl==0.21.1",
+    "mkl==2025.3.1",
+    "onemkl-sycl-blas==2025.3.1",
+    "onemkl-sycl-dft==2025.3.1",
+    "onemkl-sycl-lapack==2025.3.1",
+    "onemkl-sycl-rng==2025.3.1",
+    "onemkl-sycl-vm==2025.3.1",
+];
+
 /// A set of packages with a prefix of its own, since they need different versions of LLVM and of the C++ library.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Environment {
@@ -35,10 +62,11 @@ pub enum Environment {
     Releases,
     OldGlibc,
     Cluster,
+    Applications,
 }
 
 impl Environment {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Python,
         Self::Sycl,
         Self::Pocl,
@@ -48,6 +76,7 @@ impl Environment {
         Self::Releases,
         Self::OldGlibc,
         Self::Cluster,
+        Self::Applications,
     ];
 
     pub fn prefix(self) -> PathBuf {
@@ -64,6 +93,7 @@ impl Environment {
             Self::Releases => "releases",
             Self::OldGlibc => "old-glibc",
             Self::Cluster => "cluster",
+            Self::Applications => "applications",
         };
         toolchain.join(NESTED).join(name)
     }
@@ -88,6 +118,8 @@ impl Environment {
             Self::Hip => &["hip-runtime-amd=6.3.3", "rocm-device-libs=6.4.3"],
             Self::OldGlibc => &["gcc_impl_linux-64=14.4", "sysroot_linux-64=2.28"],
             Self::Cluster => &["mpich=5.0", "cmake=4.4", "ninja", "pkgconf", "zsh"],
+            // cyllama needs a newer Python than the machine may have.
+            Self::Applications => &["python=3.12", "pip"],
         }
     }
 
@@ -97,7 +129,8 @@ impl Environment {
 
     /// Prefixes hold their own absolute path, so one that has been moved is installed again.
     pub fn stamp(self) -> String {
-        format!("{}\n{}\n", self.prefix().display(), self.packages().join("\n"))
+        let wheels = if self == Self::Applications { APPLICATION_WHEELS } else { &[] };
+        format!("{}\n{}\n", self.prefix().display(), [self.packages(), wheels].concat().join("\n"))
     }
 
     /// Installs this environment unless it is there already, and returns its prefix.
@@ -145,6 +178,10 @@ impl Environment {
             Self::Sycl => expose_cuda(&prefix)?,
             Self::LevelZero => add_level_zero_headers(&prefix).unwrap_or_else(do_without),
             Self::Hip => add_hip_headers(&prefix).unwrap_or_else(do_without),
+            Self::Applications => {
+                let pip = cmd!(shell, "{prefix}/bin/python -m pip install --quiet --root-user-action=ignore");
+                pip.args(["--no-deps", "--no-compile"]).args(APPLICATION_WHEELS).quiet().run()?;
+            }
             // This file only adds the prefix to every program's RPATH.
             Self::OldGlibc => {
                 let compiler = prefix.join(CONDA_GCC);
