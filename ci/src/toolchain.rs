@@ -63,10 +63,11 @@ pub enum Environment {
     OldGlibc,
     Cluster,
     Applications,
+    Nvvm,
 }
 
 impl Environment {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Python,
         Self::Sycl,
         Self::Pocl,
@@ -77,6 +78,7 @@ impl Environment {
         Self::OldGlibc,
         Self::Cluster,
         Self::Applications,
+        Self::Nvvm,
     ];
 
     pub fn prefix(self) -> PathBuf {
@@ -94,6 +96,7 @@ impl Environment {
             Self::OldGlibc => "old-glibc",
             Self::Cluster => "cluster",
             Self::Applications => "applications",
+            Self::Nvvm => "nvvm",
         };
         toolchain.join(NESTED).join(name)
     }
@@ -120,6 +123,9 @@ impl Environment {
             Self::Cluster => &["mpich=5.0", "cmake=4.4", "ninja", "pkgconf", "zsh"],
             // cyllama needs a newer Python than the machine may have.
             Self::Applications => &["python=3.12", "pip"],
+            Self::Nvvm => {
+                &["nvidia-cuda-nvcc-cu11==11.8.89", "nvidia-cuda-nvcc-cu12==12.2.140", "nvidia-nvvm==13.0.88"]
+            }
         }
     }
 
@@ -161,6 +167,12 @@ impl Environment {
             unpack
                 .run()
                 .context("cannot install from PyPI: check the network and the free disk space, then run again")?;
+        } else if let (Self::Nvvm, Some(python)) = (self, &installer) {
+            // Their files have the same names, so each package gets a folder.
+            for package in packages {
+                let folder = prefix.join(package.split('=').next().unwrap_or_default());
+                cmd!(shell, "{python} -m pip install --quiet --no-deps --target {folder} {package}").quiet().run()?;
+            }
         } else if let Some(python) = installer {
             cmd!(shell, "{python} ci/toolchain/install.py {prefix} {packages...}").quiet().run().context(
                 "cannot install from conda-forge: check the network and the free disk space, then run again",

@@ -46,6 +46,9 @@ driver_table! {
     }
 }
 
+/// CUDA 11.8, which driver 520 has. An older one is still used if it has the calls, and `urox doctor` names it.
+const OLDEST_DRIVER: i32 = 11080;
+
 /// The calls that `cuda.h` maps to a second version. The graph calls keep their first, which every driver has.
 const SECOND_VERSIONS: &[&str] = &[
     "DeviceTotalMem",
@@ -96,7 +99,7 @@ impl Driver for Cuda {
     const VENDOR: &str = "NVIDIA Corporation";
     const VENDOR_ID: u32 = 0x10de;
     const LIBRARIES: &[&str] = &["libcuda.so.1"];
-    const INSTALL_ADVICE: &str = "install a current NVIDIA driver (in a container, start it with --gpus)";
+    const INSTALL_ADVICE: &str = "install NVIDIA's driver 520 or later (in a container, start it with --gpus)";
     const VISIBILITY_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
     const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::CUDA_LOCAL_MEMORY;
     const ERRORS: &[KnownError] = errors::ERRORS;
@@ -123,6 +126,10 @@ impl Driver for Cuda {
     }
 
     fn offer(api: &Api<Self>, problems: &mut Vec<String>) -> Offer<Self> {
+        if api.version < OLDEST_DRIVER {
+            let version = Self::version_text(api.version);
+            problems.push(format!("the driver, for {version}, is older than Urox supports; {}", Self::INSTALL_ADVICE));
+        }
         urox_spirv_platform::offer::<crate::toolchain::Nvvm>(api, problems)
     }
 

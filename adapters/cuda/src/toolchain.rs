@@ -1,6 +1,10 @@
 //! Machine code for the SPIR-V platform: libnvvm makes PTX of a translated kernel, and the driver assembles that.
 
-use urox_core::image::{Format, Target};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use urox_core::abi::*;
+use urox_core::image::{Format, Target, newest_ptx_of_driver};
 use urox_core::{Error, Result, loaded};
 use urox_nvvm::{Compiler, INSTALL_ADVICE};
 use urox_spirv::Translation;
@@ -21,8 +25,13 @@ impl Toolchain for Nvvm {
     const BRAND: &str = "NVIDIA";
     const NATIVE_TRIPLE: &str = "nvptx64";
 
-    fn find(_: &Api<Cuda>) -> std::result::Result<Self, String> {
-        let compiler = Compiler::find(loaded::folder_of("libcuda.so").as_deref());
+    fn find(api: &Api<Cuda>) -> std::result::Result<Self, String> {
+        let is_driver =
+            |file: &PathBuf| file.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libcuda.so"));
+        let files = loaded::files().into_iter().filter(is_driver);
+        let folders = files.filter_map(|file| std::path::absolute(file.parent()?).ok()).collect();
+        let newest_ptx = newest_ptx_of_driver(api.version as u32).map(|ptx| (ptx.major, ptx.minor));
+        let compiler = Compiler::find(Some(urox_nvvm::Driver { folders, newest_ptx }));
         compiler.map(Self).ok_or_else(|| format!("libnvvm was not found; {INSTALL_ADVICE}"))
     }
 
@@ -47,10 +56,22 @@ impl Toolchain for Nvvm {
         let fingerprint = self.0.fingerprint(kernel, sm).map_err(build_failure)?;
         jit::cached(gpu, [fingerprint.as_bytes(), kernel.ir.as_bytes()], || {
             tracing::debug!(kernel = kernel.symbol, "compiling SPIR-V");
-            let ptx = timed("made PTX", || self.0.compile(kernel, sm)).map_err(build_failure)?;
-            let mut log = String::new();
-            timed("made machine code", || jit::link(&gpu.bind()?.driver, &[(Format::Ptx, &ptx)], None, &mut log))
-                .map_err(|error| Error::new(error.code(), format!("{error}\n{log}").trim().to_owned()))
+            let assembled =
+                timed("made PTX and machine code", || self.0.compile_and(kernel, sm, |ptx| assemble(gpu, &ptx)));
+            assembled.map_err(build_failure)?
         })
+    }
+}
+
+/// The outer error is the driver's refusal of this PTX. Any other failure is final, since other PTX would not mend it.
+fn assemble(gpu: &Gpu<Cuda>, ptx: &[u8]) -> std::result::Result<Result<Vec<u8>>, String> {
+    let mut log = String::new();
+    match timed("made machine code", || jit::link(&gpu.bind()?.driver, &[(Format::Ptx, ptx)], None, &mut log)) {
+        Err(error)
+            if [UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, UR_RESULT_ERROR_INVALID_BINARY].contains(&error.code()) =>
+        {
+            Err(format!("{error}\n{log}").trim().to_owned())
+        }
+        outcome => Ok(outcome.map_err(|error| Error::new(error.code(), format!("{error}\n{log}").trim().to_owned()))),
     }
 }

@@ -25,7 +25,14 @@ pub fn offer<T: Toolchain>(api: &Api<T::Driver>, problems: &mut Vec<String>) -> 
         settings::Spirv::On => Wanted::Both,
         settings::Spirv::Auto => by_process::<T>(),
     };
-    let explain = |reason| problems.push(format!("SPIR-V cannot run on {} GPUs here, since {reason}", T::BRAND));
+    let explain = |reason| {
+        let problem = format!("SPIR-V cannot run on {} GPUs here, since {reason}", T::BRAND);
+        if wanted == Wanted::Spirv {
+            // libsycl will say only that it found no kernel or no device.
+            urox_core::warn(&problem);
+        }
+        problems.push(problem);
+    };
     let toolchain = (wanted != Wanted::Native).then(|| T::find(api).map_err(explain).ok()).flatten();
     let translator = toolchain.map(|it| &*Box::leak(Box::new(Platform(it))) as &dyn Translator<T::Driver>);
     Offer { native: wanted != Wanted::Spirv || translator.is_none(), translator }

@@ -9,7 +9,7 @@ use super::checkout::{BUILD_SECONDS, tool};
 use super::tally::{Runner, Tally};
 use crate::dist::Artifact;
 use crate::site::Site;
-use crate::toolchain::Environment::{self, Cluster, Hip, LevelZero, Pocl, Python, Releases, Sycl};
+use crate::toolchain::Environment::{self, Cluster, Hip, LevelZero, Nvvm, Pocl, Python, Releases, Sycl};
 use crate::workspace::{self, Package};
 use crate::{package, toolchain};
 
@@ -22,6 +22,7 @@ fn environments(package: &str, target: &str) -> &'static [Environment] {
         ("urox", "e2e_commands") => &[Sycl, Pocl],
         ("urox", "e2e_packages") => &[Sycl, Python, Releases, Cluster],
         ("urox", "e2e_releases") => &[Sycl, Python, Releases],
+        ("urox-nvvm", "e2e_releases") => &[Sycl, Nvvm],
         ("urox-abi", _) => &[Sycl, Releases],
         ("urox-adapter-opencl", _) => &[Sycl, Pocl],
         ("hip-sys", _) => &[Hip],

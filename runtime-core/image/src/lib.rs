@@ -28,5 +28,6 @@ pub use read::{MAX_ENTRIES, MAX_UNPACKED_BYTES, spirv::specialization_constants}
 pub use refusal::{Refusal, RefusalKind};
 pub use rules::Verdict;
 pub use select::{Offer, select};
+pub use target::cuda::newest_ptx_of_driver;
 pub use target::{AmdTarget, Api, Aspects, CudaTarget, Device, ParseTargetError, Processor, SpirvTarget, Target};
 pub use version::Version;

@@ -1,8 +1,7 @@
 //! The calls of `nvvm.h`.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
 
 type Program = *mut c_void;
@@ -10,17 +9,19 @@ type Add = unsafe extern "C" fn(Program, *const u8, usize, *const c_char) -> i32
 /// A text's size, and the text.
 type Output = (unsafe extern "C" fn(Program, *mut usize) -> i32, unsafe extern "C" fn(Program, *mut u8) -> i32);
 
-/// The adapter or program that this code is a part of.
-pub fn own_file() -> Option<&'static Path> {
-    // SAFETY: `Dl_info` is plain pointers, and on success its name is a C string that lasts while this code is loaded.
-    unsafe {
-        let mut found = std::mem::zeroed::<libc::Dl_info>();
-        let is_known = libc::dladdr(own_file as *const c_void, &mut found) != 0;
-        is_known.then(|| Path::new(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes())))
-    }
+/// The results that say nothing about the kernel.
+const IR_VERSION_MISMATCH: i32 = 3;
+const INVALID_OPTION: i32 = 7;
+
+pub enum Refusal {
+    /// This copy does not load, or does not know the architecture or the version of IR.
+    Unusable(String),
+    /// With the compiler's log.
+    Kernel(String),
 }
 
 pub struct Library {
+    pub ir_major_version: i32,
     create: unsafe extern "C" fn(*mut Program) -> i32,
     destroy: unsafe extern "C" fn(*mut Program) -> i32,
     add: Add,
@@ -32,9 +33,7 @@ pub struct Library {
 
 impl Library {
     pub fn load(path: &Path) -> Result<Self, String> {
-        let explain = |error: libloading::Error| {
-            format!("{}: {}", path.display(), std::error::Error::source(&error).unwrap_or(&error))
-        };
+        let explain = |error: libloading::Error| std::error::Error::source(&error).unwrap_or(&error).to_string();
         // SAFETY: libnvvm's initialisers are harmless, each type is that of `nvvm.h`, and the library is never unloaded.
         unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(path).map_err(explain)?));
@@ -43,7 +42,12 @@ impl Library {
                     *library.get($name).map_err(explain)?
                 };
             }
+            let ir_version: unsafe extern "C" fn(*mut i32, *mut i32, *mut i32, *mut i32) -> i32 =
+                symbol!("nvvmIRVersion");
+            let mut ir_major_version = 0;
+            ir_version(&mut ir_major_version, &mut 0, &mut 0, &mut 0);
             Ok(Self {
+                ir_major_version,
                 create: symbol!("nvvmCreateProgram"),
                 destroy: symbol!("nvvmDestroyProgram"),
                 add: symbol!("nvvmAddModuleToProgram"),
@@ -55,8 +59,8 @@ impl Library {
         }
     }
 
-    /// Gives PTX, or else the compiler's log.
-    pub fn compile(&self, ir: &str, libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, String> {
+    /// Gives PTX.
+    pub fn compile(&self, ir: &str, libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, Refusal> {
         let options: Vec<_> = options.iter().filter_map(|option| CString::new(option.as_str()).ok()).collect();
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let check = |status| if status == 0 { Ok(()) } else { Err(status) };
@@ -64,7 +68,8 @@ impl Library {
         // SAFETY: the program lives until it is destroyed below, each input comes with its length, and each output
         // buffer has the size that the library asked for.
         unsafe {
-            check((self.create)(&mut program)).map_err(|status| format!("nvvmCreateProgram gave {status}"))?;
+            check((self.create)(&mut program))
+                .map_err(|status| Refusal::Unusable(format!("nvvmCreateProgram gave {status}")))?;
             let add = |add: Add, module: &[u8], name: &CStr| {
                 check(add(program, module.as_ptr(), module.len(), name.as_ptr()))
             };
@@ -81,7 +86,10 @@ impl Library {
                 .and_then(|()| check((self.compile)(program, options.len() as i32, options.as_ptr())))
                 .and_then(|()| read(self.result));
             let log = || String::from_utf8_lossy(&read(self.log).unwrap_or_default()).trim().to_owned();
-            let ptx = ptx.map_err(|status| format!("{} (error {status})", log()));
+            let ptx = ptx.map_err(|status| match status {
+                IR_VERSION_MISMATCH | INVALID_OPTION => Refusal::Unusable(log()),
+                _ => Refusal::Kernel(format!("{} (error {status})", log())),
+            });
             (self.destroy)(&mut program);
             ptx
         }

@@ -9,7 +9,7 @@ pub struct Places(Vec<PathBuf>);
 impl Places {
     pub fn from_environment() -> Self {
         // An empty setting or entry would stand for the current folder.
-        let named = |name| std::path::absolute(env::var_os(name)?).ok();
+        let named = |name| std::path::absolute(urox_settings::read::path(&env::var_os(name)?).ok()?).ok();
         let listed = |name| env::split_paths(&env::var_os(name).unwrap_or_default()).collect::<Vec<_>>();
         let mut pythons = listed("PATH").into_iter().map(|folder| folder.join("python3"));
         let python = pythons.find(|python| python.is_absolute() && python.exists());
@@ -43,7 +43,7 @@ impl Places {
 
 /// Where pip or `urox install` put Urox, and so where pip put the `libdevice` extra.
 fn own_prefix() -> Option<PathBuf> {
-    let file = crate::library::own_file().filter(|file| file.is_absolute())?.canonicalize().ok()?;
+    let file = urox_loaded::own_file().filter(|file| file.is_absolute())?.canonicalize().ok()?;
     let lib = file.ancestors().take(5).filter(|folder| folder.ends_with("lib")).last()?;
     Some(lib.parent()?.to_owned())
 }

@@ -79,6 +79,34 @@ fn meets_the_gpu_once_under_any_selector_and_compiles_only_the_first_time() {
 }
 
 #[test]
+fn a_newer_libnvvm_serves_the_oldest_driver_and_the_doctor_names_an_older_one() {
+    let (home, driver) = (machine(WHOLE), |version| [("UROX_FAKE_DRIVER_VERSION", version)]);
+    assert_eq!(run(&home, &driver("11080"), &["math"]), "gpu on opencl\nmath gives 8\nlibnvvm is loaded\n");
+    let complaint = "is older than Urox supports; install NVIDIA's driver 520";
+    for (version, is_too_old) in [("11070", true), ("11080", false)] {
+        assert_eq!(urox(&home, &driver(version), &[], &["doctor", "--json"]).contains(complaint), is_too_old);
+    }
+}
+
+/// In WSL, `libcuda.so.1` is a stub that loads `libcuda.so.1.1` from the folder that has the rest of the driver.
+#[test]
+fn libnvvm_is_found_beside_any_of_the_drivers_files_and_a_broken_copy_is_passed_over() {
+    let home = machine(&[]);
+    fs::copy(icpx(None, &["-shared", "-xc", "/dev/null"], "libempty.so"), home.path().join("libcuda.so.1.1")).unwrap();
+    let real = setting("UROX_TOOLCHAIN").join("nvvm/lib64/libnvvm.so.4");
+    let (own, preload) = (home.path().join("libnvidia-nvvm.so.4"), home.path().join("libcuda.so.1.1"));
+    let variables = [("LD_PRELOAD", preload.to_str().unwrap()), ("UROX_CACHE_MIB", "0")];
+    std::os::unix::fs::symlink(&real, &own).unwrap();
+    assert_eq!(run(&home, &variables, &["plain"]), "gpu on opencl\nplain gives 6\nlibnvvm is loaded\n");
+
+    fs::remove_file(&own).unwrap();
+    fs::write(&own, "damaged").unwrap();
+    let toolkit = format!("'{}'", setting("UROX_TOOLCHAIN").display());
+    let output = run(&home, &[variables[0], variables[1], ("CUDA_PATH", &toolkit)], &["plain"]);
+    assert_eq!(output, "gpu on opencl\nplain gives 6\nlibnvvm is loaded\n");
+}
+
+#[test]
 fn the_setting_overrides_the_images() {
     let home = machine(WHOLE);
     assert_eq!(run(&home, &[("UROX_SPIRV", " OFF ")], &[]), "gpu on ext_oneapi_cuda\n");
@@ -184,5 +212,6 @@ fn a_missing_part_is_named_with_its_install_command() {
     let expected = ["math throws", "__nv_powf", "pip install nvidia-cuda-nvcc-cu12", "plain gives 6"];
     assert!(expected.iter().all(|part| output.contains(part)), "{output}");
     let output = run(&machine(&[]), &[], &["plain"]);
-    assert!(output.starts_with("gpu on ext_oneapi_cuda\nplain throws") && output.contains("libnvvm"), "{output}");
+    let advice = "since libnvvm was not found; run `pip install";
+    assert!(output.starts_with("gpu on ext_oneapi_cuda\nplain throws") && output.contains(advice), "{output}");
 }
