@@ -262,9 +262,26 @@ fn a_prefix_that_will_not_do_is_refused_unchanged() {
 
 /// Installations of format 1 exist, so this test stays as it is when the format moves on.
 #[test]
-fn an_installation_of_format_1_is_undone() {
-    let rig = Rig::new();
-    let before = Snapshot::of(&rig.prefix);
+fn an_installation_of_format_1_is_upgraded_and_undone() {
+    for is_upgraded in [false, true] {
+        let rig = Rig::new();
+        let before = Snapshot::of(&rig.prefix);
+        install_as_the_first_release_did(&rig);
+        if is_upgraded {
+            rig.urox("install").quiet_output();
+            assert!(
+                FORMAT_1_FILES
+                    .iter()
+                    .all(|file| fs::read(rig.prefix.join("lib/urox-install").join(file)).unwrap() != b"old")
+            );
+            assert!(rig.read(CUDA) == "first" && rig.read(CONF).matches("Urox").count() == 1);
+        }
+        rig.urox("uninstall").quiet_output();
+        before.assert_matches(&rig.prefix);
+    }
+}
+
+fn install_as_the_first_release_did(rig: &Rig) {
     let store = rig.prefix.join("lib/urox-install");
     fs::create_dir_all(store.join("saved/lib")).unwrap();
     for displaced in [CUDA, CONF] {
@@ -274,14 +291,25 @@ fn an_installation_of_format_1_is_undone() {
         "SYCL_DEVICE_ALLOWLIST=BackendName:opencl,DeviceVendorId:0x10de,DriverVersion:{{(Urox)?.*}}|BackendName:cuda";
     write(&store.join(CONF), &format!("# Intel's\n{allowlist}\n"));
     write(&store.join("record.json"), FORMAT_1_RECORD);
+    write(&store.join("etc/conda/env_vars.d/urox.json"), "{\"UR_LOADER_PRELOAD_FILTER\": \"0\"}\n");
+    FORMAT_1_FILES.iter().for_each(|file| write(&store.join(file), "old"));
     for (path, target) in FORMAT_1_LINKS {
         fs::create_dir_all(rig.prefix.join(path).parent().unwrap()).unwrap();
         symlink(target, rig.prefix.join(path)).unwrap();
     }
-    rig.urox("uninstall").quiet_output();
-    before.assert_matches(&rig.prefix);
 }
 
+const FORMAT_1_FILES: [&str; 9] = [
+    "bin/urox",
+    "lib/libur_loader.so.0",
+    "lib/liburox.so",
+    "lib/libur_adapter_cuda.so.0",
+    "lib/libur_adapter_hip.so.0",
+    "lib/libur_adapter_level_zero.so.0",
+    "lib/libur_adapter_opencl.so.0",
+    "lib/urox-gpu/libur_adapter_cuda.so.0",
+    "lib/urox-gpu/libur_adapter_hip.so.0",
+];
 const FORMAT_1_RECORD: &str = concat!(
     r#"{"format":1,"links":["bin/urox","lib/libur_adapter_cuda.so.0","lib/libur_adapter_hip.so.0","lib/sycl.conf","#,
     r#""etc/conda/env_vars.d/urox.json"],"folders":["bin","etc","etc/conda","etc/conda/env_vars.d"]}"#,
