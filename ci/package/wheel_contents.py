@@ -10,6 +10,9 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 COMPONENTS = ["loader", "cuda", "hip", "level_zero", "opencl", "urox"]
+# Intel's loader has the dynamic linker look for adapters in `lib`, where pip would overwrite another vendor's. The
+# linker first tries these subfolders of any folder: one from glibc 2.33 on, and the other up to glibc 2.36.
+SEARCHED_FIRST = ["glibc-hwcaps/x86-64-v2", "x86_64"]
 
 
 class WheelContents(BuildHookInterface):  # type: ignore[type-arg]
@@ -25,8 +28,8 @@ class WheelContents(BuildHookInterface):  # type: ignore[type-arg]
         lib = Path(self.scratch.name)
         for_c_projects = shutil.ignore_patterns("pkgconfig", "cmake", "libur_loader.so")
         shutil.copytree(folder / "lib", lib / "urox", ignore=for_c_projects)
-        # Intel's loader looks beside itself, and Intel's wheels have no files of these names.
-        shutil.copytree(folder / "lib/urox-gpu", lib, dirs_exist_ok=True)
+        for subfolder in SEARCHED_FIRST:
+            shutil.copytree(folder / "lib/urox-gpu", lib / subfolder)
         build_data["shared_data"][str(lib)] = "lib"
 
         notices = f"urox-{self.metadata.version}.dist-info/licenses/THIRD-PARTY-NOTICES"

@@ -85,7 +85,7 @@ fn examine(runtime: Option<&SyclRuntime>) -> Result<Report> {
     let selector = Selector::from_environment();
     let mut sections = vec![
         Section { subject: "urox", findings: installation(&machine)? },
-        Section { subject: "runtime", findings: sycl_runtime(runtime) },
+        Section { subject: "runtime", findings: sycl_runtime(runtime, &roots) },
         Section { subject: "selector", findings: device_selector(&selector, &roots) },
     ];
     let filters = backends::Filters { selector: selector.unwrap_or_default(), allowlist: Allowlist::in_force(runtime) };
@@ -113,7 +113,7 @@ fn installation(machine: &Machine) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-fn sycl_runtime(runtime: Option<&SyclRuntime>) -> Vec<Finding> {
+fn sycl_runtime(runtime: Option<&SyclRuntime>, roots: &[Listed]) -> Vec<Finding> {
     let Some(runtime) = runtime else {
         return vec![Status::Note.says(
             "no libsycl was found, so its OpenCL CPU device is not seen here; \
@@ -130,6 +130,11 @@ fn sycl_runtime(runtime: Option<&SyclRuntime>) -> Vec<Finding> {
             urox_abi::Release::served()
         )),
     }];
+    let has_cpu = roots.iter().any(|root| root.device_type == urox_abi::UR_DEVICE_TYPE_CPU);
+    findings.extend((!has_cpu && !runtime.cpu_driver().exists()).then(|| {
+        Status::Note
+            .says("it has no CPU driver; `pip install intel-opencl-rt`, or conda's package of that name, adds it")
+    }));
     findings.extend(identity.has_loader_built_in().then(|| {
         Status::Note.says(
             "it has Intel's loader and OpenCL adapter built in, so that adapter serves the OpenCL devices below, \

@@ -21,6 +21,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let runtime = SyclRuntime::in_folder(&args.prefix.join("lib")).or_else(|| SyclRuntime::likely_for(None));
     let lifting = allowlist::lifting_setting(runtime.as_ref());
     let mut settings = Vec::from_iter(lifting.map(|(name, value)| (name, value.into())));
+    settings.extend(runtime.as_ref().and_then(SyclRuntime::opencl_drivers));
     // `urox run` or a parent process may have seen to the selector.
     if Selector::before_widening().is_none() && std::env::var_os(selector::VARIABLE).is_some() {
         let selector = Selector::from_environment()?;

@@ -44,6 +44,11 @@ impl SyclRuntime {
         self.library.parent().unwrap_or(&self.library)
     }
 
+    /// Where Intel's packages put their OpenCL driver for the CPU.
+    pub fn cpu_driver(&self) -> PathBuf {
+        self.folder().join("libintelocl.so")
+    }
+
     pub fn identity(&self) -> Identity {
         release::identify(&self.library)
     }
@@ -64,7 +69,7 @@ impl SyclRuntime {
         if registered_drivers(&vendors).any(|driver| driver.exists()) {
             return Some(("OCL_ICD_VENDORS", vendors.into()));
         }
-        let cpu_driver = self.folder().join("libintelocl.so");
+        let cpu_driver = self.cpu_driver();
         let mut system = registered_drivers(Path::new("/etc/OpenCL/vendors"));
         let is_registered = system.any(|driver| driver.file_name() == cpu_driver.file_name() && driver.exists());
         (cpu_driver.exists() && !is_registered).then(|| ("OCL_ICD_FILENAMES", cpu_driver.into()))

@@ -1,4 +1,4 @@
-"""Just before dpctl is imported, sets what Intel's runtime needs in order to show it an NVIDIA GPU.
+"""Just before dpctl is imported, sets what Intel's runtime needs in order to show it an NVIDIA GPU and the CPU.
 
 urox.pth imports this module whenever Python starts, so until then it imports and changes nothing.
 """
@@ -25,6 +25,22 @@ def _prepare_for_dpctl() -> None:
     answer = subprocess.run([urox, "dpctl-settings", _prefix_of(dpctl.origin)], stdout=subprocess.PIPE, check=False)
     # If it fails it has said why, and dpctl's other devices must still work.
     os.environ.update(json.loads(answer.stdout or "{}"))
+    _advise_on_missing_devices(urox)
+
+
+def _advise_on_missing_devices(urox: str) -> None:
+    import subprocess
+    from types import TracebackType
+
+    show = sys.excepthook
+
+    def show_and_advise(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        show(kind, error, trace)
+        if kind.__name__ == "SyclDeviceCreationError" or "SYCL Device could not be created" in str(error):
+            print("\nurox: dpctl found no such device. This is what `urox doctor` finds:", file=sys.stderr, flush=True)
+            subprocess.run([urox, "doctor", sys.executable], stdout=2, check=False)
+
+    sys.excepthook = show_and_advise
 
 
 class _ImportWatcher:

@@ -184,6 +184,24 @@ fn dpctl_computes_when_everything_is_installed_for_one_user() {
     }
 }
 
+#[test]
+fn with_no_gpu_dpctl_is_told_how_to_get_the_cpu_and_then_finds_it() {
+    let home = Home::new();
+    let python = Python::venv(&home, "venv");
+    OLD.copy("lib", &python.prefix.join("lib"));
+    OLD.copy("python", &site_packages(&python.prefix));
+    python.pip(&["install"]).arg(package(".whl")).succeeded();
+    assert_mentions(&python.arrays().ran().err, &["pip install nvidia-cuda-nvcc-cu12"]);
+
+    let without_gpu = || python.arrays().env_remove("LD_LIBRARY_PATH").ran();
+    assert_mentions(&without_gpu().err, &["dpctl found no such device", "pip install intel-opencl-rt"]);
+    // That package is large, so the compiler's copy stands in for it.
+    fs::copy(toolchain("lib/libOpenCL.so.1"), python.prefix.join("lib/libOpenCL.so.1")).unwrap();
+    let driver = fs::read_to_string(entries(&toolchain("etc/OpenCL/vendors")).next().unwrap()).unwrap();
+    write(&python.prefix.join("etc/OpenCL/vendors/cpu.icd"), &driver);
+    assert_mentions(&without_gpu().out, &["computed on"]);
+}
+
 /// A C++ program runs with and without `urox run`, every subcommand works, and uninstalling leaves nothing.
 fn assert_serves_a_sycl_program(install: impl FnOnce(&Python)) {
     let home = Home::new();
@@ -191,9 +209,11 @@ fn assert_serves_a_sycl_program(install: impl FnOnce(&Python)) {
     OLD.copy("lib", &python.prefix.join("lib"));
     // The program needs its compiler's, which may be newer than the system's.
     fs::copy(toolchain("lib/libstdc++.so.6"), python.prefix.join("lib/libstdc++.so.6")).unwrap();
+    write(&python.prefix.join("lib/libur_adapter_cuda.so.0"), "another vendor's");
     let before = Snapshot::of(&python.prefix);
     assert_mentions(&sycl_program(&home, &python.prefix, None).ran().err, &["No device"]);
     install(&python);
+    assert_eq!(before.not_in(&Snapshot::of(&python.prefix)), [""; 0]);
 
     let urox = python.prefix.join("bin/urox");
     assert_eq!(sycl_program(&home, &python.prefix, None).quiet_output(), "42\n");
