@@ -61,7 +61,10 @@ pub fn image(bytes: &[u8]) {
 }
 
 pub fn executable(bytes: &[u8]) {
-    _ = (program::survey(bytes, &*DEVICES), program::links(bytes), program::spirv_modules(bytes));
+    if let Ok(file) = program::Inventory::of(bytes) {
+        DEVICES.iter().for_each(|device| _ = program::Judgement::new(&file, device).tally(&[]));
+    }
+    _ = (program::links(bytes), program::spirv_modules(bytes));
     program::Twins::of(bytes);
 }
 

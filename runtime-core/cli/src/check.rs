@@ -1,122 +1,129 @@
 //! `urox check`: can this program run on these devices?
 
+mod column;
+mod compile;
 mod linked;
 mod mapped;
+mod print;
+mod refusers;
 mod report;
+mod sample;
+mod subject;
 
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, bail, ensure};
-use report::Report;
-use urox_image::program::{Survey, survey};
-use urox_image::{Device, Verdict};
+use anyhow::{Context, Result, anyhow};
+use rayon::prelude::*;
+use urox_image::Device;
+use urox_image::program::{Inventory, Judgement, Module, Trial};
 
-use crate::{output, present};
+use crate::output;
+use column::Column;
+use report::{Examined, Report};
+use subject::Subject;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An architecture (sm_60, 8.6, gfx1034, intel_gpu_pvc, opencl:cpu) or a device of this machine (cuda:0); may be
-    /// repeated or separated by commas [default: every device present]
-    #[arg(short, long = "device", value_name = "ARCH", value_delimiter = ',')]
+    /// A product (H100, "RTX 4090", MI300X), an architecture (sm_86, gfx1034, opencl:cpu) or a device of this machine
+    /// (cuda:0); may be repeated or separated by commas [default: every device present]
+    #[arg(short, long = "device", value_name = "NAME", value_delimiter = ',')]
     devices: Vec<String>,
-    /// Print JSON
+    /// Compile every SPIR-V kernel for NVIDIA GPUs, on all cores. It needs libnvvm, but no GPU
+    #[arg(long)]
+    compile: bool,
+    /// Compile only one SPIR-V module in this many
+    #[arg(long, value_name = "N", requires = "compile")]
+    every: Option<NonZeroUsize>,
+    /// Print JSON, one object for each FILE
     #[arg(long)]
     json: bool,
-    /// An executable, a shared library or a device image. It is read, never run
-    file: PathBuf,
+    /// Executables, shared libraries, device images, folders or Python environments. They are read, never run
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
 }
 
-/// A device, and what the user calls it.
-struct Column {
-    label: String,
-    device: Device,
-}
+pub fn run(args: Args) -> Result<ExitCode> {
+    let subjects = args.files.iter().map(|path| Subject::named(path)).collect::<Result<Vec<_>>>()?;
+    let columns = column::named(&args.devices)?;
 
-impl Column {
-    /// Whether one is an NVIDIA GPU of this machine, and the other the same GPU behind the SPIR-V translator.
-    fn is_other_platform_of(&self, other: &Self) -> bool {
-        let (own, other) = (&self.device, &other.device);
-        let same_gpu = !own.name.is_empty()
-            && own.name == other.name
-            && own.target.nvidia_sm().is_some_and(|sm| Some(sm) == other.target.nvidia_sm());
-        same_gpu && own.target != other.target
+    // Programs share libraries, and each is read once.
+    let paths = BTreeSet::from_iter(subjects.iter().flat_map(|subject| &subject.files).map(PathBuf::as_path));
+    let open = |path: &Path| mapped::open(path).with_context(|| format!("cannot read {}", path.display()));
+    let maps = paths.into_iter().map(|path| Ok((path, open(path)?))).collect::<Result<Vec<_>>>()?;
+    let inventories = maps.par_iter().map(|(path, map)| {
+        Ok((*path, Inventory::of(map).map_err(|unreadable| anyhow!("{} {unreadable}", path.display()))?))
+    });
+    let inventories = inventories.collect::<Vec<Result<_>>>().into_iter().collect::<Result<BTreeMap<_, _>>>()?;
+
+    let plans: Vec<_> = subjects.iter().map(|subject| plan(subject, &columns, &inventories)).collect();
+    let jobs = plans.iter().flatten().flat_map(|(path, devices)| devices.iter().map(|&device| (*path, device)));
+    let jobs = Vec::from_iter(HashSet::<(&Path, &Device)>::from_iter(jobs));
+    let judgements: Vec<_> = jobs.par_iter().map(|(path, device)| Judgement::new(&inventories[path], device)).collect();
+    let modules = |((path, device), judgement): (&(&Path, &Device), _)| Modules {
+        sets: Judgement::modules(judgement),
+        functions: Judgement::function_modules(judgement),
+        sm: device.target.nvidia_sm().unwrap_or_default(),
+        are_programs_own: inventories[path].is_executable,
+    };
+    let trials = try_modules(&args, &jobs.iter().zip(&judgements).map(modules).collect::<Vec<_>>())?;
+    let tallies = judgements.par_iter().zip(&trials).map(|(judgement, trials)| judgement.tally(trials));
+    let tallies: HashMap<_, _> = jobs.into_par_iter().zip(tallies).collect();
+
+    let mut all_run = true;
+    for (index, (subject, rows)) in subjects.iter().zip(plans).enumerate() {
+        let examined = rows.into_iter().map(|(path, devices)| Examined {
+            path,
+            inventory: &inventories[path],
+            on_devices: devices.into_iter().map(|device| (device, &tallies[&(path, device)])).collect(),
+        });
+        let report = Report::new(subject, &columns, &examined.collect::<Vec<_>>(), args.compile);
+        all_run &= report.runs;
+        if args.json {
+            output::print_json(&report)?;
+        } else {
+            (index > 0).then(|| output::print("")).transpose()?;
+            print::report(&report)?;
+        }
     }
+    Ok(if all_run { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-impl From<&present::Device> for Column {
-    fn from(present: &present::Device) -> Self {
-        let device = Device { name: present.name.clone(), target: present.target.clone() };
-        Self { label: present.selector.clone(), device }
+/// Each of the subject's files that has code, with the platform that it would run on in each column.
+fn plan<'a>(
+    subject: &'a Subject,
+    columns: &'a [Column],
+    inventories: &BTreeMap<&Path, Inventory>,
+) -> Vec<(&'a Path, Vec<&'a Device>)> {
+    let all: Vec<_> = subject.files.iter().map(|path| &inventories[path.as_path()]).collect();
+    let with_code = subject.files.iter().zip(&all).filter(|(_, file)| file.has_code());
+    let row = |(path, file): (&'a PathBuf, _)| {
+        let process = if subject.is_folder { std::slice::from_ref(file) } else { &all };
+        (path.as_path(), columns.iter().map(|column| column.platform_for(process)).collect())
+    };
+    with_code.map(row).collect()
+}
+
+fn try_modules<'a>(args: &Args, work: &[Modules<'a>]) -> Result<Vec<Vec<Trial<'a>>>> {
+    let mut trials = sample::translate(work);
+    if args.compile {
+        let compiled = compile::compile(work, args.every.map_or(1, NonZeroUsize::get))?;
+        trials.iter_mut().zip(compiled).for_each(|(trials, compiled)| trials.extend(compiled));
     }
+    Ok(trials)
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let file = mapped::open(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
-    let report = examine(&args.file, &file, columns(&args.devices)?)?;
-    if args.json {
-        output::print_json(&report)?;
-    } else {
-        report.print()?;
-    }
-    Ok(if report.runs { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// Why the program cannot run on some of these devices, in the words of `urox check`. None if nothing is known against it.
-pub fn explain(program: &Path, devices: &[present::Device]) -> Option<String> {
-    let report = examine(program, &mapped::open(program).ok()?, devices.iter().map(Column::from).collect()).ok()?;
-    let refused = report.devices.iter().filter(|device| device.answer.verdict == Verdict::No && report.has_kernels);
-    refused.map(|device| device.diagnosis(program, |verdict| verdict.to_owned())).reduce(|all, next| all + "\n" + &next)
-}
-
-/// Whether the program, or a library that it links, has device code.
-pub fn has_device_code(program: &Path) -> bool {
-    let mut files = [program.to_owned()].into_iter().chain(linked_libraries(program));
-    files.any(|path| mapped::open(&path).is_ok_and(|file| !urox_image::program::triples(&file).is_empty()))
+/// The SPIR-V that one file would have translated for one GPU.
+struct Modules<'a> {
+    sets: Vec<Vec<Module<'a>>>,
+    functions: Vec<Module<'a>>,
+    sm: u32,
+    are_programs_own: bool,
 }
 
 /// The libraries that the dynamic linker would load for the program, in its order.
 pub fn linked_libraries(program: &Path) -> Vec<PathBuf> {
     linked::closure(program).found
-}
-
-fn examine(path: &Path, file: &[u8], columns: Vec<Column>) -> anyhow::Result<Report> {
-    let devices: Vec<_> = columns.iter().map(|column| column.device.clone()).collect();
-    let read = |path: &Path, file: &[u8]| -> anyhow::Result<(PathBuf, Survey)> {
-        match survey(file, &devices) {
-            Ok(survey) => Ok((path.to_owned(), survey)),
-            Err(unreadable) => bail!("{} {unreadable}", path.display()),
-        }
-    };
-    let mut surveys = vec![read(path, file)?];
-    let libraries = linked::closure(path);
-    for library in &libraries.found {
-        let file = mapped::open(library).with_context(|| format!("cannot read {}", library.display()))?;
-        surveys.push(read(library, &file)?);
-    }
-    Ok(Report::new(path, &columns, &surveys, libraries.missing))
-}
-
-fn columns(named: &[String]) -> anyhow::Result<Vec<Column>> {
-    if named.is_empty() {
-        let present = present::devices()?;
-        ensure!(
-            !present.is_empty(),
-            "this machine shows no device; name one, as in `--device sm_80`, or ask `urox doctor` why"
-        );
-        return Ok(present.iter().map(Column::from).collect());
-    }
-    named.iter().map(|name| column(name)).collect()
-}
-
-fn column(typed: &str) -> anyhow::Result<Column> {
-    let name = typed.replace(|c: char| c.is_whitespace() || c == '"' || c == '\'', "").to_ascii_lowercase();
-    if name.split_once(':').is_some_and(|(_, index)| index.parse::<u32>().is_ok()) {
-        let present = present::devices()?;
-        let device = present.iter().find(|device| device.selector == name);
-        return device
-            .map(Column::from)
-            .with_context(|| format!("this machine has no device {name}; see `urox devices`"));
-    }
-    Ok(Column { device: typed.parse::<urox_image::Target>()?.into(), label: name })
 }

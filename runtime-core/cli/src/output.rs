@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Attribute, Cell, Color, ContentArrangement, Table, presets};
@@ -39,11 +40,27 @@ pub fn bold(text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
+/// How many characters fit on a line, which in a pipe is any number.
+pub fn width_of(stream: impl AsFd) -> usize {
+    terminal_size::terminal_size_of(stream).map_or(usize::MAX, |(width, _)| width.0.into())
+}
+
 /// An empty table with this header, if any. On a terminal it has borders and wraps; in a pipe, neither.
 pub fn table<T: ToString>(header: impl IntoIterator<Item = T>) -> Table {
+    table_on(io::stdout(), header)
+}
+
+/// The same for standard error.
+pub fn error_table<T: ToString>(header: impl IntoIterator<Item = T>) -> Table {
+    let mut table = table_on(io::stderr(), header);
+    table.use_stderr();
+    table
+}
+
+fn table_on<T: ToString>(stream: impl IsTerminal, header: impl IntoIterator<Item = T>) -> Table {
     let mut table = Table::new();
     table.enforce_styling();
-    if io::stdout().is_terminal() {
+    if stream.is_terminal() {
         table.load_style(presets::UTF8_FULL_CONDENSED).set_content_arrangement(ContentArrangement::Dynamic);
     } else {
         table.load_style(presets::NOTHING).style_text_only();

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use urox_abi::ur_backend_t;
-use urox_image::Target;
 use urox_loader::discovery::{Discovery, Folders};
 use urox_loader::inventory::{self, Listed};
 use urox_loader::release::Identity;
@@ -13,25 +12,6 @@ use urox_loader::selector::Selector;
 use urox_loader::spirv_platform::SpirvPlatform;
 
 use crate::sycl_runtime::SyclRuntime;
-
-pub struct Device {
-    /// The term of `ONEAPI_DEVICE_SELECTOR` that names it, such as `cuda:0`.
-    pub selector: String,
-    pub name: String,
-    pub target: Target,
-}
-
-impl Device {
-    pub fn of(listed: &Listed) -> Option<Self> {
-        let target = urox_loader::target::of(&listed.device)?;
-        Some(Self { selector: listed.label(), name: listed.device.name(), target })
-    }
-}
-
-/// The devices that `ONEAPI_DEVICE_SELECTOR` leaves visible.
-pub fn devices() -> Result<Vec<Device>> {
-    Ok(map_selected(Device::of)?.into_iter().flatten().collect())
-}
 
 pub fn map_selected<T>(describe: impl Fn(&Listed) -> T) -> Result<Vec<T>> {
     let selector = Selector::from_environment()?;

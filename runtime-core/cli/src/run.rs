@@ -6,25 +6,23 @@ mod supervise;
 mod timeline;
 mod watch;
 
-use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{Command, ExitCode};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
+use urox_loader::SONAME;
 use urox_loader::release::{self, Identity};
 use urox_loader::selector::{self, Selector};
-use urox_loader::{SONAME, run_report};
 
 use self::watch::Watch;
 use crate::output::{Tone, print_error};
-use crate::present::Machine;
 use crate::sycl_runtime::SyclRuntime;
-use crate::{allowlist, check, intel_loader, present};
+use crate::{allowlist, intel_loader, present};
 
 // The statuses of `env` and `timeout`, which programs leave free.
 const UROX_FAILED: u8 = 125;
@@ -49,28 +47,22 @@ pub fn run(args: Args) -> ExitCode {
     let linked = SyclRuntime::linked_by(&program);
     let mut command = Command::new(name);
     command.args(&args.command[1..]);
-    let prepared = prepare(&mut command, &program, linked.as_ref())
-        .and_then(|uses_loader| Ok((uses_loader, Watch::start(&args.watch, &mut command)?)));
-    let (uses_loader, mut watch) = match prepared {
-        Ok(prepared) => prepared,
+    let watch = prepare(&mut command, &program, linked.as_ref()).and_then(|()| Watch::start(&args.watch, &mut command));
+    let error = match watch {
+        Ok(None) => command.exec(),
+        Ok(Some(mut watch)) => match supervise::run(command, &mut || watch.collect()) {
+            Ok(status) => {
+                return if !watch.finish() && status.success() {
+                    UROX_FAILED.into()
+                } else {
+                    supervise::end_as(status)
+                };
+            }
+            Err(error) => error,
+        },
         Err(error) => {
             print_error(Tone::Bad, format_args!("{error:#}"));
             return ExitCode::from(UROX_FAILED);
-        }
-    };
-    // Staying as the parent serves only to collect a trace, or to explain a failure from the program's own device code.
-    let reviewed = linked.filter(|_| uses_loader && !urox_settings::is_silenced());
-    let error = if reviewed.is_none() && watch.is_none() {
-        command.exec()
-    } else {
-        let mut collect = watch.as_mut().map(|watch| || watch.collect());
-        match supervise::run(command, collect.as_mut().map(|collect| collect as _)) {
-            Ok((status, report)) => {
-                let is_delivered = watch.is_none_or(Watch::finish);
-                reviewed.zip(report).inspect(|(runtime, report)| review(&program, runtime, status, report));
-                return if status.success() && !is_delivered { UROX_FAILED.into() } else { supervise::end_as(status) };
-            }
-            Err(error) => error,
         }
     };
     print_error(Tone::Bad, format_args!("cannot run {}: {error}", name.display()));
@@ -86,8 +78,7 @@ pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
 }
 
-/// Returns whether libsycl will call Urox's loader.
-fn prepare(command: &mut Command, program: &Path, linked: Option<&SyclRuntime>) -> Result<bool> {
+fn prepare(command: &mut Command, program: &Path, linked: Option<&SyclRuntime>) -> Result<()> {
     preload_loader(command)?;
     command.envs(allowlist::lifting_setting(linked));
 
@@ -122,7 +113,7 @@ fn prepare(command: &mut Command, program: &Path, linked: Option<&SyclRuntime>) 
     if runtime.is_none() {
         command.envs(intel_loader::prefilter_setting(&selector));
     }
-    Ok(!is_built_in)
+    Ok(())
 }
 
 /// Preloading wins over RPATH, RUNPATH and `LD_LIBRARY_PATH` alike, since the loader then already has its SONAME.
@@ -150,43 +141,4 @@ fn preload_loader(command: &mut Command) -> Result<()> {
 
 fn joined(lists: [&OsStr; 2]) -> OsString {
     lists.join(OsStr::new(if lists.iter().any(|list| list.is_empty()) { "" } else { ":" }))
-}
-
-fn review(program: &Path, runtime: &SyclRuntime, status: ExitStatus, report: &str) {
-    // An uncaught exception aborts.
-    let aborted = status.signal() == Some(libc::SIGABRT);
-    if aborted && report.is_empty() {
-        let advice = format!("if it found no device, `urox doctor {}` says why", program.display());
-        print_error(Tone::Warning, format_args!("the program aborted before it made a queue; {advice}"));
-    } else if (aborted || status.code().is_some_and(|code| code != 0))
-        && let Some(explanation) = missing_code(program, runtime, report).or_else(|| late_kernels(program, report))
-    {
-        print_error(Tone::Bad, explanation);
-    }
-}
-
-/// A program with no kernels of its own sees a GPU on both platforms, and libsycl gives SPIR-V to only one of them.
-fn late_kernels(program: &Path, report: &str) -> Option<String> {
-    let is_used = |name: &&str| report.lines().any(|line| line.split(' ').next() == Some(name));
-    let native = present::translating_backends().into_iter().map(selector::backend_name).find(is_used)?;
-    (!check::has_device_code(program)).then(|| {
-        format!(
-            "the program has no kernels of its own, and made a queue on a {native} device, which takes no SPIR-V; \
-             if it loads plug-ins that were built for spir64, set UROX_SPIRV=only"
-        )
-    })
-}
-
-/// libsycl gives up without asking the adapter when a program has no code of a device's kind, so nobody else can say.
-fn missing_code(program: &Path, runtime: &SyclRuntime, report: &str) -> Option<String> {
-    let used: Vec<_> = report.lines().collect();
-    let backends: BTreeSet<_> =
-        used.iter().filter_map(|line| Some(format!("{}:*;", line.split_once(' ')?.0))).collect();
-    if backends.is_empty() {
-        return None;
-    }
-    let backends: Selector = String::from_iter(backends).parse().ok()?;
-    let machine = Machine::scan(Some(runtime), Some(&backends)).ok()?;
-    let roots = machine.root_devices().filter(|root| used.contains(&run_report::line_for(&root.device).as_str()));
-    check::explain(program, &roots.filter_map(|root| present::Device::of(&root)).collect::<Vec<_>>())
 }

@@ -148,7 +148,7 @@ pub(crate) type Cause = (&'static Location<'static>, ur_result_t, Option<i32>);
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        f.write_str(&urox_image::names::readable(&self.0.message))
     }
 }
 

@@ -74,6 +74,7 @@ pub(crate) fn reason(code: &Code, fit: &Fit, device: &Device) -> String {
     };
     match (&fit.remark, code) {
         (Some(remark), Code::Unknown) => format!("{what}; {remark}."),
+        (Some(_), _) if device.target.translates() => format!("Urox translates the SPIR-V for {}.", device.called()),
         (Some(remark), _) => format!("{what} goes to the driver; {remark}."),
         (None, Code::Ptx(..) | Code::Spirv { .. }) => {
             format!("{what} is compiled by the driver for {}.", device.called())

@@ -10,6 +10,7 @@ mod choose;
 mod code;
 mod kernels;
 mod matrix;
+pub mod names;
 pub mod program;
 mod ptx_features;
 mod read;
@@ -19,7 +20,7 @@ mod select;
 mod target;
 mod version;
 
-pub use assess::{Assessment, assess};
+pub use assess::{Assessment, Failure, assess};
 pub use choose::{Choice, choose};
 pub use code::Format;
 pub use kernels::{Kernel, Parameter};

@@ -12,7 +12,8 @@ use crate::{
     },
 };
 
-const TRANSLATION: &str = "Or run it unchanged under `urox run`, which translates SPIR-V for this GPU where NVIDIA's libnvvm is installed; `urox doctor` says whether it is.";
+const TRANSLATION: &str = "Or set UROX_SPIRV=only, with which Urox translates the SPIR-V for this GPU.";
+pub(crate) const CHANGE_THE_KERNEL: &str = "Change the kernel to do without that, or launch it on another device.";
 
 /// Whether code runs on a device, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,8 +98,8 @@ pub fn fit(code: &Code, bare: bool, target: &Target) -> Result<Fit, Misfit> {
         (Code::Amd(built), Target::Amd(device)) => code_object(built, device),
         (_, Target::Spirv(device)) if device.translated_for.is_none() => on_spirv_device(code, bare, device),
         (Code::Spirv { .. }, Target::Spirv(_)) => Ok(Fit::yes(1, 0)
-            .but(Verdict::Likely, "Urox translates it, which works unless a kernel uses what NVIDIA GPUs lack")
-            .fixed_by("Rebuild with `-fsycl-targets=nvptx64-nvidia-cuda` and use the CUDA backend.")),
+            .but(Verdict::Likely, "only compiling it shows whether every kernel suits the GPU")
+            .fixed_by(CHANGE_THE_KERNEL)),
         (Code::Spirv { .. }, Target::Cuda(_)) => {
             foreign(code).map_err(|misfit| Misfit { alternative: Some(TRANSLATION), ..misfit })
         }

@@ -5,11 +5,11 @@
 mod api;
 pub mod discovery;
 mod dispatch;
+mod explain;
 pub mod inventory;
 pub mod library;
 pub mod objects;
 pub mod release;
-pub mod run_report;
 pub mod spirv_platform;
 pub mod target;
 

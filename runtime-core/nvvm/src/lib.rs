@@ -51,6 +51,11 @@ struct Candidate {
     library: OnceLock<Result<Library, String>>,
 }
 
+/// NVIDIA's assembler, which stands in for the driver's compiler where there is no GPU.
+pub fn find_ptxas() -> Option<PathBuf> {
+    Places::from_environment().existing(&["bin/ptxas"]).next()
+}
+
 pub struct Compiler {
     first: Candidate,
     /// Looked for only when the first has refused a kernel.

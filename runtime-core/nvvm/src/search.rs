@@ -36,7 +36,7 @@ impl Places {
         self.existing(&["nvvm/libdevice/libdevice.10.bc"]).next()
     }
 
-    fn existing(&self, names: &[&str]) -> impl Iterator<Item = PathBuf> {
+    pub fn existing(&self, names: &[&str]) -> impl Iterator<Item = PathBuf> {
         self.0.iter().filter_map(move |root| names.iter().map(|name| root.join(name)).find(|path| path.is_file()))
     }
 }

@@ -1,25 +1,34 @@
-//! The result of a check, for people and as JSON.
+//! The result of a check, which is also its JSON.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use comfy_table::Cell;
 use serde::{Serialize, Serializer};
-use urox_image::program::Survey;
-use urox_image::{Assessment, Target, Verdict};
+use urox_image::program::{Inventory, ObstacleKind, Tally};
+use urox_image::{Assessment, Device, Verdict, names};
 
-use super::Column;
-use crate::output::{self, Tone};
+use super::column::Column;
+use super::refusers;
+use super::subject::Subject;
+
+/// A file that has device code.
+pub struct Examined<'a> {
+    pub path: &'a Path,
+    pub inventory: &'a Inventory<'a>,
+    /// For each column, the platform that the file would run on.
+    pub on_devices: Vec<(&'a Device, &'a Tally)>,
+}
 
 #[derive(Serialize)]
 pub struct Report {
-    file: String,
+    pub file: String,
     /// Whether every device can run it.
     pub runs: bool,
     pub devices: Vec<DeviceResult>,
-    pub images: Vec<ImageResult>,
-    missing_libraries: Vec<String>,
-    pub has_kernels: bool,
+    pub images: Vec<FileResult>,
+    pub missing_libraries: Vec<String>,
+    pub unread: Vec<String>,
+    #[serde(skip)]
+    pub was_compiled: bool,
 }
 
 #[derive(Serialize)]
@@ -29,31 +38,59 @@ pub struct DeviceResult {
     name: Option<String>,
     target: String,
     compiler_flags: String,
-    /// An NVIDIA GPU is listed on two platforms, and one that runs the program is enough.
-    runs_on_other_platform: bool,
-    /// The GPU runs the program through its SPIR-V platform alone.
-    needs_translation: bool,
     /// The program or library that decides the verdict.
-    file: String,
+    pub file: String,
 }
 
 #[derive(Serialize)]
-pub struct ImageResult {
-    file: String,
-    holds: String,
+pub struct FileResult {
+    pub file: String,
+    /// Its kernels are a program's own, and not a library's.
+    pub is_executable: bool,
+    pub holds: String,
     images: usize,
-    kernels: Option<usize>,
-    devices: Vec<Answer>,
+    pub kernels: Option<usize>,
+    pub devices: Vec<FileOnDevice>,
 }
 
 #[derive(Serialize)]
+pub struct FileOnDevice {
+    #[serde(flatten)]
+    pub answer: Answer,
+    pub runnable: usize,
+    pub untranslated: usize,
+    pub uncompiled: usize,
+    pub obstacles: Vec<Obstacle>,
+    /// Its host code turns the device down.
+    pub declines: bool,
+    #[serde(skip)]
+    is_damaged: bool,
+}
+
+#[derive(Serialize)]
+pub struct Obstacle {
+    pub reason: String,
+    fix: Option<String>,
+    pub kernels: Vec<Kernel>,
+}
+
+/// It holds the mangled name, and is written demangled.
+pub struct Kernel(pub String);
+
+impl Serialize for Kernel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&names::demangled(&self.0))
+    }
+}
+
+#[derive(Clone, Serialize)]
 pub struct Answer {
-    device: String,
+    pub device: String,
     #[serde(serialize_with = "as_word")]
     pub verdict: Verdict,
-    runs: bool,
-    reason: String,
-    fix: Option<String>,
+    pub runs: bool,
+    pub reason: String,
+    pub fix: Option<String>,
 }
 
 fn as_word<S: Serializer>(verdict: &Verdict, serializer: S) -> Result<S::Ok, S::Error> {
@@ -61,131 +98,106 @@ fn as_word<S: Serializer>(verdict: &Verdict, serializer: S) -> Result<S::Ok, S::
 }
 
 impl Answer {
-    fn new(column: &Column, assessment: &Assessment) -> Self {
-        let Assessment { verdict, reason, fix } = assessment.clone();
+    fn new(column: &Column, Assessment { verdict, reason, fix }: Assessment) -> Self {
         Self { device: column.label.clone(), verdict, runs: verdict.runs(), reason, fix }
     }
+}
 
-    fn tone(&self) -> Tone {
-        match self.verdict {
-            Verdict::Yes => Tone::Good,
-            Verdict::Likely | Verdict::Unknown => Tone::Warning,
-            Verdict::No => Tone::Bad,
+fn no(reason: impl Into<String>, fix: impl Into<String>) -> Assessment {
+    Assessment { verdict: Verdict::No, reason: reason.into(), fix: Some(fix.into()) }
+}
+
+impl FileOnDevice {
+    fn new(file: &Examined, column: &Column, device: &Device, tally: &Tally) -> Self {
+        let refuser = refusers::find(file.path, device);
+        let lack = column.lacks_compiler.as_ref().filter(|_| device.target.translates());
+        let assessment = (lack.map(|why| Assessment { verdict: Verdict::No, reason: format!("{why}."), fix: None }))
+            .or(refuser.map(|refuser| no(refuser.reason, refuser.fix)));
+        let obstacles = tally.obstacles.iter().filter(|_| assessment.is_none()).map(|(obstacle, kernels)| Obstacle {
+            reason: obstacle.reason.clone(),
+            fix: obstacle.fix.clone(),
+            kernels: kernels.iter().cloned().map(Kernel).collect(),
+        });
+        let unless_refused = |count| if assessment.is_none() { count } else { 0 };
+        Self {
+            runnable: unless_refused(tally.runnable),
+            untranslated: unless_refused(tally.untranslated),
+            uncompiled: unless_refused(tally.uncompiled),
+            obstacles: obstacles.collect(),
+            declines: refuser.is_some() && lack.is_none(),
+            is_damaged: tally.obstacles.iter().any(|(obstacle, _)| obstacle.kind == ObstacleKind::Damage),
+            answer: Answer::new(
+                column,
+                assessment.or_else(|| tally.assess(file.inventory.is_executable)).expect("the file has code"),
+            ),
         }
     }
 }
 
 impl DeviceResult {
-    fn new(program: &Path, index: usize, column: &Column, surveys: &[(PathBuf, Survey)]) -> Self {
-        let compiler_flags = column.device.target.compiler_flags();
-        let no_code = Assessment {
-            verdict: Verdict::No,
-            reason: "Neither the file nor a library that it links holds a SYCL kernel.".to_owned(),
-            fix: Some(format!(
-                "Check the libraries that it loads while it runs, or compile and link it with `{}`.",
-                format!("-fsycl {compiler_flags}").trim_end()
-            )),
+    fn new(subject: &Subject, index: usize, column: &Column, examined: &[Examined], files: &[FileResult]) -> Self {
+        let results =
+            || files.iter().zip(examined).map(|(file, it)| (file, &file.devices[index], it.on_devices[index].0));
+        // A program may do without a library that declines the device, and without any one file of a folder.
+        let is_optional = |file: &FileResult, result: &FileOnDevice| {
+            let is_named = Path::new(&file.file) == subject.path;
+            !result.answer.runs && !result.is_damaged && (subject.is_folder || result.declines && !is_named)
         };
-        let verdicts = surveys.iter().filter_map(|(path, survey)| Some((path.as_path(), survey.overall.get(index)?)));
-        let (file, worst) = verdicts.min_by_key(|(_, assessment)| assessment.verdict).unwrap_or((program, &no_code));
+        let needed = results().filter(|(file, result, _)| !is_optional(file, result));
+        let decisive = needed.min_by_key(|(_, result, _)| result.answer.verdict).or(results().next());
+        let device = decisive.map_or(&column.device, |(.., device)| device);
+        let compiler_flags = column.device.target.compiler_flags();
+        let mut answer = match decisive {
+            Some((_, result, _)) => result.answer.clone(),
+            None => Answer::new(column, no_kernels(subject, &compiler_flags)),
+        };
+        if results().any(|(_, result, _)| !result.answer.runs) {
+            answer.verdict = answer.verdict.min(Verdict::Likely);
+        }
         Self {
-            answer: Answer::new(column, worst),
-            name: Some(column.device.name.clone()).filter(|name| !name.is_empty()),
-            target: column.device.target.to_string(),
+            answer,
+            name: Some(device.name.clone()).filter(|name| !name.is_empty()),
+            target: device.target.to_string(),
             compiler_flags,
-            runs_on_other_platform: false,
-            needs_translation: false,
-            file: file.display().to_string(),
+            file: decisive.map_or(subject.path.display().to_string(), |(file, ..)| file.file.clone()),
         }
     }
+}
 
-    /// The verdict, the reason and the fix. `paint` may colour the verdict.
-    pub fn diagnosis(&self, program: &Path, paint: impl Fn(&str) -> String) -> String {
-        let Answer { device, verdict, reason, fix, .. } = &self.answer;
-        let verdict = paint(match verdict {
-            Verdict::Yes => "can run",
-            Verdict::Likely => "can probably run",
-            Verdict::Unknown => "may or may not run",
-            Verdict::No => "cannot run",
-        });
-        let mut text = format!("{device} {verdict} {}.\n  ", printable(&program.display().to_string()));
-        if Path::new(&self.file) != program {
-            text += &format!("In {}:\n  ", printable(&self.file));
-        }
-        text + reason + &fix.as_ref().map_or(String::new(), |fix| format!("\n  {fix}"))
+fn no_kernels(subject: &Subject, compiler_flags: &str) -> Assessment {
+    if subject.is_folder {
+        return no("No executable or shared library in it holds a SYCL kernel.", "Name the folder that has them.");
     }
+    let flags = format!("-fsycl {compiler_flags}");
+    no(
+        "Neither the file nor a library that it links holds a SYCL kernel.",
+        format!("Check the libraries that it loads while it runs, or compile and link it with `{}`.", flags.trim_end()),
+    )
 }
 
 impl Report {
-    pub(super) fn new(program: &Path, columns: &[Column], surveys: &[(PathBuf, Survey)], missing: Vec<String>) -> Self {
-        let mut devices: Vec<_> = columns
-            .iter()
-            .enumerate()
-            .map(|(index, column)| DeviceResult::new(program, index, column, surveys))
-            .collect();
-        let running: Vec<_> =
-            columns.iter().zip(&devices).filter(|(_, device)| device.answer.runs).map(|(column, _)| column).collect();
-        for (column, device) in columns.iter().zip(&mut devices) {
-            device.runs_on_other_platform = running.iter().any(|other| column.is_other_platform_of(other));
-            let translates = matches!(column.device.target, Target::Spirv(target) if target.translated_for.is_some());
-            device.needs_translation = translates && device.answer.runs && !device.runs_on_other_platform;
-        }
-        let rows = surveys.iter().flat_map(|(path, survey)| survey.rows.iter().map(move |row| (path, row)));
-        let images = rows.map(|(path, row)| ImageResult {
-            file: path.display().to_string(),
-            holds: row.holds.clone(),
-            images: row.images,
-            kernels: row.kernels,
-            devices: columns
-                .iter()
-                .zip(&row.assessments)
-                .map(|(column, assessment)| Answer::new(column, assessment))
+    pub fn new(subject: &Subject, columns: &[Column], examined: &[Examined], was_compiled: bool) -> Self {
+        let result = |file: &Examined| FileResult {
+            file: file.path.display().to_string(),
+            is_executable: file.inventory.is_executable,
+            holds: file.inventory.holds(),
+            images: file.inventory.image_count(),
+            kernels: file.inventory.kernel_count(),
+            devices: (columns.iter().zip(&file.on_devices))
+                .map(|(column, (device, tally))| FileOnDevice::new(file, column, device, tally))
                 .collect(),
-        });
+        };
+        let images: Vec<_> = examined.iter().map(result).collect();
+        let on_device = |(index, column)| DeviceResult::new(subject, index, column, examined, &images);
+        let devices: Vec<_> = columns.iter().enumerate().map(on_device).collect();
         Self {
-            file: program.display().to_string(),
-            runs: devices.iter().all(|device| device.answer.runs || device.runs_on_other_platform),
-            images: images.collect(),
+            file: subject.path.display().to_string(),
+            runs: devices.iter().all(|device| device.answer.runs),
             devices,
-            missing_libraries: missing,
-            has_kernels: surveys.iter().any(|(_, survey)| !survey.overall.is_empty()),
+            images,
+            missing_libraries: subject.missing_libraries.clone(),
+            unread: subject.unread.clone(),
+            was_compiled,
         }
     }
-
-    pub fn print(&self) -> io::Result<()> {
-        if !self.images.is_empty() {
-            let labels = self.devices.iter().map(|device| device.answer.device.as_str());
-            let mut table = output::table(["File", "Device code", "Images", "Kernels"].into_iter().chain(labels));
-            for image in &self.images {
-                let name = Path::new(&image.file).file_name().unwrap_or_default().to_string_lossy();
-                let kernels = image.kernels.map_or("-".to_owned(), |count| count.to_string());
-                let facts = [printable(&name), image.holds.clone(), image.images.to_string(), kernels].map(Cell::new);
-                table.add_row(
-                    facts.into_iter().chain(image.devices.iter().map(|answer| answer.tone().cell(answer.verdict))),
-                );
-            }
-            output::print_table(&table)?;
-            output::print("")?;
-        }
-        for device in self.devices.iter().filter(|device| device.answer.runs || !device.runs_on_other_platform) {
-            output::print(device.diagnosis(Path::new(&self.file), |verdict| device.answer.tone().paint(verdict)))?;
-            if device.needs_translation {
-                output::print(
-                    "  Start it with `urox run`, and with ONEAPI_DEVICE_SELECTOR=opencl:gpu if it also holds NVIDIA code.",
-                )?;
-            }
-        }
-        if !self.missing_libraries.is_empty() {
-            let names = printable(&self.missing_libraries.join(", "));
-            output::print(format_args!(
-                "\nNot found, so not checked: {names}. Set LD_LIBRARY_PATH as you do to run it."
-            ))?;
-        }
-        Ok(())
-    }
-}
-
-/// Names come from the file, and must not be able to steer the terminal.
-fn printable(name: &str) -> String {
-    name.replace(char::is_control, "\u{fffd}")
 }

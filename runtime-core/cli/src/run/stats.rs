@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::time::Duration;
 
+use urox_image::names::{self, printable};
 use urox_trace::Command;
 
 use super::pools::Pools;
@@ -21,16 +22,9 @@ struct Row {
 #[derive(Default)]
 pub struct Stats(HashMap<String, Row>);
 
-/// A kernel's name as its source has it. DPC++ names a kernel as C++ would the name of its type.
-pub fn readable(name: &str) -> String {
-    let demangled = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()?.demangle().ok()).flatten();
-    demangled.map_or_else(|| name.to_owned(), |name| name.trim_start_matches("typeinfo name for ").to_owned())
-}
-
-/// Text from the program must not move the cursor or start a line.
-fn printable(text: &str) -> String {
-    text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.to_string() }).collect()
-}
+/// What the other columns of the kernels' table take, with their borders.
+const FIGURES_WIDTH: usize = 58;
+const LEAST_NAME_WIDTH: usize = 20;
 
 impl Stats {
     pub fn add(&mut self, command: &Command) {
@@ -46,18 +40,19 @@ impl Stats {
         rows.sort_by_key(|(name, row)| (std::cmp::Reverse(row.total), *name));
         let time = |nanoseconds| format!("{:.1?}", Duration::from_nanos(nanoseconds));
         let size = |bytes: i64| output::size(bytes as u64);
-        let mut kernels = output::table(["Launches", "Total", "Mean", "Least", "Most", "Kernel"]);
-        let mut others = output::table(["Commands", "Total", "Mean", "Size", "Command"]);
+        let name_width = output::width_of(std::io::stderr()).saturating_sub(FIGURES_WIDTH).max(LEAST_NAME_WIDTH);
+        let mut kernels = output::error_table(["Launches", "Total", "Mean", "Least", "Most", "Kernel"]);
+        let mut others = output::error_table(["Commands", "Total", "Mean", "Size", "Command"]);
         for (name, row) in rows {
             let (count, total, mean) = (row.count.to_string(), time(row.total), time(row.total / row.count));
             if row.is_kernel {
-                kernels.add_row([count, total, mean, time(row.least), time(row.most), printable(&readable(name))]);
+                kernels.add_row([count, total, mean, time(row.least), time(row.most), names::fitted(name, name_width)]);
             } else {
                 let bytes = if row.bytes == 0 { String::new() } else { output::size(row.bytes) };
                 others.add_row([count, total, mean, bytes, printable(name)]);
             }
         }
-        let mut memory = output::table(["Peak in use", "Peak held", "Allocations", "From the driver", "Pool"]);
+        let mut memory = output::error_table(["Peak in use", "Peak held", "Allocations", "From the driver", "Pool"]);
         for (name, it) in &pools.totals {
             let counts = [it.allocations, it.driver_allocations].map(|count| count.to_string());
             memory.add_row([size(it.peak.used), size(it.peak.held)].into_iter().chain(counts).chain([printable(name)]));
@@ -66,17 +61,5 @@ impl Stats {
             // There is nowhere left to report a failure to write.
             let _ = writeln!(anstream::stderr(), "\n{}", table.trim_fmt());
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn names_are_demangled_and_kept_on_one_line() {
-        assert_eq!(readable("_ZTSN2ns3addIfEE"), "ns::add<float>");
-        assert_eq!(readable("_Znonsense"), "_Znonsense");
-        assert_eq!(printable("a\n\u{1b}[2Jé\""), "a\\n\\u{1b}[2Jé\"");
     }
 }

@@ -1,30 +1,18 @@
 //! Waits for the program while passing signals to it, and then ends the way that it ended.
 #![allow(unsafe_code)]
 
-use std::fs::File;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Child, Command, ExitCode, ExitStatus};
 use std::{io, ptr};
 
 use libc::{SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, c_int, sigset_t};
-use urox_loader::run_report;
 
 /// How often a chore is done.
 const INTERVAL: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 10_000_000 };
 
-/// Returns how the program ended and the loader's report, having done `chore` now and then meanwhile.
-pub fn run(mut command: Command, chore: Option<&mut dyn FnMut()>) -> io::Result<(ExitStatus, Option<String>)> {
-    // SAFETY: the name is a C string, and a descriptor that is returned is ours alone.
-    let report = unsafe {
-        let descriptor = libc::memfd_create(run_report::MEMORY_FILE.as_ptr(), libc::MFD_CLOEXEC);
-        (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
-    };
-    if let Some(file) = &report {
-        command.env(run_report::VARIABLE, format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()));
-    }
-
+/// Returns how the program ended, having done `chore` now and then meanwhile.
+pub fn run(mut command: Command, chore: &mut dyn FnMut()) -> io::Result<ExitStatus> {
     let inherited_mask = set_mask(&every_signal());
     // SAFETY: between fork and exec the closure only makes system calls.
     unsafe {
@@ -40,7 +28,7 @@ pub fn run(mut command: Command, chore: Option<&mut dyn FnMut()>) -> io::Result<
     }
     let status = wait_passing_signals(command.spawn()?, chore)?;
     set_mask(&inherited_mask);
-    Ok((status, report.and_then(|file| io::read_to_string(file).ok())))
+    Ok(status)
 }
 
 pub fn end_as(status: ExitStatus) -> ExitCode {
@@ -56,20 +44,17 @@ pub fn end_as(status: ExitStatus) -> ExitCode {
     ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
-fn wait_passing_signals(mut child: Child, mut chore: Option<&mut dyn FnMut()>) -> io::Result<ExitStatus> {
+fn wait_passing_signals(mut child: Child, chore: &mut dyn FnMut()) -> io::Result<ExitStatus> {
     let pid = child.id() as libc::pid_t;
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
-        let limit = chore.as_mut().map_or(ptr::null(), |chore| {
-            chore();
-            ptr::from_ref(&INTERVAL)
-        });
+        chore();
         let mut details = MaybeUninit::zeroed();
         // SAFETY: the set is initialised, and zero is a valid `siginfo_t` should the wait be interrupted.
         let (signal, origin, sender) = unsafe {
-            let signal = libc::sigtimedwait(&every_signal(), details.as_mut_ptr(), limit);
+            let signal = libc::sigtimedwait(&every_signal(), details.as_mut_ptr(), &INTERVAL);
             let details: libc::siginfo_t = details.assume_init();
             (signal, details.si_code, details.si_pid())
         };

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 use urox_trace::{Command, PoolChange};
 
 use super::pools::Level;
-use super::stats::readable;
 use crate::output::{Tone, print_error};
+use urox_image::names::demangled;
 
 /// Above the number of any real thread.
 const FIRST_TRACK: u32 = 1 << 22;
@@ -113,7 +113,7 @@ impl Timeline {
 
     pub fn command(&mut self, pid: u32, command: &Command) {
         let track = self.track(pid, command);
-        let name = self.names.entry(command.name.to_owned()).or_insert_with(|| readable(command.name)).clone();
+        let name = self.names.entry(command.name.to_owned()).or_insert_with(|| demangled(command.name)).clone();
         let cat = if command.is_kernel { "kernel" } else { "command" };
         let args = if command.bytes == 0 { Value::Null } else { json!({ "bytes": command.bytes }) };
         self.add(Event { name: &name, cat, args, ..self.slice((pid, track), command.start..command.end) });

@@ -8,24 +8,23 @@ use std::os::unix::fs::symlink;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::LazyLock;
 
 use crate::support::*;
 
-/// The shell, for which `urox` steps aside, and a way into it that links libsycl, for which `urox` stays as parent.
+/// The shell in the place of `urox`, and as its child while it writes a trace.
 fn shells() -> [Command; 2] {
-    static LINKED: LazyLock<PathBuf> = LazyLock::new(|| {
-        let source = "#include <unistd.h>\nint main(int count, char **words) { return execv(\"/bin/sh\", words); }";
-        let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("shell_with_libsycl");
-        let libsycl = toolchain("lib/libsycl.so.8");
-        cc(source, &program, &["-Wl,--no-as-needed,--allow-shlib-undefined".as_ref(), libsycl.as_os_str()]);
-        program
-    });
-    [Path::new("sh"), &LINKED].map(|shell| {
-        let mut command = under_urox(&[], shell);
-        command.arg("-c");
-        command
-    })
+    [&["run", "sh", "-c"][..], &["run", "--trace", "/dev/null", "sh", "-c"]].map(|words| urox_with(&[], words))
+}
+
+/// So no signal can come twice, by way of a parent and through the process group.
+#[test]
+fn the_program_takes_the_place_of_urox() {
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("pid_with_libsycl");
+    let source = "#include <stdio.h>\n#include <unistd.h>\nint main() { printf(\"%d\", getpid()); }";
+    let libsycl = toolchain("lib/libsycl.so.8");
+    cc(source, &program, &["-Wl,--no-as-needed,--allow-shlib-undefined".as_ref(), libsycl.as_os_str()]);
+    let child = under_urox(&[], &program).stdout(Stdio::piped()).spawn().unwrap();
+    assert_eq!(child.id().to_string().into_bytes(), child.wait_with_output().unwrap().stdout);
 }
 
 #[test]
@@ -51,7 +50,8 @@ fn it_ends_as_the_program_ends() {
     ] {
         for mut shell in shells() {
             let ran = shell.arg(script).ran();
-            assert_eq!((ran.status.code(), ran.status.signal(), ran.err.as_str()), (code, signal, ""), "{script}");
+            assert_eq!((ran.status.code(), ran.status.signal()), (code, signal), "{script}");
+            assert!(ran.err.lines().all(|line| line.contains("no kernel or copy finished")), "{ran:#?}");
         }
     }
 }
@@ -192,7 +192,15 @@ fn a_failure_for_want_of_device_code_is_explained_and_no_other_is() {
     let cuda = [test_drivers("cuda")];
     let ran = under_urox(&cuda, one_kernel()).arg("gpu").env("UROX_FAKE_DEVICES", "sm_86").ran();
     assert_eq!(ran.status.signal(), Some(libc::SIGABRT));
-    assert_mentions(&ran.err, &["urox: ", "spir64", "-fsycl-targets=nvptx64-nvidia-cuda", "--cuda-gpu-arch=sm_86"]);
+    assert_mentions(
+        &ran.err,
+        &[
+            "cannot run kernel main::{lambda()#1} of /",
+            "spir64",
+            "-fsycl-targets=nvptx64-nvidia-cuda",
+            "--cuda-gpu-arch=sm_86",
+        ],
+    );
 
     // This one runs on the CPU, so the GPU that it has no code for is beside the point.
     let ran = under_urox(&cuda, one_kernel()).arg("fail").ran();

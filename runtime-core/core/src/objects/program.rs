@@ -117,7 +117,7 @@ impl<B: Backend> Program<B> {
         (state.options, state.failed) = (options.to_owned(), result.is_err());
         state.log = match &result {
             Ok(_) => log,
-            Err(error) if error.to_string().contains(log.trim()) => error.to_string(),
+            Err(error) if error.to_string().contains(&*urox_image::names::readable(log.trim())) => error.to_string(),
             Err(error) => format!("{error}\nThe driver's log:\n{log}"),
         };
         let built = Built { inner: Arc::new(result.map_err(Error::quiet)?), kind, devices };

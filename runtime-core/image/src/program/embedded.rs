@@ -18,12 +18,12 @@ const VERSION_AND_FORMAT: u64 = 0x0700_0007;
 const FIRST_VERSION_WITHOUT_MANIFEST: u64 = 3;
 const MAX_TRIPLE_LENGTH: usize = 64;
 const PROPERTY_TYPE_NUMBER: u64 = 1;
+/// libsycl's own helper kernels, which the compiler adds to spir64 images alone.
+const SERVICE_KERNELS: &[u8] = b"__sycl_service_kernel__";
 
 pub struct Embedded<'a> {
     /// The name by which libsycl offers it to devices: `spir64`, `nvptx64` and so on.
     pub triple: &'a str,
-    /// The address of its table of descriptors. The compiler makes one table for each architecture.
-    pub table: u64,
     pub bytes: &'a [u8],
     pub kernels: Vec<&'a [u8]>,
     /// All that libsycl is told about the code, such as which arguments each kernel has dropped.
@@ -40,6 +40,14 @@ pub struct Property<'a> {
 }
 
 impl<'a> Embedded<'a> {
+    pub fn exports(&self) -> bool {
+        self.properties.iter().any(|property| property.set == b"SYCL/exported symbols")
+    }
+
+    pub fn own_kernels(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.kernels.iter().copied().filter(|name| memchr::memmem::find(name, SERVICE_KERNELS).is_none())
+    }
+
     /// Images with equal interfaces are launched in exactly the same way, so one can stand in for the other.
     pub fn interface(&self) -> (&'a str, &[&'a [u8]], &[Property<'a>]) {
         (self.triple, &self.kernels, &self.properties)
@@ -60,7 +68,6 @@ pub fn images<'a>(elf: Elf<'a>, only: Option<&[&str]>) -> Result<Vec<Embedded<'a
     // Descriptors hold pointers, so in a position-independent file they must be writable.
     let needed = if elf.header.e_type(LE) == elf::ET_DYN { elf::SHF_ALLOC | elf::SHF_WRITE } else { elf::SHF_ALLOC };
     let mut images = Vec::new();
-    let mut table = 0..0;
     for section in elf.sections()? {
         let is_data =
             section.sh_type(LE) == elf::SHT_PROGBITS && section.sh_flags(LE) & (needed | elf::SHF_EXECINSTR) == needed;
@@ -75,11 +82,9 @@ pub fn images<'a>(elf: Elf<'a>, only: Option<&[&str]>) -> Result<Vec<Embedded<'a
             let address = start.wrapping_add(at as u64 * 8);
             let code_field = if word & 0xffff < FIRST_VERSION_WITHOUT_MANIFEST { 6 } else { 4 };
             if layout.pointer(address, code_field).is_ok_and(|code| unclaimed.remove(&code)) {
-                table = if table.end == address { table.start } else { address }
-                    ..address.wrapping_add((code_field + 6) * 8);
                 let triple = triple(&layout, address)?;
                 if only.is_none_or(|only| only.contains(&triple)) {
-                    images.push(descriptor(&layout, triple, table.start, address, code_field)?);
+                    images.push(descriptor(&layout, triple, address, code_field)?);
                 }
             }
         }
@@ -98,17 +103,10 @@ fn triple<'a>(layout: &Layout<'a>, descriptor: u64) -> Result<&'a str> {
 }
 
 /// The code, the entries and the property sets are three ranges in a row, from `code_field` on.
-fn descriptor<'a>(
-    layout: &Layout<'a>,
-    triple: &'a str,
-    table: u64,
-    address: u64,
-    code_field: u64,
-) -> Result<Embedded<'a>> {
+fn descriptor<'a>(layout: &Layout<'a>, triple: &'a str, address: u64, code_field: u64) -> Result<Embedded<'a>> {
     let code = layout.range(address, code_field)?;
     Ok(Embedded {
         triple,
-        table,
         bytes: layout.bytes(code.start, code.end.saturating_sub(code.start))?,
         kernels: kernels(layout, layout.range(address, code_field + 2)?)?,
         properties: properties(layout, layout.range(address, code_field + 4)?)?,

@@ -1,20 +1,28 @@
 //! The device images inside a DPC++ executable or shared library.
+//!
+//! An [`Inventory`] lists a file's images and kernels. A [`Judgement`] holds them against one device, and with the
+//! caller's [`Trial`]s of its SPIR-V gives a [`Tally`].
 
 mod embedded;
-mod judge;
+mod inventory;
+mod judgement;
 mod layout;
 mod links;
+mod missing;
 mod modules;
 mod summary;
-mod survey;
 mod system;
+mod tally;
 mod triples;
 mod twin;
 
+pub use inventory::{Inventory, has_images};
+pub use judgement::{Judgement, Module, Trial};
 pub use links::{Links, links};
+pub use missing::missing_code;
 pub use modules::spirv_modules;
-pub use survey::{FULL_READ_BYTES, Row, Survey, survey};
 pub use system::{SYSTEM_FOLDERS, system_libraries};
+pub use tally::{Obstacle, ObstacleKind, Tally};
 pub use triples::triples;
 pub use twin::{Twins, may_have_closer_twin};
 

@@ -1,8 +1,6 @@
 //! What each image of a program holds, from its headers alone.
 
-use std::collections::HashMap;
-
-use super::{FULL_READ_BYTES, embedded::Embedded};
+use super::embedded::Embedded;
 use crate::{
     SpirvTarget, Target,
     code::Code,
@@ -20,29 +18,14 @@ pub struct Summary {
     pub size: u64,
 }
 
-/// A compressed image shows its headers only when unpacked. Past [`FULL_READ_BYTES`], one image speaks for all that the
-/// compiler made in the same run and with the same requirements.
 pub fn summarise(images: &[Embedded]) -> Result<Vec<Summary>, Flaw> {
     let stored: u64 = images.iter().map(|image| image.bytes.len() as u64).sum();
-    let mut unpacked = 0;
-    let mut speakers = HashMap::new();
-    let mut summaries: Vec<Summary> = Vec::with_capacity(images.len());
-    for (at, image) in images.iter().enumerate() {
-        if let Some(size) = unpack::outer_size(image.bytes) {
-            let requirements = image.properties.iter().filter(|property| property.set == b"SYCL/device requirements");
-            let speaker = *speakers.entry((image.table, image.triple, Vec::from_iter(requirements))).or_insert(at);
-            if speaker != at && unpacked >= FULL_READ_BYTES {
-                summaries.push(Summary { codes: summaries[speaker].codes.clone(), size });
-                continue;
-            }
-            unpacked += size.min(MAX_UNPACKED_BYTES);
-            if unpacked > MAX_UNPACKED_BYTES + stored * MAX_TOTAL_RATIO {
-                return Err(Flaw::TooLarge(format!("its {stored} bytes of device images unpack to over {unpacked}")));
-            }
-        }
-        summaries.push(summary(image));
+    let sizes = images.iter().filter_map(|image| unpack::outer_size(image.bytes));
+    let unpacked: u64 = sizes.map(|size| size.min(MAX_UNPACKED_BYTES)).sum();
+    if unpacked > MAX_UNPACKED_BYTES + stored * MAX_TOTAL_RATIO {
+        return Err(Flaw::TooLarge(format!("its {stored} bytes of device images unpack to {unpacked}")));
     }
-    Ok(summaries)
+    Ok(images.iter().map(summary).collect())
 }
 
 fn summary(image: &Embedded) -> Summary {

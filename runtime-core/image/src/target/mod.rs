@@ -2,6 +2,7 @@
 
 pub(crate) mod amd;
 pub(crate) mod cuda;
+mod products;
 pub(crate) mod spirv;
 
 use std::{fmt, str::FromStr};
@@ -22,7 +23,7 @@ pub enum Target {
 }
 
 /// A target and the name that messages call it by. An empty name reads "the device".
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Device {
     pub name: String,
     pub target: Target,
@@ -80,6 +81,11 @@ impl Target {
             Self::Amd(_) => None,
             Self::Spirv(target) => target.translated_for,
         }
+    }
+
+    /// Whether this is an NVIDIA GPU on the platform that translates SPIR-V.
+    pub fn translates(&self) -> bool {
+        matches!(self, Self::Spirv(target) if target.translated_for.is_some())
     }
 
     /// The architecture alone, for people: `sm_90`, `gfx90a:xnack-`, `intel_gpu_pvc`, `spir64`.
@@ -140,7 +146,7 @@ impl fmt::Display for Target {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{0:?} names no device architecture; write it like sm_86, 8.6, gfx1034, gfx90a:xnack-, intel_gpu_pvc, opencl:cpu \
+    "{0:?} names no device that Urox knows; write it like H100, sm_86, 8.6, gfx1034, gfx90a:xnack-, intel_gpu_pvc, opencl:cpu \
      or level_zero:gpu"
 )]
 pub struct ParseTargetError(String);
@@ -151,7 +157,7 @@ impl FromStr for Target {
     fn from_str(typed: &str) -> Result<Self, Self::Err> {
         let lower = urox_settings::bare(typed).to_ascii_lowercase();
         let words: Vec<&str> = lower.split(':').map(str::trim).collect();
-        let (name, options) = (words[0], &words[1..]);
+        let (name, options) = (products::architecture_of(words[0]).unwrap_or(words[0]), &words[1..]);
         (CudaTarget::parse(name, options).map(Self::Cuda))
             .or_else(|| AmdTarget::parse(name, options).map(Self::Amd))
             .or_else(|| SpirvTarget::parse(name, options).map(Self::Spirv))

@@ -1,9 +1,11 @@
 //! `urox check`, for named devices and for those present.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use urox_image::{Target, Verdict};
 
 use crate::programs::*;
 use crate::stage::{Printed, Run, command, saved, scratch, toolchain, urox};
@@ -14,7 +16,12 @@ fn check(device: &str, file: &Path) -> Printed {
 
 #[test]
 fn spir64_alone_on_nvidia_and_amd() {
-    check("sm_90", SPIR64.path()).exits(1).says(&["code for spir64", "is sm_90", &format!("{NVIDIA_FLAGS}sm_90`")]);
+    check("sm_90, H100", SPIR64.path()).exits(0).says(&[
+        "sm_90 can probably run",
+        "H100 can probably run",
+        "--compile",
+    ]);
+    check("MI300X", SPIR64.path()).exits(1).says(&["is gfx942"]).never_says("UROX_SPIRV");
     check("gfx1034", SPIR64.path()).exits(1).says(&["code for spir64", "is gfx1034", &format!("{AMD_FLAGS}gfx1034`")]);
     check("opencl:cpu", SPIR64.path()).exits(0).says(&["opencl:cpu can run"]);
 }
@@ -69,20 +76,61 @@ fn the_devices_present_are_the_default() {
 }
 
 #[test]
-fn an_nvidia_gpu_needs_to_run_it_on_one_of_its_two_platforms() {
-    let present = |program: &Program, device| {
-        let mut urox = urox("check");
+fn an_nvidia_gpu_gets_the_verdict_of_the_platform_that_a_run_would_use() {
+    let with = |subcommand, program: &Program, device, settings: &[(&str, &Path)]| {
+        let mut urox = urox(subcommand);
         urox.arg(program.path()).on(device).env_remove("UROX_SPIRV").env("CUDA_HOME", toolchain(""));
-        urox.env("ONEAPI_DEVICE_SELECTOR", "cuda:*;opencl:gpu").run()
+        urox.envs(settings.iter().copied()).run()
     };
-    present(&SPIR64, "sm_90")
-        .exits(0)
-        .says(&["cuda:0 (SPIR-V) can run", "translates the SPIR-V for Posed GPU", "`urox run`"])
-        .never_says("cannot run");
-    present(&SM_90, "sm_90").exits(0).says(&["cuda:0 can run"]).never_says("cannot run");
-    present(&SM_90, "sm_60").exits(1).says(&["cuda:0 cannot run", "--cuda-gpu-arch=sm_60"]);
-    check("sm_90", SPIR64.path()).exits(1).says(&["run it unchanged under `urox run`"]);
-    check("gfx90a", SPIR64.path()).exits(1).never_says("urox run");
+    let off = [("UROX_SPIRV", Path::new("off"))];
+    for (program, device, settings, status, words) in [
+        (&SPIR64, "sm_90", &[][..], 0, "translates the SPIR-V for Posed GPU"),
+        (&SPIR64, "sm_90", &off, 1, "code for spir64"),
+        (&SM_90, "sm_90", &[], 0, "cuda:0 can run"),
+        (&SM_90, "sm_60", &[], 1, "--cuda-gpu-arch=sm_60"),
+    ] {
+        let checked = with("check", program, device, settings).exits(status).says(&[words]);
+        assert_eq!(checked.out.matches("\ncuda:0 ").count(), 1, "{}", checked.out);
+        with("run", program, device, settings).exits(status);
+    }
+}
+
+#[test]
+fn only_compiling_settles_spirv() {
+    let compile = |toolkit: &Path| {
+        urox("check").args(["--compile", "-d", "RTX 4090"]).arg(SPIR64.path()).env("CUDA_HOME", toolkit).run()
+    };
+    compile(&toolchain("")).exits(0).says(&["RTX 4090 can run"]).with_silent_stderr();
+
+    let fussy = scratch("fussy");
+    fs::create_dir_all(fussy.join("bin")).unwrap();
+    symlink(toolchain("nvvm"), fussy.join("nvvm")).unwrap();
+    let source = saved("fussy.c", "#include <stdio.h>\nint main() { return fputs(\"line 3; error : No\", stderr); }");
+    command("cc").arg(source).arg("-o").arg(fussy.join("bin/ptxas")).run().exits(0);
+    compile(&fussy).exits(1).says(&["cannot run", "ptxas refuses the translated kernel: No."]);
+}
+
+#[test]
+fn files_folders_and_python_environments_can_be_named_together() {
+    let packages = scratch("venv/lib/site-packages");
+    [&packages, &scratch("venv/bin")].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    saved("venv/pyvenv.cfg", "");
+    saved("venv/bin/python", "");
+    fs::copy(SPIR64.path(), packages.join("portable.so")).unwrap();
+    fs::copy(GFX1031.path(), packages.join("amd.so")).unwrap();
+    for venv in ["venv", "venv/bin/python"] {
+        let words = ["H100 can probably run", "portable.so", "only if it can do without amd.so"];
+        check("H100", &scratch(venv)).exits(0).says(&words).never_says("pyvenv");
+    }
+    check("H100", &scratch("venv/bin")).exits(1).says(&["No executable or shared library in it"]);
+    let both = urox("check").args(["-d", "A100"]).args([SM_80.path(), GFX1031.path()]).run();
+    both.exits(1).says(&["A100 can run", "A100 cannot run"]);
+}
+
+#[test]
+fn a_library_that_is_known_to_decline_the_gpu_is_a_no() {
+    let library = saved("libdnnl.so.3", fs::read(SPIR64.path()).unwrap());
+    check("H100,cpu", &library).exits(1).says(&["H100 cannot run", "turns down every GPU", "cpu can run"]);
 }
 
 #[test]
@@ -102,13 +150,15 @@ fn kernels_that_cannot_be_translated_are_named() {
         scratch(&format!("{name}.spv"))
     };
     let image = "kernel void paint(write_only image2d_t i) { write_imagef(i, (int2)0, (float4)1); }";
-    check("opencl:gpu:sm_90", &compiled("paint", image)).exits(1).says(&[
-        "Kernel paint",
-        "cannot translate",
-        "nvptx64-nvidia-cuda",
-    ]);
+    check("sm_90", &compiled("paint", image)).exits(1).says(&["cannot translate"]).never_says("nvptx64");
     let mixed = compiled("mixed", &format!("{image} kernel void plain(global int *p) {{ *p = 1; }}"));
-    check("opencl:gpu:sm_90", &mixed).exits(0).says(&["can probably run", "Kernel paint", "1 of its 2 kernels"]);
+    let words = ["can probably run", "1 of the library's 2 kernels", "    1: Urox cannot translate", "\n      paint\n"];
+    check("opencl:gpu:sm_90", &mixed).exits(0).says(&words);
+
+    // This is what `urDeviceCheckImage` answers.
+    let device = "opencl:gpu:sm_90".parse::<Target>().unwrap().into();
+    let verdict = |name| urox_image::assess(&fs::read(scratch(name)).unwrap(), &device).verdict;
+    assert_eq!(["paint.spv", "mixed.spv"].map(verdict), [Verdict::No, Verdict::Likely]);
 }
 
 #[test]
@@ -116,8 +166,8 @@ fn unknown_truncated_and_unreadable_files() {
     check("sm_80", &saved("notes.txt", "hello")).exits(2).says(&["notes.txt is in no known format", "\"hello\""]);
     check("sm_80", &saved("empty", "")).exits(2).says(&["it is empty"]);
     check("sm_80", &scratch("absent")).exits(2).says(&["cannot read", "No such file"]);
-    check("sm_80", &scratch("")).exits(2).says(&["not a regular file"]);
-    check("sm_8o", SM_80.path()).exits(2).says(&["\"sm_8o\" names no device architecture"]);
+    check("sm_80", Path::new("/dev/null")).exits(2).says(&["not a regular file"]);
+    check("sm_8o", SM_80.path()).exits(2).says(&["\"sm_8o\" names no device that Urox knows"]);
     for whole in [SM_80.image(), GFX1031.image(), SPIR64.image(), fs::read(SM_80.path()).unwrap()] {
         check("sm_80", &saved("cut", &whole[..whole.len() - 12])).exits(2).says(&["cut is damaged", "truncated"]);
     }
@@ -139,10 +189,10 @@ fn json_holds_the_table_and_the_verdicts() {
     let verdicts = |devices: &Value| json!([devices[0]["verdict"], devices[1]["verdict"]]);
     assert_eq!(verdicts(&report["devices"]), json!(["yes", "no"]));
     assert_eq!(report["devices"][1]["compiler_flags"], format!("{NVIDIA_FLAGS}sm_60"));
-    let rows = report["images"].as_array().unwrap();
-    let row = |holds: &str| verdicts(&rows.iter().find(|row| row["holds"] == holds).unwrap()["devices"]);
-    assert_eq!(row("sm_80 (cubin, PTX 8.7)"), json!(["yes", "no"]));
-    assert_eq!(row("sm_90 (cubin, PTX 8.7)"), json!(["likely", "no"]));
+    let own = &report["images"][0];
+    assert_eq!(json!([own["is_executable"], own["kernels"], own["devices"][0]["runnable"]]), json!([true, 1, 1]));
+    assert_eq!(verdicts(&own["devices"]), json!(["yes", "no"]));
+    assert_eq!(own["devices"][1]["obstacles"][0]["kernels"], json!(["Answer"]));
 }
 
 #[test]

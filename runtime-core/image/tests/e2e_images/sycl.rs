@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use urox_image::{MatrixCombination, Target};
 
 use crate::programs::*;
-use crate::stage::{Printed, Run, urox};
+use crate::stage::{Printed, Run, toolchain, urox};
 
 fn run(program: &Program, device: &str) -> Printed {
     urox("run").arg(program.path()).on(device).run()
@@ -20,8 +20,18 @@ fn spir64_alone_is_explained_in_the_words_of_check() {
             &format!("{flags}{device}`"),
         ]);
         let checked = urox("check").arg(SPIR64.path()).on(device).run().out;
-        printed.says(&[checked.split_once("\n\n").unwrap().1]);
+        printed.says(&[checked.split_once("\n\n").unwrap().1.split_once('\n').unwrap().1]);
     }
+}
+
+/// The flags that are advised are followed by `programs`.
+#[test]
+fn the_setting_that_is_advised_makes_it_run() {
+    let advice = run(&SPIR64, "sm_90").exits(1).err;
+    let (name, rest) = advice.split_once("Or set ").and_then(|(_, rest)| rest.split_once('=')).expect(&advice);
+    let mut again = urox("run");
+    again.arg(SPIR64.path()).on("sm_90").env(name, rest.split(',').next().unwrap()).env("CUDA_HOME", toolchain(""));
+    again.run().exits(0).says(&["answer: 1\n"]).with_silent_stderr();
 }
 
 #[test]

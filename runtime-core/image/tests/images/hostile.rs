@@ -99,7 +99,8 @@ fn read_everything(image: &[u8], device: &Device) -> Result<(), TestCaseError> {
     }
     let _ = urox_image::specialization_constants(image);
     let _ = select(&[Offer { triple: "amdgcn", bytes: Some(image) }], &device.target);
-    let _ = (program::survey(image, std::slice::from_ref(device)), program::links(image), program::Twins::of(image));
+    let _ = program::Inventory::of(image).map(|file| program::Judgement::new(&file, device).tally(&[]));
+    let _ = (program::links(image), program::Twins::of(image));
     Ok(())
 }
 

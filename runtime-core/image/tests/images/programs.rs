@@ -1,5 +1,5 @@
 use proptest::{collection::vec, prelude::*, sample::Index};
-use urox_image::program::{FULL_READ_BYTES, Twins, Unreadable, links, spirv_modules, survey};
+use urox_image::program::{Inventory, Judgement, Tally, Twins, Unreadable, links, missing_code, spirv_modules};
 use urox_image::{Assessment, Verdict};
 
 use crate::build::*;
@@ -10,9 +10,13 @@ fn image<'a>(triple: &'a str, bytes: &'a [u8], kernel: &'a str) -> Image<'a> {
     Image { triple, bytes, kernel, property: b"" }
 }
 
+fn tally(file: &[u8], target: &str) -> Tally {
+    Judgement::new(&Inventory::of(file).unwrap(), &device(target)).tally(&[])
+}
+
+/// For kernels that are a program's own.
 fn overall(images: &[Image], target: &str) -> Assessment {
-    let [old, new] =
-        [2, 3].map(|version| survey(&library(images, version), &[device(target)]).unwrap().overall.remove(0));
+    let [old, new] = [2, 3].map(|version| tally(&library(images, version), target).assess(true).unwrap());
     assert_eq!(old, new);
     new
 }
@@ -25,11 +29,22 @@ fn every_kernel_needs_one_image_that_runs() {
     assert_eq!(overall(&images, "cpu").verdict, Verdict::Yes);
     let partly = overall(&images, "sm_80");
     assert_eq!(partly.verdict, Verdict::No);
-    assert_says(partly, &["code for spir64", "1 of the 2 kernels"]);
+    assert_says(partly, &["code for spir64", "1 of the program's own 2 kernels"]);
 
-    let rows = survey(&library(&images, 2), &[]).unwrap().rows;
-    let rows: Vec<_> = rows.iter().map(|row| (row.holds.as_str(), row.images)).collect();
-    assert_eq!(rows, [("sm_80 (cubin, PTX 8.7)", 1), ("spir64 (SPIR-V 1.4)", 2)]);
+    let file = library(&images, 2);
+    let in_library = tally(&file, "sm_80");
+    assert_eq!((in_library.assess(false).unwrap().verdict, in_library.runnable), (Verdict::Likely, 1));
+    assert_eq!(in_library.obstacles[0].1, ["b"]);
+    assert_eq!(Inventory::of(&file).unwrap().holds(), "sm_80 (cubin, PTX 8.7) and spir64 (SPIR-V 1.4)");
+}
+
+#[test]
+fn missing_code_is_claimed_only_of_a_kernel_that_was_wanted_or_of_all() {
+    let (nvidia, portable) = (fatbin("cubin80", Packed::No), spirv(4, 6));
+    let [own, linked] = [image("nvptx64", &nvidia, "a"), image("spir64", &portable, "b")].map(|it| library(&[it], 2));
+    let file_of = |kernel, target| missing_code(&[&own, &linked], kernel, &device(target)).map(|(file, _)| file);
+    assert_eq!([None, Some("a"), Some("b")].map(|kernel| file_of(kernel, "sm_80")), [None, None, Some(1)]);
+    assert_eq!(file_of(None, "gfx90a"), Some(0));
 }
 
 #[test]
@@ -47,7 +62,7 @@ fn spirv_modules_come_out_unpacked() {
 fn libsycls_own_helper_kernel_does_not_count() {
     let portable = spirv(0, 6);
     let file = library(&[image("spir64", &portable, "_ZTSN4sycl23__sycl_service_kernel__16AssertInfoCopierE")], 2);
-    assert_eq!(survey(&file, &[device("sm_80")]).unwrap().overall, []);
+    assert!(!Inventory::of(&file).unwrap().has_code());
 }
 
 #[test]
@@ -56,7 +71,7 @@ fn kernels_with_a_missing_aspect_do_not_stop_the_others() {
     let images = [image("spir64", &double, "a"), image("spir64", &single, "b")];
     let some = overall(&images, "dg2_g10");
     assert_eq!(some.verdict, Verdict::Likely);
-    assert_says(some, &["1 of the 2 kernels need fp64"]);
+    assert_says(&tally(&library(&images, 2), "dg2_g10").obstacles[0].0.reason, &["needs fp64"]);
     assert_eq!(overall(&images[..1], "dg2_g10").verdict, Verdict::No);
 }
 
@@ -66,17 +81,20 @@ fn a_damaged_image_inside_a_program_is_reported() {
     assert_says(overall(&[image("spir64", &whole[..whole.len() - 4], "a")], "cpu"), &["damaged", "truncated"]);
     assert_says(overall(&[image("nvptx64", b"garbage", "a")], "sm_80"), &["should hold nvptx64 code"]);
     let file = library(&[image("spir64", &whole, "a")], 2);
-    assert!(matches!(survey(&file[..file.len() - 1], &[]), Err(Unreadable::Damaged(_))));
+    assert!(matches!(Inventory::of(&file[..file.len() - 1]), Err(Unreadable::Damaged(_))));
 }
 
 #[test]
-fn compressed_images_past_the_reading_limit_are_judged_by_their_kind() {
-    let padded = |entries| zstd(&[fatbin(entries, Packed::No), vec![0; FULL_READ_BYTES as usize]].concat());
-    let (nvidia, portable) = (padded("cubin80"), zstd(&spirv(0, 6)));
-    let images = [image("nvptx64", &nvidia, "a"), image("nvptx64", &nvidia, "b"), image("spir64", &portable, "b")];
-    let rows = survey(&library(&images, 2), &[device("sm_80")]).unwrap().rows;
-    let rows: Vec<_> = rows.iter().map(|row| (row.images, row.assessments[0].verdict)).collect();
-    assert_eq!(rows, [(2, Verdict::Yes), (1, Verdict::No)]);
+fn damage_is_found_behind_any_amount_of_sound_code() {
+    let padded = zstd(&[fatbin("cubin80", Packed::No), vec![0; 40 << 20]].concat());
+    let whole = fatbin("cubin80", Packed::No);
+    let cut = zstd(&whole[..whole.len() - 12]);
+    let [sound, damaged] = [image("nvptx64", &padded, "a"), image("nvptx64", &cut, "b")];
+    for images in [[Image { ..sound }, Image { ..damaged }], [damaged, sound]] {
+        let of_library = tally(&library(&images, 2), "sm_80").assess(false).unwrap();
+        assert_eq!(of_library.verdict, Verdict::No);
+        assert_says(of_library, &["damaged", "truncated"]);
+    }
 }
 
 #[test]
@@ -112,8 +130,11 @@ proptest! {
         for (at, byte) in damage {
             *at.get_mut(&mut file) = byte;
         }
-        if let Ok(survey) = survey(&file, &[device("sm_86"), device("dg2_g10")]) {
-            prop_assert!(survey.rows.iter().all(|row| row.assessments.len() == 2));
+        if let Ok(inventory) = Inventory::of(&file) {
+            for device in ["sm_86", "dg2_g10", "opencl:gpu:sm_90"].map(device) {
+                let tally = Judgement::new(&inventory, &device).tally(&[]);
+                prop_assert_eq!(tally.assess(true).is_some(), inventory.has_code());
+            }
         }
         let _ = (links(&file), spirv_modules(&file), Twins::of(&file).closer(&nvidia, &device("sm_86").target));
     }

@@ -17,7 +17,7 @@ fn names_are_read_as_people_type_them() {
         typed.iter().for_each(|typed| assert_eq!(device(typed).target.to_string(), clean, "{typed}"));
     }
     for bad in
-        ["", "sm_", "sm_8", "8.60", "h100", "gfx", "gfx90a:xnack", "gfx90a:xnack+:xnack-", "opencl:fast", "sm_86:"]
+        ["", "sm_", "sm_8", "8.60", "h1000", "gfx", "gfx90a:xnack", "gfx90a:xnack+:xnack-", "opencl:fast", "sm_86:"]
     {
         assert_says(bad.parse::<Target>().expect_err(bad), &[&format!("{bad:?}"), "sm_86, 8.6, gfx1034"]);
     }

@@ -6,7 +6,7 @@ use urox_abi::*;
 
 use super::{guard, lifecycle};
 use crate::objects::{Device, Platform, is_urox};
-use crate::{LOG, dispatch, run_report};
+use crate::{LOG, dispatch, explain};
 
 /// libsycl throws out of `get_platforms` when a count fails, which would hide every other adapter's devices.
 /// Urox's adapters fail a count only for bad arguments, so their codes stand.
@@ -68,7 +68,7 @@ pub unsafe fn urQueueCreate(
     if result == UR_RESULT_SUCCESS {
         guard(|| {
             // SAFETY: the adapter has just accepted the handle.
-            run_report::note_queue(&*unsafe { Device::borrow(device) }?);
+            explain::note_queue(&*unsafe { Device::borrow(device) }?);
             Ok(())
         });
     }

@@ -8,7 +8,7 @@ use super::{OutputList, config, guard, require, second_form, trace};
 use crate::discovery::{Discovery, Folders};
 use crate::objects::{Adapter, Device, Platform};
 use crate::selector::{Selector, SelectorError};
-use crate::{LOG, dispatch, inventory};
+use crate::{LOG, dispatch, explain, inventory};
 
 struct Loaded {
     /// Kept so that every call returns the same sub-device handles. Released before the adapters.
@@ -43,6 +43,7 @@ fn load(release: Result<&'static Release, String>) -> Loaded {
         Discovery::run(&Folders::of_this_process(), selector.as_ref().ok())
     });
     discovery.log();
+    second_form::loaded_libsycl().inspect(|(file, _)| explain::watch(file));
     Loaded {
         selections: Mutex::default(),
         selector,
