@@ -219,8 +219,10 @@ impl Driver for Cuda {
             CU_MEMORYTYPE_HOST => MemoryKind::Host,
             _ => return None,
         };
+        // SAFETY: the driver gave it.
+        let start = unsafe { Pointer::from_address(base) };
         let device = (kind != MemoryKind::Host).then_some(device);
-        Some(ForeignMemory { kind, base: Pointer::from_address(base), size, device })
+        Some(ForeignMemory { kind, base: start, size, device })
     }
 
     fn compile(gpu: &Gpu<Self>, inputs: &[&Choice], options: &CStr, log: &mut String) -> Result<Option<Vec<u8>>> {

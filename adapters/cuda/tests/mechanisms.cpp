@@ -337,8 +337,8 @@ void thePoolIsReusedCappedAndGivenBack() {
   const uint64_t atStart = freeMemory(), calls = uroxFakeCalls("cuMemAlloc");
   for (int i = 0; i < 100; ++i) OK(urUSMFree(s.context, s.allocate(4 * MiB)));
   EXPECT(uroxFakeCalls("cuMemAlloc") == calls + 1);
-  std::vector<void *> blocks(20);
-  for (auto &block : blocks) block = s.allocate(8 * MiB);
+  std::vector<void *> blocks(40);
+  for (auto &block : blocks) block = s.allocate(4 * MiB);
   for (auto block : blocks) OK(urUSMFree(s.context, block));
   EXPECT(uroxFakeDeviceBytes(0) > 16 * MiB && uroxFakeDeviceBytes(0) < 33 * MiB);
   EXPECT(freeMemory() == atStart);

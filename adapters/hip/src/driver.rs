@@ -50,6 +50,7 @@ fn check(status: Status, call: &str) -> Result<()> {
 
 impl Driver for Hip {
     const KIND: ur_backend_t = UR_BACKEND_HIP;
+    const FREE_STALLS_OTHER_THREADS: bool = false;
     const NAME: &str = "HIP";
     const PLATFORM: &str = "AMD HIP BACKEND";
     const VENDOR: &str = "AMD Corporation";
@@ -191,8 +192,10 @@ impl Driver for Hip {
         check(unsafe { (self.MemGetAddressRange)(&mut base, &mut size, pointer.address()) }, "hipMemGetAddressRange")
             .ok()?;
         // Registered memory has a size but no base, and copies treat it rightly as ordinary memory.
+        // SAFETY: the driver gave it.
+        let start = unsafe { Pointer::from_address(base) };
         let device = (kind != MemoryKind::Host).then_some(found.device as usize);
-        (base != 0).then(|| ForeignMemory { kind, base: Pointer::from_address(base), size, device })
+        (base != 0).then_some(ForeignMemory { kind, base: start, size, device })
     }
 
     fn describe_function(&self, function: Handle) -> Result<(CString, Option<Handle>)> {

@@ -21,6 +21,10 @@ use urox_core::backend::Backend;
 
 pub struct LevelZero;
 
+impl urox_core::WithBuffers for LevelZero {
+    type Buffer = urox_core::UsmBuffer<Self>;
+}
+
 impl Backend for LevelZero {
     const KIND: ur_backend_t = UR_BACKEND_LEVEL_ZERO;
 
@@ -29,7 +33,6 @@ impl Backend for LevelZero {
     type Context = context::Context;
     type Queue = queue::Queue;
     type Event = event::Event;
-    type Buffer = urox_core::UsmBuffer<Self>;
     type Program = program::Program;
     type Kernel = kernel::Kernel;
     type Texture = texture::Texture;

@@ -2,8 +2,8 @@
 
 use opencl_sys::*;
 use urox_core::abi::*;
-use urox_core::backend::{self, Argument, BufferSpec, Layout, Place, Transfer};
-use urox_core::objects::{Context, Device, Queue};
+use urox_core::backend::Argument;
+use urox_core::objects::{self, BufferSpec, Context, Device, Layout, Place, Queue, Transfer};
 use urox_core::{Error, Object, Pointer, Result, Submission, fill_steps};
 
 use crate::driver::{ClBuffer, Order};
@@ -76,7 +76,7 @@ pub fn creation_flags(flags: ur_mem_flags_t) -> cl_mem_flags {
     access(flags) | source
 }
 
-impl backend::Buffer<OpenCl> for Buffer {
+impl objects::Buffer<OpenCl> for Buffer {
     fn new(context: &Object<Context<OpenCl>>, &BufferSpec { size, flags, host }: &BufferSpec) -> Result<Self> {
         ClBuffer::create(&context.inner.handle, creation_flags(flags), size, host).map(|it| Self::whole(context, it))
     }

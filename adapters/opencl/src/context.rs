@@ -96,7 +96,7 @@ impl backend::Context<OpenCl> for Context {
             self.addressing.free(&self.handle, start)?;
             start = allocate(size + ALIGNMENT)?;
         }
-        let aligned = Pointer::from_address(start.address().next_multiple_of(ALIGNMENT));
+        let aligned = start.aligned_up(ALIGNMENT);
         let mut svm = self.svm.lock();
         let counted = if kind == MemoryKind::Host { 0 } else { size };
         svm.starts.insert(aligned, (start, counted));

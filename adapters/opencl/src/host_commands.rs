@@ -1,4 +1,5 @@
 //! Commands that the host carries out itself, on a device whose memory is the process's own.
+#![allow(unsafe_code)]
 
 use std::num::NonZero;
 use std::sync::LazyLock;
@@ -35,10 +36,13 @@ pub fn is_small(command: &Command<OpenCl>) -> bool {
 
 /// Takes a command that [`is_small`] accepts, once everything before it is complete.
 pub fn run(command: &Command<OpenCl>) {
-    match *command {
-        Command::Copy { to, from, size } => copy(to.pointer, from.pointer, size),
-        Command::Fill { to, pattern, size } => fill(to.pointer, pattern, size),
-        _ => {}
+    // SAFETY: the device's memory is the host's, a command's ranges are the caller's, and it is this command's turn.
+    unsafe {
+        match *command {
+            Command::Copy { to, from, size } => copy(to.pointer, from.pointer, size),
+            Command::Fill { to, pattern, size } => fill(to.pointer, pattern, size),
+            _ => {}
+        }
     }
 }
 
@@ -51,7 +55,8 @@ pub fn enqueue_fill(order: &mut Order, to: Pointer, pattern: &[u8], size: usize,
         let (share, pattern) = (size.div_ceil(threads).next_multiple_of(pattern.len()), &pattern);
         thread::scope(|scope| {
             for start in (0..size).step_by(share).rev() {
-                let part = move || fill(to.offset(start), pattern, share.min(size - start));
+                // SAFETY: as in `run`, and each thread has a part of its own.
+                let part = move || unsafe { fill(to.offset(start), pattern, share.min(size - start)) };
                 if start == 0 || thread::Builder::new().spawn_scoped(scope, part).is_err() {
                     part();
                 }
@@ -60,17 +65,22 @@ pub fn enqueue_fill(order: &mut Order, to: Pointer, pattern: &[u8], size: usize,
     })
 }
 
-fn fill(to: Pointer, pattern: &[u8], size: usize) {
-    if pattern.iter().all(|&byte| byte == pattern[0]) {
-        return host::set(to, pattern[0], size);
-    }
-    copy(to, Pointer::new(pattern.as_ptr()), pattern.len());
-    let (mut done, mut piece) = (pattern.len(), pattern.len());
-    while done < size {
-        copy(to.offset(done), to, piece.min(size - done));
-        done += piece;
-        if piece < PIECE {
-            piece = done;
+/// # Safety
+/// `to` is host memory that nothing else is using, of `size` bytes, which is a whole number of patterns.
+unsafe fn fill(to: Pointer, pattern: &[u8], size: usize) {
+    // SAFETY: the caller's promise. Each copy is from a part that is filled already.
+    unsafe {
+        if pattern.iter().all(|&byte| byte == pattern[0]) {
+            return host::set(to, pattern[0], size);
+        }
+        copy(to, Pointer::new(pattern.as_ptr()), pattern.len());
+        let (mut done, mut piece) = (pattern.len(), pattern.len());
+        while done < size {
+            copy(to.offset(done), to, piece.min(size - done));
+            done += piece;
+            if piece < PIECE {
+                piece = done;
+            }
         }
     }
 }
@@ -84,7 +94,8 @@ mod tests {
         for (length, count) in [(1, 5), (3, 1), (3, 2), (24, 7), (33, 5000), (PIECE + 1, 4)] {
             let pattern: Vec<_> = (0..length).map(|index| (index % 251) as u8 + 1).collect();
             let mut memory = vec![0u8; length * count + 2];
-            fill(Pointer::new(memory.as_mut_ptr()).offset(1), &pattern, length * count);
+            // SAFETY: the vector is two bytes longer.
+            unsafe { fill(Pointer::new(memory.as_mut_ptr()).offset(1), &pattern, length * count) };
             assert!(memory == [&[0], &pattern.repeat(count)[..], &[0]].concat(), "{count} patterns of {length}");
         }
     }

@@ -27,6 +27,10 @@ use urox_core::backend::{Backend, Graph};
 
 struct OpenCl;
 
+impl urox_core::WithBuffers for OpenCl {
+    type Buffer = buffer::Buffer;
+}
+
 impl Backend for OpenCl {
     const KIND: ur_backend_t = UR_BACKEND_OPENCL;
     const DRIVER_RETAINS_OBJECTS: bool = true;
@@ -36,7 +40,6 @@ impl Backend for OpenCl {
     type Context = context::Context;
     type Queue = queue::Queue;
     type Event = event::Event;
-    type Buffer = buffer::Buffer;
     type Program = program::Program;
     type Kernel = kernel::Kernel;
     type Texture = texture::Texture;

@@ -108,7 +108,7 @@ impl<T: Toolchain> Translated<T> {
         let c_name = |name: &str| CString::new(name).unwrap_or_default();
         if translation.uses_globals {
             let (place, _) = module.global(&c_name(GLOBALS_SYMBOL))?.ok_or_else(|| lost(GLOBALS_SYMBOL))?;
-            gpu.write(place, &self.globals_address()?.to_ne_bytes())?;
+            gpu.write(place, &self.globals_start()?.address().to_ne_bytes())?;
         }
         let found = module.entry(&c_name(&translation.symbol), false)?.ok_or_else(|| lost(&translation.symbol))?;
         let parameter_sizes = Some(translation.parameters.iter().map(|parameter| parameter.size as u32).collect());
@@ -124,15 +124,15 @@ impl<T: Toolchain> Translated<T> {
     }
 
     /// Makes the program's global variables, when they are first needed.
-    fn globals_address(&self) -> Result<usize> {
+    fn globals_start(&self) -> Result<Pointer> {
         let mut globals = self.globals.lock();
         if let Some(block) = &*globals {
-            return Ok(block.start.address());
+            return Ok(block.start);
         }
         let block = Block::new(self.gpu, self.layout()?.size as usize)?;
-        let start = block.start.address();
-        for (offset, bytes) in self.layout()?.contents(start as u64) {
-            self.gpu.write(Pointer::from_address(start + offset as usize), &bytes)?;
+        let start = block.start;
+        for (offset, bytes) in self.layout()?.contents(start.address() as u64) {
+            self.gpu.write(start.offset(offset as usize), &bytes)?;
         }
         *globals = Some(block);
         Ok(start)
@@ -150,7 +150,7 @@ impl<T: Toolchain> Code for Translated<T> {
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {
         let Some(variable) = self.layout()?.find(&symbol.to_string_lossy()) else { return Ok(None) };
-        Ok(Some((Pointer::from_address(self.globals_address()? + variable.offset as usize), variable.size as usize)))
+        Ok(Some((self.globals_start()?.offset(variable.offset as usize), variable.size as usize)))
     }
 
     fn kernel_names(&self) -> Result<Vec<String>> {

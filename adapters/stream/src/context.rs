@@ -69,6 +69,10 @@ impl<D: Driver> backend::Context<Streams<D>> for Context<D> {
         self.gpu_of(device).bind()?.free(kind, pointer)
     }
 
+    fn free_without_waiting(&self, _: MemoryKind, _: Option<&Device<D>>, _: Pointer) -> Result<bool> {
+        Ok(false)
+    }
+
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {
         self.any_gpu().api.driver.identify(pointer)
     }

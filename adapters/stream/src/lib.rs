@@ -31,8 +31,13 @@ use urox_core::{Result, UsmBuffer};
 
 pub struct Streams<D>(PhantomData<D>);
 
+impl<D: Driver> urox_core::WithBuffers for Streams<D> {
+    type Buffer = UsmBuffer<Self>;
+}
+
 impl<D: Driver> Backend for Streams<D> {
     const KIND: ur_backend_t = D::KIND;
+    const FREE_STALLS_OTHER_THREADS: bool = D::FREE_STALLS_OTHER_THREADS;
     const HAS_GRAPHS: bool = true;
 
     type Platform = Platform<D>;
@@ -40,7 +45,6 @@ impl<D: Driver> Backend for Streams<D> {
     type Context = context::Context<D>;
     type Queue = queue::Queue<D>;
     type Event = event::Event<D>;
-    type Buffer = UsmBuffer<Self>;
     type Program = program::Program<D>;
     type Kernel = kernel::Kernel<D>;
     type Texture = texture::Texture<D>;

@@ -39,7 +39,8 @@ void temporariesInOrder(sycl::queue &q) {
     distinct.insert(temporary);
   }
   CHECK(sum.value() == 1 + kSteps * (kSteps - 1) / 2);
-  CHECK(distinct.size() <= 3, distinct.size(), " blocks served three sizes");
+  // A large block may go back to the driver once, before its size has come back.
+  CHECK(distinct.size() <= 5, distinct.size(), " blocks served three sizes");
 }
 
 void temporariesOutOfOrder(sycl::queue &ordered) {

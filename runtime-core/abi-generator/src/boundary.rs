@@ -25,12 +25,12 @@ pub fn entry_points(implemented: impl Fn(&str) -> bool, converted: impl Fn(&str)
         emit!(fields, "{name}: {}{name}::<B>,", if converted(name) { "conversions::" } else { "" });
     }
     entry_point(&table, "urKernelLaunch", "urKernelLaunch", &table.functions["urKernelLaunch"], true, &mut out);
-    emit!(out, "pub const fn entries<B: Backend>() -> Entries {{ Entries {{ {fields} }} }}");
+    emit!(out, "pub const fn entries<B: WithBuffers>() -> Entries {{ Entries {{ {fields} }} }}");
     out
 }
 
 fn entry_point(table: &Table, entry: &str, name: &str, parameters: &[Member], is_implemented: bool, out: &mut String) {
-    emit!(out, "pub unsafe extern \"C\" fn {entry}<B: Backend>({}) -> ur_result_t {{", parameter_list(parameters));
+    emit!(out, "pub unsafe extern \"C\" fn {entry}<B: WithBuffers>({}) -> ur_result_t {{", parameter_list(parameters));
     // These calls write their output even when they fail, so it is cleared beforehand instead of afterwards.
     let keeps_output = name.starts_with("urProgramLink") || name == "urDeviceSelectBinary";
     let outputs = parameters.iter().filter(|p| p.is_single_output());

@@ -1,35 +1,81 @@
 //! What every adapter shares: the C boundary, the objects behind its handles, and the memory pool.
 //!
-//! An adapter implements the traits of [`backend`] and names its type in [`export_adapter!`].
+//! An adapter implements the traits of [`backend`], says what its buffers are with [`WithBuffers`], and names its type in
+//! [`export_adapter!`]. Core checks every argument first, so a backend is safe Rust around its driver's calls.
+//!
+//! # Design
+//!
+//! - One library holds one backend, chosen at compile time. A launch makes no virtual call and no allocation.
+//! - Children own their parents, so handles can be released in any order.
+//! - A launch is one command that carries its arguments. `urKernelSetArg*` only collects values.
+//! - Nothing that a command may use is destroyed at once. It waits in the pool until the work before it is done.
+//! - An error has the UR code, the driver's number, and a sentence with the cause and the fix.
+//!
+//! # Modules
+//!
+//! Each uses only those above it, which a test checks.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `base` | Errors, addresses, handles, typed queries, logs, and the process with its threads |
+//! | [`backend`] | The traits that an adapter implements, and the plain data that they take |
+//! | `pool` | Blocks of memory from the free to their reuse, and the timeline that says when that is safe |
+//! | [`objects`] | What handles point to, and the [`Submission`] through which commands reach a queue |
+//! | `recording` | Command buffers |
+//! | `timing` | Device times for `urox run --trace` and `--stats` |
+//! | `arguments` | From C arguments to Rust types |
+//! | `api` | One function for each UR call |
+//! | `boundary` | The generated entry points, and the tables that a loader asks for |
+//!
+//! # A launch
+//!
+//! The generated `urEnqueueKernelLaunch` in `boundary` catches panics and converts its `arguments`. The function of that
+//! name in `api/launch.rs` turns the kernel's collected values into a [`backend::Command::Launch`]. [`Submission`] gives
+//! that to [`backend::Queue::enqueue`], tells the pool that the queue is busy, and wraps the event.
+//!
+//! A new kind of command is a variant of [`backend::Command`] and a function in `api`. If command buffers can record it,
+//! it is a variant of `recording::Operation` too.
+//!
+//! # Locks
+//!
+//! A thread takes them in this order, and may skip any.
+//!
+//! 1. A kernel's `argument_setting`
+//! 2. A command buffer's `state`
+//! 3. A kernel's `staged` arguments, or a program's `state`
+//! 4. A context's `buffer_placement`
+//! 5. A buffer's or a texture's `state`, a context's `mapped` or `device_pools`, the bindless tables, or `timing`'s
+//! 6. The backend's own locks
+//! 7. The pool's locks and all others, under which nothing else is locked and no backend is called
+//!
+//! # Words
+//!
+//! A *texture* is what UR calls an image, since an *image* here is device code. A *fence* marks a point in a queue's work
+//! for core's own use. To *adopt* is to wrap a native handle. To *retire* an object is to drop it once pending work is done.
 
 mod api;
+mod arguments;
 pub mod backend;
+mod base;
 mod boundary;
-mod callbacks;
-mod error;
-pub mod geometry;
-pub mod library;
-pub mod library_call;
-mod log_lines;
-mod logging;
-pub mod metadata;
 pub mod objects;
-mod observe;
-pub mod process;
+mod pool;
 mod recording;
-mod report;
-mod submission;
-mod texture;
-mod usm;
+#[cfg(test)]
+mod tests;
+mod timing;
 
-pub use boundary::info::{self, Answered, Reply};
-pub use boundary::{Object, Pointer, Shared, contain};
-pub use boundary::{export, host};
-pub use error::{Error, Result, get_or_make};
-pub use logging::warn;
-pub use submission::{Submission, Waits, fill_steps};
+pub use backend::{Waits, geometry, metadata};
+pub use base::error::{Error, Result, contain, get_or_make};
+pub use base::handle::{Object, Shared};
+pub use base::info::{self, Answered, Reply};
+pub use base::logging::warn;
+pub use base::pointer::Pointer;
+pub use base::{host, library, process};
+pub use boundary::export;
+pub use objects::{Submission, UsmBuffer, WithBuffers, fill_steps, library_call};
+pub use pool::retry_with_pools_emptied;
 pub use urox_abi as abi;
 pub use urox_image as image;
 pub use urox_loaded as loaded;
 pub use urox_settings as settings;
-pub use usm::UsmBuffer;

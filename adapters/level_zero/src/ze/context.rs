@@ -41,7 +41,8 @@ impl Context {
             MemoryKind::Device => call!(zeMemAllocDevice(context, &on_device, size, ALIGNMENT, device, out)),
             MemoryKind::Shared => call!(zeMemAllocShared(context, &on_device, &on_host, size, ALIGNMENT, device, out)),
         })?;
-        Ok(Pointer::new(*memory))
+        // SAFETY: the driver gave it.
+        Ok(unsafe { Pointer::new(*memory) })
     }
 
     pub fn make_resident(&self, device: Device, memory: Pointer, size: usize) -> Result<()> {
@@ -64,7 +65,8 @@ impl Context {
         };
         call!(zeMemGetAddressRange(context, pointer.raw(), &mut base, &mut size)).ok()?;
         let device = (!device.is_null()).then(|| Plain(device).native());
-        Some(ForeignMemory { kind, base: Pointer::new(base), size, device })
+        // SAFETY: the driver gave it.
+        Some(ForeignMemory { kind, base: unsafe { Pointer::new(base) }, size, device })
     }
 }
 

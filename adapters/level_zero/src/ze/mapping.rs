@@ -31,7 +31,9 @@ impl Context {
     }
 
     pub fn reserve(&self, near: Pointer, size: usize) -> Result<Pointer> {
-        Ok(Pointer::new(*created(|out| call!(zeVirtualMemReserve(*self.handle, near.raw(), size, out)))?))
+        let start = created(|out| call!(zeVirtualMemReserve(*self.handle, near.raw(), size, out)))?;
+        // SAFETY: the driver gave it.
+        Ok(unsafe { Pointer::new(*start) })
     }
 
     pub fn unreserve(&self, span: Span) -> Result<()> {
@@ -81,7 +83,9 @@ impl Context {
             record!(ze_external_memory_export_desc_t, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC, flags);
         let next = chain_if(true, &mut export);
         let desc = record!(ze_device_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, pNext: next);
-        Ok(Pointer::new(*created(|out| call!(zeMemAllocDevice(*self.handle, &desc, size, alignment, *device.0, out)))?))
+        let start = created(|out| call!(zeMemAllocDevice(*self.handle, &desc, size, alignment, *device.0, out)))?;
+        // SAFETY: the driver gave it.
+        Ok(unsafe { Pointer::new(*start) })
     }
 
     /// Intel's driver gives the same descriptor each time and closes it with the memory, so this is a duplicate.

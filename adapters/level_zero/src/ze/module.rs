@@ -125,7 +125,8 @@ impl Module {
     pub fn global(&self, name: &CStr) -> Result<(Pointer, usize)> {
         let mut size = 0;
         let address = created(|out| call!(zeModuleGetGlobalPointer(*self.handle, name.as_ptr(), &mut size, out)))?;
-        Ok((Pointer::new(*address), size))
+        // SAFETY: the driver gave it.
+        Ok((unsafe { Pointer::new(*address) }, size))
     }
 
     pub fn kernel(self: &Arc<Self>, name: &CStr) -> Result<Kernel> {

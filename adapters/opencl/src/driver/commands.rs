@@ -5,7 +5,8 @@ use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
 use smallvec::SmallVec;
-use urox_core::backend::{Layout, Range};
+use urox_core::backend::Range;
+use urox_core::objects::Layout;
 use urox_core::{Pointer, Result, contain};
 
 use super::handle::Ask;
@@ -163,7 +164,8 @@ impl<'a> Order<'a> {
     pub fn map(&mut self, buffer: &ClBuffer, flags: cl_map_flags, offset: usize, size: usize) -> Result<Pointer> {
         let (queue, count, waits, event) = self.parts();
         create!(clEnqueueMapBuffer(queue, buffer.raw(), CL_FALSE, flags, offset, size, count, waits, event))
-            .map(|raw| Pointer::new(raw))
+            // SAFETY: the driver gave it.
+            .map(|raw| unsafe { Pointer::new(raw) })
     }
 
     pub fn unmap(&mut self, buffer: &ClBuffer, mapped: Pointer) -> Result<()> {

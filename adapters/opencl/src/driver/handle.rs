@@ -53,13 +53,15 @@ kinds! {
 
 impl<K: Kind> Handle<K> {
     pub(super) fn new(raw: *mut c_void) -> Self {
-        Self { raw: Pointer::new(raw), owned: true, kind: PhantomData }
+        // SAFETY: the driver gave it.
+        Self { raw: unsafe { Pointer::new(raw) }, owned: true, kind: PhantomData }
     }
 
     /// `native` came from the driver, or from a caller who vouches for it.
     pub fn adopt(native: usize, owned: bool) -> Result<Self> {
         ensure!(native != 0, UR_RESULT_ERROR_INVALID_NULL_HANDLE, "the native handle is null");
-        Ok(Self { raw: Pointer::from_address(native), owned, kind: PhantomData })
+        // SAFETY: the driver or the caller gave it.
+        Ok(Self { raw: unsafe { Pointer::from_address(native) }, owned, kind: PhantomData })
     }
 
     /// Moves this handle's reference to a new one.

@@ -19,7 +19,9 @@ impl ClBuffer {
     }
 
     pub fn holding(context: &ClContext, bytes: &[u8]) -> Result<Self> {
-        Self::create(context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.len(), Some(Pointer::new(bytes.as_ptr())))
+        // SAFETY: the driver copies the bytes during the call.
+        let start = unsafe { Pointer::new(bytes.as_ptr()) };
+        Self::create(context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, bytes.len(), Some(start))
     }
 
     pub fn part(&self, flags: cl_mem_flags, origin: usize, size: usize) -> Result<Self> {
@@ -65,7 +67,8 @@ impl Addressing {
                 check_made("clSVMAlloc", CL_SUCCESS, unsafe { allocate(context, flags, size, 0) })
             }
         };
-        made.map(|raw| Pointer::new(raw)).map_err(|error| match (error.native(), kind) {
+        // SAFETY: the driver gave it.
+        made.map(|raw| unsafe { Pointer::new(raw) }).map_err(|error| match (error.native(), kind) {
             (Some(CL_INVALID_BUFFER_SIZE), _) => error.with_code(UR_RESULT_ERROR_INVALID_USM_SIZE),
             (Some(CL_OUT_OF_RESOURCES), MemoryKind::Host) => error.with_code(UR_RESULT_ERROR_OUT_OF_HOST_MEMORY),
             (Some(CL_OUT_OF_RESOURCES), _) => error.with_code(UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY),
@@ -100,7 +103,8 @@ impl Addressing {
         };
         Some(ForeignMemory {
             kind,
-            base: Pointer::from_address(about(CL_MEM_ALLOC_BASE_PTR_INTEL).value().ok()?),
+            // SAFETY: the driver gave it.
+            base: unsafe { Pointer::from_address(about(CL_MEM_ALLOC_BASE_PTR_INTEL).value().ok()?) },
             size: about(CL_MEM_ALLOC_SIZE_INTEL).value().ok()?,
             device: about(CL_MEM_ALLOC_DEVICE_INTEL).value().ok().filter(|&device| device != 0),
         })

@@ -114,13 +114,15 @@ impl ClProgram {
         let (mut start, mut size) = (null_mut(), 0);
         let (device, program, name) = (device.raw(), self.raw(), name.as_ptr());
         call!(extensions => clGetDeviceGlobalVariablePointerINTEL(device, program, name, &mut size, &mut start))?;
-        Ok((Pointer::new(start), size))
+        // SAFETY: the driver gave it.
+        Ok((unsafe { Pointer::new(start) }, size))
     }
 
     pub fn function(&self, extensions: &Extensions, device: &ClDevice, name: &CStr) -> Result<Pointer> {
         let mut address = 0;
         call!(extensions => clGetDeviceFunctionPointerINTEL(device.raw(), self.raw(), name.as_ptr(), &mut address))?;
-        Ok(Pointer::from_address(address as usize))
+        // SAFETY: the driver gave it.
+        Ok(unsafe { Pointer::from_address(address as usize) })
     }
 
     pub fn kernel(&self, name: &CStr) -> Result<ClKernel> {

@@ -20,7 +20,8 @@ impl ClCommandBuffer {
         // Later drafts of the extension allow that without the flag, and refuse the flag.
         let raw = create(&[CL_COMMAND_BUFFER_FLAGS_KHR, CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR, 0])
             .or_else(|_| create(&[0]))?;
-        Ok(Self { raw: Pointer::new(raw), functions })
+        // SAFETY: the driver gave it.
+        Ok(Self { raw: unsafe { Pointer::new(raw) }, functions })
     }
 
     pub fn native(&self) -> usize {

@@ -35,7 +35,9 @@ impl Dispatch {
         pointers.clear();
         let mut rest = arguments;
         while let [length, tail @ ..] = rest {
-            pointers.push(Pointer::new(tail.as_ptr()));
+            // SAFETY: the driver reads the arguments while they are borrowed.
+            #[allow(unsafe_code)]
+            pointers.push(unsafe { Pointer::new(tail.as_ptr()) });
             rest = &tail[usize::from_ne_bytes(length.0)..];
         }
         KernelCall {

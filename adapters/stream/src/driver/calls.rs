@@ -204,7 +204,8 @@ impl<D: Driver> Api<D> {
             MemoryKind::Shared => call!(self.MemAllocManaged(&mut address, size, ATTACH_GLOBAL) -> address),
             MemoryKind::Host => call!(self.MemHostAlloc(&mut address, size, HOST_PORTABLE_AND_MAPPED) -> address),
         }
-        .map(Pointer::from_address)
+        // SAFETY: the driver gave it.
+        .map(|address| unsafe { Pointer::from_address(address) })
     }
 
     pub(crate) fn free(&self, kind: MemoryKind, pointer: Pointer) -> Result<()> {
@@ -319,7 +320,8 @@ impl<D: Driver> Api<D> {
     pub(crate) fn global(&self, module: Handle, name: &CStr) -> Result<Option<(Pointer, usize)>> {
         let mut size = 0;
         let address = if_found(call!(self.ModuleGetGlobal(&mut address, &mut size, module, name.as_ptr()) -> address))?;
-        Ok(address.map(|address| (Pointer::from_address(address), size)))
+        // SAFETY: the driver gave it.
+        Ok(address.map(|address| (unsafe { Pointer::from_address(address) }, size)))
     }
 
     pub(crate) fn function_attribute(&self, function: Handle, attribute: i32) -> Result<usize> {

@@ -68,7 +68,8 @@ impl<D: Driver> Api<D> {
 
     pub(crate) fn reserve(&self, near: Pointer, size: usize, alignment: usize) -> Result<Pointer> {
         call!(self.MemAddressReserve.ok_or_else(&mut start, size, alignment, near.address(), 0) -> start)
-            .map(Pointer::from_address)
+            // SAFETY: the driver gave it.
+            .map(|address| unsafe { Pointer::from_address(address) })
     }
 
     pub(crate) fn unreserve(&self, span: Span) -> Result<()> {
@@ -122,7 +123,8 @@ impl<D: Driver> Api<D> {
 
     pub(crate) fn open_ipc(&self, handle: &IpcHandle) -> Result<Pointer> {
         call!(self.IpcOpenMemHandle.ok_or_else(&mut base, IpcBytes(*handle), IPC_ENABLE_PEER_ACCESS) -> base)
-            .map(Pointer::from_address)
+            // SAFETY: the driver gave it.
+            .map(|address| unsafe { Pointer::from_address(address) })
     }
 
     pub(crate) fn close_ipc(&self, base: Pointer) -> Result<()> {

@@ -183,6 +183,9 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// Advice that only this driver takes, with its number for it.
     const OWN_ADVICE: &[(ur_usm_advice_flags_t, i32)] = &[];
 
+    /// Whether the driver holds a lock while a free waits for the device.
+    const FREE_STALLS_OTHER_THREADS: bool = true;
+
     /// How many bytes of ordinary memory a copy to the device takes without waiting for the stream.
     const SMALL_WRITE: usize = 0;
 

@@ -105,6 +105,7 @@ impl Kernels {
     }
 
     /// Copies a few bytes of ordinary memory, which are read now.
+    #[allow(unsafe_code)]
     pub fn store<D: Driver>(
         self,
         queue: &Queue<D>,
@@ -113,7 +114,8 @@ impl Kernels {
         from: Pointer,
         size: usize,
     ) -> Enqueued<D> {
-        self.fill((queue, order), to, urox_core::host::bytes(&from, size)?, size)
+        // SAFETY: `from` is the ordinary memory that the command names.
+        self.fill((queue, order), to, unsafe { urox_core::host::bytes(&from, size) }?, size)
     }
 
     pub(crate) fn copy<D: Driver, L: Launcher<D>>(

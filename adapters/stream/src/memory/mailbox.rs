@@ -29,8 +29,10 @@ pub struct Mailbox<'a> {
 
 impl Mailbox<'_> {
     /// Only now is it known that nothing will write to it, so a mailbox that is dropped instead stays out of use.
+    #[allow(unsafe_code)]
     pub fn deliver(self, to: Pointer, size: usize) {
-        urox_core::host::copy(to, self.memory, size);
+        // SAFETY: `to` is the ordinary memory that the command names, and the mailbox has as many bytes.
+        unsafe { urox_core::host::copy(to, self.memory, size) };
         self.home.0.lock().free.push(self.memory);
     }
 }

@@ -199,9 +199,13 @@ impl Transfer {
             let (x, row) = (at % width, at / width);
             let (host, pinned) = (start.offset(pitches.offset([x, row % height, row / height])), self.pinned(at));
             let length = if has_gaps { (width - x).min(share.end - at) } else { share.end - at };
-            match self.direction {
-                Direction::ToDevice => urox_core::host::copy_past_caches(pinned, host, length),
-                Direction::FromDevice => urox_core::host::copy(host, pinned, length),
+            #[allow(unsafe_code)]
+            // SAFETY: the share lies in the caller's rows and in the ring, and only this thread has it.
+            unsafe {
+                match self.direction {
+                    Direction::ToDevice => urox_core::host::copy_past_caches(pinned, host, length),
+                    Direction::FromDevice => urox_core::host::copy(host, pinned, length),
+                }
             }
             at += length;
         }

@@ -99,7 +99,9 @@ impl<D: Driver> Drop for Block<D> {
 impl<D: Driver> Gpu<D> {
     /// Copies to device memory that no pending command uses.
     pub fn write(&self, to: Pointer, bytes: &[u8]) -> Result<()> {
-        let from = Pointer::from_address(bytes.as_ptr().expose_provenance());
+        #[allow(unsafe_code)]
+        // SAFETY: the copy is over on return.
+        let from = unsafe { Pointer::new(bytes.as_ptr()) };
         self.at_once(|api, stream| api.driver.copy(to, from, bytes.len(), stream))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::prelude::*;
-use crate::report::{self, LOGGER};
+use crate::base::report::{self, LOGGER};
 
 pub fn urAdapterGet<B: Backend>(list: OutList<ur_adapter_handle_t>, count: Out<u32>) -> Result<()> {
     let retained = |adapter: &Object<Adapter<B>>| {

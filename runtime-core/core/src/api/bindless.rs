@@ -4,15 +4,11 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use super::{coordinates, extent, same_pixels, urUSMDeviceAlloc};
+use crate::arguments::CopyRegion;
 use crate::backend::{
-    Pitches, Sampling, Texture as _, TextureCopy, TextureShape, TextureSupport, TextureUse, ViewSource,
+    Backing, Pitches, Sampling, Texture as _, TextureCopy, TextureShape, TextureSupport, TextureUse, ViewSource,
+    pixel_bytes,
 };
-use crate::boundary::CopyRegion;
-use crate::texture::{Backing, Bindless, Side, Stored, pixel_bytes};
-
-fn live<B: Backend>() -> &'static Bindless<B> {
-    &Adapter::<B>::get().bindless
-}
 
 fn support<B: Backend>(device: &Device<B>) -> Result<&TextureSupport> {
     let (support, code) = (device.textures()?, UR_RESULT_ERROR_UNSUPPORTED_FEATURE);
@@ -83,7 +79,7 @@ pub fn urBindlessImagesImageAllocateExp<B: Backend>(
     let shape = checked_shape(holder, format, description, Backing::Opaque)?;
     let purpose = TextureUse::Bindless { is_writable: support(holder)?.is_writable(&shape) };
     let inner = context.new_texture(context.index_of(device)?, &shape, purpose)?;
-    out.put(live().add(context, Stored { inner, shape, device: holder.inner.native()?, parent: None }))
+    out.put(Bindless::live().add(context, Stored { inner, shape, device: holder.inner.native()?, parent: None }))
 }
 
 pub fn urBindlessImagesImageFreeExp<B: Backend>(
@@ -92,7 +88,7 @@ pub fn urBindlessImagesImageFreeExp<B: Backend>(
     memory: usize,
 ) -> Result<()> {
     holder(context, device)?;
-    live::<B>().free(memory)
+    Bindless::<B>::live().free(memory)
 }
 
 pub fn urBindlessImagesMipmapFreeExp<B: Backend>(
@@ -111,7 +107,7 @@ pub fn urBindlessImagesMipmapGetLevelExp<B: Backend>(
     out: Out<usize>,
 ) -> Result<()> {
     holder(context, device)?;
-    out.put(live::<B>().level(memory, level)?)
+    out.put(Bindless::<B>::live().level(memory, level)?)
 }
 
 pub unsafe fn urBindlessImagesImageGetInfoExp<B: Backend>(
@@ -124,7 +120,7 @@ pub unsafe fn urBindlessImagesImageGetInfoExp<B: Backend>(
     context.devices.iter().map(|device| support(device)).reduce(Result::or).transpose()?;
     // SAFETY: UR requires room for the answer.
     let query = unsafe { ImageQuery::without_size(id, value, size) }?;
-    live::<B>().get(memory)?.shape.answer(query, true)
+    Bindless::<B>::live().get(memory)?.shape.answer(query, true)
 }
 
 /// Checks that `shape`, from `start`, is all in USM that the device can sample. Returns its pitch.
@@ -136,7 +132,7 @@ fn check_rows<B: Backend>(
     pitch: usize,
 ) -> Result<usize> {
     let (pitch, alignment) = (support.check_pitch(shape, pitch)?, support.start_alignment.max(1));
-    context.memory(start, pitch * (shape.size[1] - 1) + shape.packed().row)?;
+    context.usm.memory(start, pitch * (shape.size[1] - 1) + shape.packed().row)?;
     ensure!(
         start.address().is_multiple_of(alignment),
         UR_RESULT_ERROR_INVALID_VALUE,
@@ -148,7 +144,7 @@ fn check_rows<B: Backend>(
 
 fn check_is_usm<B: Backend>(context: &Context<B>, pointer: Pointer) -> Result<()> {
     let is_usm =
-        context.allocation_at(pointer).map_or_else(|| context.inner.identify(pointer).is_some(), |it| it.is_some());
+        context.usm.allocation_at(pointer).map_or_else(|| context.inner.identify(pointer).is_some(), |it| it.is_some());
     ensure!(
         is_usm,
         UR_RESULT_ERROR_INVALID_VALUE,
@@ -175,7 +171,7 @@ fn create_view<B: Backend>(
     (format, description): (&ur_image_format_t, &ur_image_desc_t),
     sampling: Option<&Sampling>,
 ) -> Result<usize> {
-    let (device, stored) = (holder(context, device)?, live::<B>().find(memory));
+    let (device, stored) = (holder(context, device)?, Bindless::<B>::live().find(memory));
     let (source, shape) = match &stored {
         Some(stored) => {
             check_is_on(stored, device)?;
@@ -187,7 +183,8 @@ fn create_view<B: Backend>(
             (ViewSource::Texture(&stored.inner), TextureShape { format: *format, ..stored.shape })
         }
         None => {
-            let start = Pointer::from_address(memory);
+            // SAFETY: it is the caller's.
+            let start = unsafe { Pointer::from_address(memory) };
             check_is_usm(context, start)?;
             let code = UR_RESULT_ERROR_UNSUPPORTED_FEATURE;
             ensure!(sampling.is_some(), code, "USM has only sampled handles; kernels write it through its pointer");
@@ -201,7 +198,7 @@ fn create_view<B: Backend>(
     let sampling = sampling.map(|sampling| support(device)?.fit_sampling(&shape, sampling)).transpose()?;
     let (view, handle) = B::Texture::view(&context.inner, &device.inner, source, &shape, sampling.as_ref())
         .map_err(|error| error.context(format_args!("cannot make a handle for {shape}")))?;
-    live().add_view(context, (device.inner.native()?, handle, sampling.is_some()), (view, stored));
+    Bindless::live().add_view(context, (device.inner.native()?, handle, sampling.is_some()), (view, stored));
     Ok(handle)
 }
 
@@ -231,7 +228,7 @@ pub fn urBindlessImagesSampledImageCreateExp<B: Backend>(
 macro_rules! destroy_view {
     (fn $name:ident<>, $sampled:literal) => {
         pub fn $name<B: Backend>(context: &Object<Context<B>>, device: &Object<Device<B>>, view: usize) -> Result<()> {
-            live::<B>().destroy_view((holder(context, device)?.inner.native()?, view, $sampled))
+            Bindless::<B>::live().destroy_view((holder(context, device)?.inner.native()?, view, $sampled))
         }
     };
 }
@@ -287,7 +284,12 @@ impl<'a, B: Backend> End<'a, B> {
     fn new(address: Pointer, description: &'a ur_image_desc_t, origin: ur_rect_offset_t) -> Result<Self> {
         let (kind, code) = (description.r#type, UR_RESULT_ERROR_INVALID_IMAGE_FORMAT_DESCRIPTOR);
         ensure!(kind.is_known(), code, "{kind:?} is no kind of image");
-        Ok(Self { address, texture: live().find(address.address()), description, origin: coordinates(origin) })
+        Ok(Self {
+            address,
+            texture: Bindless::live().find(address.address()),
+            description,
+            origin: coordinates(origin),
+        })
     }
 
     fn side(
@@ -326,7 +328,7 @@ pub fn urBindlessImagesImageCopyExp<B: Backend>(
     to_format: &ur_image_format_t,
     CopyRegion(region): CopyRegion,
     direction: ur_exp_image_copy_flags_t,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     support(&queue.device)?;

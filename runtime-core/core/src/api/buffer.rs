@@ -2,17 +2,17 @@
 
 use super::pattern_for;
 use super::prelude::*;
-use crate::backend::{BufferSpec, Extent, Layout, Place, Texture as _, Transfer};
-use crate::boundary::FromC;
+use crate::arguments::FromC;
+use crate::backend::Texture as _;
 
-pub fn urMemRetain<B: Backend>(memory: AnyMem<B>) -> Result<()> {
+pub fn urMemRetain<B: WithBuffers>(memory: AnyMem<B>) -> Result<()> {
     match memory {
         AnyMem::Buffer(buffer) => buffer.retain(),
         AnyMem::Texture(texture) => texture.retain(),
     }
 }
 
-pub unsafe fn urMemRelease<B: Backend>(handle: ur_mem_handle_t) -> Result<()> {
+pub unsafe fn urMemRelease<B: WithBuffers>(handle: ur_mem_handle_t) -> Result<()> {
     // SAFETY: UR requires a live handle.
     unsafe {
         match Object::<TextureMem<B>>::is_kind_of(handle) {
@@ -32,7 +32,7 @@ pub(super) fn host_pointer(flags: ur_mem_flags_t, host: Pointer) -> Result<Optio
     Ok(is_wanted.then_some(host))
 }
 
-pub fn urMemBufferCreate<B: Backend>(
+pub unsafe fn urMemBufferCreate<B: WithBuffers>(
     context: &Object<Context<B>>,
     flags: ur_mem_flags_t,
     size: usize,
@@ -42,12 +42,13 @@ pub fn urMemBufferCreate<B: Backend>(
     let limit = context.devices.iter().map(|device| device.inner.describe().max_allocation).max().unwrap_or(0);
     let code = UR_RESULT_ERROR_INVALID_BUFFER_SIZE;
     ensure!(size > 0 && size as u64 <= limit, code, "a buffer holds from 1 to {limit} bytes here, not {size}");
-    let host = host_pointer(flags, properties.map_or(Pointer::NULL, |properties| Pointer::new(properties.pHost)))?;
+    // SAFETY: it is the caller's.
+    let host = host_pointer(flags, properties.map_or(Pointer::NULL, |it| unsafe { Pointer::new(it.pHost) }))?;
     let inner = B::Buffer::new(context, &BufferSpec { size, flags, host })?;
     out.give(Object::new(Mem { inner, parent: None, context: context.share(), size, flags }))
 }
 
-pub fn urMemBufferPartition<B: Backend>(
+pub fn urMemBufferPartition<B: WithBuffers>(
     buffer: &Object<Mem<B>>,
     flags: ur_mem_flags_t,
     _: ur_buffer_create_type_t,
@@ -64,7 +65,7 @@ pub fn urMemBufferPartition<B: Backend>(
     out.give(Object::new(Mem { inner, parent, context: buffer.context.clone(), size, flags }))
 }
 
-pub fn urMemGetInfo<B: Backend>(memory: AnyMem<B>, query: MemQuery) -> Result<Answered> {
+pub fn urMemGetInfo<B: WithBuffers>(memory: AnyMem<B>, query: MemQuery) -> Result<Answered> {
     let (size, references) = match memory {
         AnyMem::Buffer(buffer) => (buffer.size, buffer.references()),
         AnyMem::Texture(texture) => (texture.shape.bytes(), texture.references()),
@@ -76,7 +77,7 @@ pub fn urMemGetInfo<B: Backend>(memory: AnyMem<B>, query: MemQuery) -> Result<An
     }
 }
 
-pub fn urMemGetNativeHandle<B: Backend>(
+pub fn urMemGetNativeHandle<B: WithBuffers>(
     memory: AnyMem<B>,
     device: Option<&Object<Device<B>>>,
     native: Out<usize>,
@@ -89,7 +90,7 @@ pub fn urMemGetNativeHandle<B: Backend>(
     })
 }
 
-pub fn urMemBufferCreateWithNativeHandle<B: Backend>(
+pub fn urMemBufferCreateWithNativeHandle<B: WithBuffers>(
     native: usize,
     context: &Object<Context<B>>,
     properties: Option<&ur_mem_native_properties_t>,
@@ -104,7 +105,7 @@ pub fn urMemBufferCreateWithNativeHandle<B: Backend>(
 }
 
 /// One end of a copy, checked against its buffer.
-struct Side<'a, B: Backend> {
+struct Side<'a, B: WithBuffers> {
     buffer: Option<&'a Mem<B>>,
     place: (Place<'a, B>, Layout),
 }
@@ -142,11 +143,11 @@ impl Region {
         Ok(layout)
     }
 
-    fn of<B: Backend>(self, buffer: &Mem<B>) -> Result<Side<'_, B>> {
+    fn of<B: WithBuffers>(self, buffer: &Mem<B>) -> Result<Side<'_, B>> {
         Ok(Side { buffer: Some(buffer), place: (Place::Buffer(&buffer.inner), self.within(buffer.size)?) })
     }
 
-    fn at<'a, B: Backend>(self, host: Pointer) -> Result<Side<'a, B>> {
+    fn at<'a, B: WithBuffers>(self, host: Pointer) -> Result<Side<'a, B>> {
         Ok(Side { buffer: None, place: (Place::Host(host), self.within(usize::MAX)?) })
     }
 }
@@ -155,12 +156,12 @@ pub(super) fn row(size: usize) -> ur_rect_region_t {
     ur_rect_region_t { width: size as u64, height: 1, depth: 1 }
 }
 
-fn side<B: Backend>(buffer: &Mem<B>, offset: usize, size: usize) -> Result<Side<'_, B>> {
+fn side<B: WithBuffers>(buffer: &Mem<B>, offset: usize, size: usize) -> Result<Side<'_, B>> {
     Region::linear(offset, size).of(buffer)
 }
 
-fn transfer<B: Backend>(
-    (queue, kind, blocking, waits, event): (&Object<Queue<B>>, ur_command_t, bool, Waits<B>, EventOut),
+fn transfer<B: WithBuffers>(
+    (queue, kind, blocking, waits, event): (&Object<Queue<B>>, ur_command_t, bool, WaitList<B>, EventOut),
     to: Side<B>,
     from: Side<B>,
     region: ur_rect_region_t,
@@ -169,13 +170,14 @@ fn transfer<B: Backend>(
     let checked = to.buffer.iter().chain(&from.buffer).try_for_each(|it| queue.check_context(&it.context, "buffer"));
     if let (Err(_), Some(target), Some(source)) = (&checked, to.buffer, from.buffer) {
         // No driver orders work across contexts, so the call waits, and the bytes go by way of the host.
-        waits.iter().try_for_each(|event| event.wait()).and_then(|()| queue.inner.finish())?;
+        waits.0.iter().try_for_each(|event| event.inner.wait()).and_then(|()| queue.inner.finish())?;
         let mut bytes = vec![0u8; extent.width * extent.height * extent.depth];
         let packed = Region(ur_rect_offset_t::default(), region, 0, 0).within(bytes.len())?;
-        let host = Pointer::new(bytes.as_mut_ptr());
+        // SAFETY: both transfers are over before the bytes are dropped.
+        let host = unsafe { Pointer::new(bytes.as_mut_ptr()) };
         transfer_now(&source.context, &Transfer { to: (Place::Host(host), packed), from: from.place, extent })?;
         transfer_now(&target.context, &Transfer { to: to.place, from: (Place::Host(host), packed), extent })?;
-        return Submission::run(queue, kind, blocking, Waits::NONE, event, |it| it.push(&Command::Marker));
+        return Submission::run(queue, kind, blocking, WaitList::NONE, event, |it| it.push(&Command::Marker));
     }
     checked?;
     Submission::run(queue, kind, blocking, waits, event, |submission| {
@@ -185,11 +187,10 @@ fn transfer<B: Backend>(
 }
 
 /// Carries out a transfer on a queue of its own.
-fn transfer_now<B: Backend>(context: &Object<Context<B>>, transfer: &Transfer<B>) -> Result<()> {
-    let (device, flags) = (context.devices[0].clone(), ur_queue_flags_t::NONE);
-    let queue = Queue::new(B::Queue::new(&context.inner, &device.inner, flags)?, context, device, flags)?;
+fn transfer_now<B: WithBuffers>(context: &Object<Context<B>>, transfer: &Transfer<B>) -> Result<()> {
+    let queue = Queue::create(context, &context.devices[0], ur_queue_flags_t::NONE)?;
     let pinned = context.pin_buffers();
-    let pushed = B::Buffer::copy(&mut Submission::open(&queue, Waits::NONE, false)?, transfer);
+    let pushed = B::Buffer::copy(&mut Submission::open(&queue, WaitList::NONE, None, false)?, transfer);
     drop(pinned);
     pushed.and(queue.inner.finish())
 }
@@ -197,14 +198,14 @@ fn transfer_now<B: Backend>(context: &Object<Context<B>>, transfer: &Transfer<B>
 macro_rules! host_copies {
     (fn $plain:ident<>, $command:expr, fn $rect:ident<>, $rect_command:expr,
      |$buffer:ident, $host:ident| $direction:expr) => {
-        pub fn $plain<B: Backend>(
+        pub fn $plain<B: WithBuffers>(
             queue: &Object<Queue<B>>,
             buffer: &Object<Mem<B>>,
             blocking: bool,
             offset: usize,
             size: usize,
             host: Pointer,
-            waits: Waits<B>,
+            waits: WaitList<B>,
             event: EventOut,
         ) -> Result<()> {
             let ($buffer, $host) = (side(buffer, offset, size)?, Region::linear(0, size).at(host)?);
@@ -212,7 +213,7 @@ macro_rules! host_copies {
             transfer((queue, $command, blocking, waits, event), to, from, row(size))
         }
 
-        pub fn $rect<B: Backend>(
+        pub fn $rect<B: WithBuffers>(
             queue: &Object<Queue<B>>,
             buffer: &Object<Mem<B>>,
             blocking: bool,
@@ -224,7 +225,7 @@ macro_rules! host_copies {
             host_row_pitch: usize,
             host_slice_pitch: usize,
             host: Pointer,
-            waits: Waits<B>,
+            waits: WaitList<B>,
             event: EventOut,
         ) -> Result<()> {
             let $buffer = Region(buffer_origin, region, buffer_row_pitch, buffer_slice_pitch).of(buffer)?;
@@ -245,21 +246,21 @@ host_copies! {
     |buffer, host| (buffer, host)
 }
 
-pub fn urEnqueueMemBufferCopy<B: Backend>(
+pub fn urEnqueueMemBufferCopy<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     from: &Object<Mem<B>>,
     to: &Object<Mem<B>>,
     from_offset: usize,
     to_offset: usize,
     size: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let (to, from) = (side(to, to_offset, size)?, side(from, from_offset, size)?);
     transfer((queue, UR_COMMAND_MEM_BUFFER_COPY, false, waits, event), to, from, row(size))
 }
 
-pub fn urEnqueueMemBufferCopyRect<B: Backend>(
+pub fn urEnqueueMemBufferCopyRect<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     from: &Object<Mem<B>>,
     to: &Object<Mem<B>>,
@@ -270,7 +271,7 @@ pub fn urEnqueueMemBufferCopyRect<B: Backend>(
     from_slice_pitch: usize,
     to_row_pitch: usize,
     to_slice_pitch: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let from = Region(from_origin, region, from_row_pitch, from_slice_pitch).of(from)?;
@@ -279,8 +280,8 @@ pub fn urEnqueueMemBufferCopyRect<B: Backend>(
 }
 
 /// Runs a command on one buffer.
-fn on_buffer<B: Backend, T>(
-    (queue, kind, blocking, waits, event): (&Object<Queue<B>>, ur_command_t, bool, Waits<B>, EventOut),
+fn on_buffer<B: WithBuffers, T>(
+    (queue, kind, blocking, waits, event): (&Object<Queue<B>>, ur_command_t, bool, WaitList<B>, EventOut),
     buffer: &Mem<B>,
     body: impl FnOnce(&B::Buffer, &mut Submission<B>) -> Result<T>,
 ) -> Result<T> {
@@ -291,7 +292,12 @@ fn on_buffer<B: Backend, T>(
     })
 }
 
-pub(super) fn check_fill<B: Backend>(buffer: &Mem<B>, pattern_size: usize, offset: usize, size: usize) -> Result<()> {
+pub(super) fn check_fill<B: WithBuffers>(
+    buffer: &Mem<B>,
+    pattern_size: usize,
+    offset: usize,
+    size: usize,
+) -> Result<()> {
     side(buffer, offset, size)?;
     ensure!(
         offset.is_multiple_of(pattern_size),
@@ -301,14 +307,14 @@ pub(super) fn check_fill<B: Backend>(buffer: &Mem<B>, pattern_size: usize, offse
     Ok(())
 }
 
-pub unsafe fn urEnqueueMemBufferFill<B: Backend>(
+pub unsafe fn urEnqueueMemBufferFill<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     buffer: &Object<Mem<B>>,
     pattern: *const c_void,
     pattern_size: usize,
     offset: usize,
     size: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     // SAFETY: UR requires a pattern of that size.
@@ -318,14 +324,14 @@ pub unsafe fn urEnqueueMemBufferFill<B: Backend>(
     on_buffer(call, buffer, |buffer, submission| buffer.fill(submission, pattern, offset, size))
 }
 
-pub fn urEnqueueMemBufferMap<B: Backend>(
+pub fn urEnqueueMemBufferMap<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     buffer: &Object<Mem<B>>,
     blocking: bool,
     flags: ur_map_flags_t,
     offset: usize,
     size: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
     mapped: Out<*mut c_void>,
 ) -> Result<()> {
@@ -334,11 +340,11 @@ pub fn urEnqueueMemBufferMap<B: Backend>(
     mapped.put(on_buffer(call, buffer, |buffer, submission| buffer.map(submission, flags, offset, size))?.raw())
 }
 
-pub fn urEnqueueMemUnmap<B: Backend>(
+pub fn urEnqueueMemUnmap<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     buffer: &Object<Mem<B>>,
     mapped: Pointer,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let call = (queue, UR_COMMAND_MEM_UNMAP, false, waits, event);

@@ -5,7 +5,7 @@ use crate::recording::{CommandBuffer, Description};
 
 counted!(CommandBuffer, fn urCommandBufferRetainExp<>, fn urCommandBufferReleaseExp<>);
 
-pub fn urCommandBufferCreateExp<B: Backend>(
+pub fn urCommandBufferCreateExp<B: WithBuffers>(
     context: &Object<Context<B>>,
     device: &Object<Device<B>>,
     given: &ur_exp_command_buffer_desc_t,
@@ -20,11 +20,11 @@ pub fn urCommandBufferCreateExp<B: Backend>(
     out.give(CommandBuffer::new(context, device, description))
 }
 
-pub fn urCommandBufferFinalizeExp<B: Backend>(commands: &Object<CommandBuffer<B>>) -> Result<()> {
+pub fn urCommandBufferFinalizeExp<B: WithBuffers>(commands: &Object<CommandBuffer<B>>) -> Result<()> {
     commands.finalize()
 }
 
-pub fn urCommandBufferGetInfoExp<B: Backend>(
+pub fn urCommandBufferGetInfoExp<B: WithBuffers>(
     commands: &Object<CommandBuffer<B>>,
     query: ExpCommandBufferQuery,
 ) -> Result<Answered> {
@@ -43,17 +43,17 @@ pub fn urCommandBufferGetInfoExp<B: Backend>(
     }
 }
 
-pub fn urCommandBufferGetNativeHandleExp<B: Backend>(
+pub fn urCommandBufferGetNativeHandleExp<B: WithBuffers>(
     commands: &Object<CommandBuffer<B>>,
     native: Out<usize>,
 ) -> Result<()> {
     native.put(commands.native()?)
 }
 
-pub fn urEnqueueCommandBufferExp<B: Backend>(
+pub fn urEnqueueCommandBufferExp<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     commands: &Object<CommandBuffer<B>>,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     commands.replay(queue, waits, event.is_wanted())?.map_or(Ok(()), |whole| event.give(whole))

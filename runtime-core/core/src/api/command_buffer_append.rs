@@ -1,11 +1,10 @@
-//! Recording commands into a command buffer. Each is checked as its `urEnqueue` twin checks it.
+//! Recording commands into a command buffer. Each is checked as it would be if it were enqueued.
 
 use super::buffer::{Region, check_fill, row};
 use super::prelude::*;
 use super::usm::advised;
 use super::{pattern_for, read_range};
-use crate::backend::{Extent, Layout};
-use crate::recording::{CommandBuffer, End, Node, Operation, Points, RecordedLaunch, Signal};
+use crate::recording::{CommandBuffer, End, Node, Operation, Points, RecordedLaunch};
 
 type CommandOut = Out<ur_exp_command_buffer_command_handle_t>;
 
@@ -19,16 +18,16 @@ unsafe fn read_points(count: u32, points: *const u32) -> Result<Points> {
 }
 
 /// The parameters that every recording call ends with.
-struct Placement<'a, B: Backend> {
+struct Placement<'a, B: WithBuffers> {
     commands: &'a Object<CommandBuffer<B>>,
     after: Points,
-    waits: Waits<'a, B>,
+    waits: WaitList<'a, B>,
     point: Out<u32>,
     event: EventOut,
     command: CommandOut,
 }
 
-impl<B: Backend> Placement<'_, B> {
+impl<B: WithBuffers> Placement<'_, B> {
     fn record(self, kind: ur_command_t, operation: Operation<B>) -> Result<()> {
         self.record_node(kind, Node::new(operation, Points::new()))
     }
@@ -71,19 +70,19 @@ impl<B: Backend> Placement<'_, B> {
     }
 }
 
-fn host<B: Backend>(pointer: Pointer, region: Region) -> Result<(End<B>, Layout)> {
+fn host<B: WithBuffers>(pointer: Pointer, region: Region) -> Result<(End<B>, Layout)> {
     Ok((End::Host(pointer), region.within(usize::MAX)?))
 }
 
 /// Declares calls by their own parameters. Each body gets the rest as a [`Placement`].
 macro_rules! recording_calls {
     ($(fn $name:ident<>($place:ident, $($parameter:ident: $type:ty),*) $body:block)*) => {$(
-        pub unsafe fn $name<B: Backend>(
+        pub unsafe fn $name<B: WithBuffers>(
             commands: &Object<CommandBuffer<B>>,
             $($parameter: $type,)*
             point_count: u32,
             points: *const u32,
-            waits: Waits<B>,
+            waits: WaitList<B>,
             point: Out<u32>,
             event: EventOut,
             command: CommandOut,
@@ -108,18 +107,18 @@ recording_calls! {
     }
 
     fn urCommandBufferAppendUSMMemcpyExp<>(place, to: Pointer, from: Pointer, size: usize) {
-        if let Some(call) = crate::library_call::Call::of_copy(to, from) {
+        if let Some(call) = crate::objects::library_call::Call::of_copy(to, from) {
             return place.record(UR_COMMAND_USM_MEMCPY, Operation::Library(call));
         }
         let context = &place.commands.context;
-        let copy = Operation::Copy { to: context.memory(to, size)?, from: context.memory(from, size)?, size };
+        let copy = Operation::Copy { to: context.usm.memory(to, size)?, from: context.usm.memory(from, size)?, size };
         place.record(UR_COMMAND_USM_MEMCPY, copy)
     }
 
     fn urCommandBufferAppendUSMFillExp<>(place, to: Pointer, pattern: *const c_void, length: usize, size: usize) {
         // SAFETY: UR requires a pattern of that length.
         let pattern = unsafe { pattern_for(pattern, length, size) }?.to_vec();
-        let to = place.commands.context.memory(to, size)?;
+        let to = place.commands.context.usm.memory(to, size)?;
         place.record(UR_COMMAND_USM_FILL, Operation::Fill { to, pattern, size })
     }
 
@@ -193,9 +192,9 @@ recording_calls! {
 }
 
 /// The kernels that an update may put in a launch's place.
-pub struct Alternatives<'a, B: Backend>(&'a [&'a Object<Kernel<B>>]);
+pub struct Alternatives<'a, B: WithBuffers>(&'a [&'a Object<Kernel<B>>]);
 
-impl<B: Backend> crate::boundary::FromC<(u32, *mut ur_kernel_handle_t)> for Alternatives<'_, B> {
+impl<B: WithBuffers> crate::arguments::FromC<(u32, *mut ur_kernel_handle_t)> for Alternatives<'_, B> {
     unsafe fn from_c((count, kernels): (u32, *mut ur_kernel_handle_t), name: &'static str) -> Result<Self> {
         let code = UR_RESULT_ERROR_INVALID_VALUE;
         ensure!((count == 0) == kernels.is_null(), code, "a list of {count} kernels must be null exactly when empty");
@@ -204,7 +203,7 @@ impl<B: Backend> crate::boundary::FromC<(u32, *mut ur_kernel_handle_t)> for Alte
     }
 }
 
-pub unsafe fn urCommandBufferAppendNativeCommandExp<B: Backend>(
+pub unsafe fn urCommandBufferAppendNativeCommandExp<B: WithBuffers>(
     commands: &Object<CommandBuffer<B>>,
     add_nodes: unsafe extern "C" fn(*mut c_void),
     data: Pointer,

@@ -2,13 +2,13 @@
 
 use super::prelude::*;
 use super::{local_size, read_range, value_bytes};
+use crate::arguments::FromC;
 use crate::backend::Range;
-use crate::boundary::FromC;
 use crate::recording::{CommandBuffer, LaunchUpdate, NewArgument, RecordedCommand};
 
 type Update = ur_exp_command_buffer_update_kernel_launch_desc_t;
 
-pub unsafe fn urCommandBufferUpdateKernelLaunchExp<B: Backend>(
+pub unsafe fn urCommandBufferUpdateKernelLaunchExp<B: WithBuffers>(
     commands: &Object<CommandBuffer<B>>,
     updates: &[Update],
 ) -> Result<()> {
@@ -22,7 +22,7 @@ pub unsafe fn urCommandBufferUpdateKernelLaunchExp<B: Backend>(
 /// An update whose handles are live and whose arrays are as long as it says, which UR requires of the caller.
 struct Vouched<'a>(&'a Update);
 
-impl<B: Backend> LaunchUpdate<B> for Vouched<'_> {
+impl<B: WithBuffers> LaunchUpdate<B> for Vouched<'_> {
     #[inline]
     fn command(&self) -> Result<&Object<RecordedCommand<B>>> {
         // SAFETY: see the type.
@@ -105,7 +105,7 @@ unsafe fn changed_range(update: &Update, old: &Range) -> Result<Range> {
     Ok(new)
 }
 
-pub fn urCommandBufferUpdateSignalEventExp<B: Backend>(
+pub fn urCommandBufferUpdateSignalEventExp<B: WithBuffers>(
     command: &Object<RecordedCommand<B>>,
     event: EventOut,
 ) -> Result<()> {
@@ -113,9 +113,9 @@ pub fn urCommandBufferUpdateSignalEventExp<B: Backend>(
     event.give(command.update(|node| node.signal.as_ref().ok_or_else(absent)?.event())?)
 }
 
-pub fn urCommandBufferUpdateWaitEventsExp<B: Backend>(
+pub fn urCommandBufferUpdateWaitEventsExp<B: WithBuffers>(
     command: &Object<RecordedCommand<B>>,
-    waits: Waits<B>,
+    waits: WaitList<B>,
 ) -> Result<()> {
     command.update(|node| {
         let (new, code) = (waits.to_vec(), UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST);

@@ -25,10 +25,16 @@ pub fn urContextCreate<B: Backend>(
     ensure!(one_platform, UR_RESULT_ERROR_INVALID_DEVICE, "the devices of a context must share a platform");
     let devices = distinct(listed);
     let inner = B::Context::new(&devices.iter().map(|device| &device.inner).collect::<Vec<_>>())?;
-    out.give(Context::new(inner, devices, false))
+    out.give(wrap(inner, devices, false))
 }
 
-pub(super) fn distinct<B: Backend>(devices: &[&Object<Device<B>>]) -> Vec<crate::Shared<Device<B>>> {
+fn wrap<B: Backend>(inner: B::Context, devices: Vec<Shared<Device<B>>>, is_adopted: bool) -> Shared<Context<B>> {
+    crate::process::watch_forks(devices.iter().all(|device| device.inner.survives_fork()));
+    super::exit::watch_exit::<B>();
+    Context::new(inner, devices, is_adopted)
+}
+
+pub(super) fn distinct<B: Backend>(devices: &[&Object<Device<B>>]) -> Vec<Shared<Device<B>>> {
     let firsts = devices.iter().enumerate().filter(|(index, device)| !devices[..*index].contains(device));
     firsts.map(|(_, device)| device.share()).collect()
 }
@@ -60,7 +66,7 @@ pub fn urContextCreateWithNativeHandle<B: Backend>(
     let devices: Vec<_> =
         natives.into_iter().map(|native| adapter.device_with_native(native)).collect::<Result<_>>()?;
     ensure!(!devices.is_empty(), UR_RESULT_ERROR_INVALID_VALUE, "name the devices of the native context");
-    out.give(Context::new(inner, devices, true))
+    out.give(wrap(inner, devices, true))
 }
 
 pub unsafe fn urContextSetExtendedDeleter<B: Backend>(

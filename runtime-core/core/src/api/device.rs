@@ -1,7 +1,5 @@
 //! Devices.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use urox_image::Offer;
 use urox_selector::{Candidate, Form, Selector};
 
@@ -17,7 +15,7 @@ pub fn urDeviceGet<B: Backend>(
     if list.has_room_but_no_items() {
         return Err(Error::null_pointer("phDevices"));
     }
-    let wanted = |(index, device): &(usize, &crate::Shared<Device<B>>)| match kind {
+    let wanted = |(index, device): &(usize, &Shared<Device<B>>)| match kind {
         UR_DEVICE_TYPE_ALL => true,
         UR_DEVICE_TYPE_DEFAULT => *index == 0,
         _ => device.inner.describe().kind == kind,
@@ -33,9 +31,10 @@ pub fn urDeviceGet<B: Backend>(
     list.put(handles.into_iter(), count)
 }
 
-/// `urox run` lets every translated device past libsycl's selector. Urox's loader then applies the user's; under Intel's, this does.
+/// `urox run` lets every translated device past libsycl's selector. Urox's loader then applies the user's selector, and
+/// under Intel's loader this does.
 fn is_selected<B: Backend>(platform: &Platform<B>, index: usize) -> bool {
-    let is_ours_to_apply = platform.inner.poses_as().is_some() && !crate::export::is_loader_ours();
+    let is_ours_to_apply = platform.inner.poses_as().is_some() && !crate::base::release::is_loader_ours();
     is_ours_to_apply.then(Selector::before_widening).flatten().is_none_or(|selector| {
         let has_native = Adapter::<B>::get().found().platforms.iter().any(|it| it.inner.poses_as().is_none());
         let form = if has_native { Form::TranslatedBeside } else { Form::TranslatedInstead };
@@ -61,7 +60,7 @@ pub fn urDeviceGetInfo<B: Backend>(device: &Object<Device<B>>, query: DeviceQuer
         Target(reply) => reply.send(&description.target.to_string()),
         GlobalMemSize(reply) => reply.send(description.memory),
         MaxMemAllocSize(reply) => reply.send(description.max_allocation),
-        GlobalMemFree(reply) => reply.send(device.inner.free_memory()? + device.pooled.load(Relaxed) as u64),
+        GlobalMemFree(reply) => reply.send(device.inner.free_memory()? + POOL.spare_bytes(device.pool_key()) as u64),
         Platform(reply) => reply.send(device.platform().handle()),
         ReferenceCount(reply) => reply.send(device.references().max(1)),
         ParentDevice(reply) => reply.send(device.origin.as_ref().map_or(std::ptr::null_mut(), |it| it.0.handle())),

@@ -37,10 +37,10 @@ pub fn urEnqueueDeviceGlobalVariableRead<B: Backend>(
     size: usize,
     offset: usize,
     host: Pointer,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
-    let (from, to) = (global(queue, program, name, offset, size)?, queue.context.memory(host, size)?);
+    let (from, to) = (global(queue, program, name, offset, size)?, queue.context.usm.memory(host, size)?);
     let copy = Command::Copy { to, from, size };
     Submission::run(queue, UR_COMMAND_DEVICE_GLOBAL_VARIABLE_READ, blocking, waits, event, |it| it.push(&copy))
 }
@@ -53,17 +53,17 @@ pub fn urEnqueueDeviceGlobalVariableWrite<B: Backend>(
     size: usize,
     offset: usize,
     host: Pointer,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
-    let (to, from) = (global(queue, program, name, offset, size)?, queue.context.memory(host, size)?);
+    let (to, from) = (global(queue, program, name, offset, size)?, queue.context.usm.memory(host, size)?);
     let copy = Command::Copy { to, from, size };
     let kind = UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE;
     let may_be_set_up = !blocking && event.is_wanted() && waits.is_empty() && (offset, size) == (0, size_of::<usize>());
     if !(may_be_set_up && program.state.lock().pointed_globals.insert(name.to_owned())) {
         return Submission::run(queue, kind, blocking, waits, event, |it| it.push(&copy));
     }
-    let mut submission = Submission::open(queue, waits, true)?;
+    let mut submission = Submission::open(queue, waits, None, true)?;
     submission.push(&copy)?;
     let written = submission.into_event(kind).expect("an event was asked for");
     if !settle(queue) {

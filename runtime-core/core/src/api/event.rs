@@ -42,7 +42,9 @@ fn profile<B: Backend>(event: &Event<B>, query: ProfilingQuery) -> Result<Answer
 pub fn urEventWait<B: Backend>(Objects(events): Objects<Event<B>>) -> Result<()> {
     ensure!(!events.is_empty(), UR_RESULT_ERROR_INVALID_VALUE, "there are no events to wait for");
     // A failed command does not excuse the wait for the others.
-    events.iter().map(|event| event.with_latest(|event| event.inner.wait())).fold(Ok(()), Result::and)
+    events.iter().map(|event| event.with_latest(|event| event.inner.wait())).fold(Ok(()), Result::and)?;
+    POOL.collect();
+    Ok(())
 }
 
 pub unsafe fn urEventSetCallback<B: Backend>(
@@ -54,7 +56,7 @@ pub unsafe fn urEventSetCallback<B: Backend>(
     let code = UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION;
     ensure!(stage != UR_EXECUTION_INFO_QUEUED, code, "a command is queued before its event exists; name a later stage");
     let (event, watched) = (event.share(), event.latest());
-    crate::callbacks::poll_until_done(Box::new(move || {
+    crate::base::callbacks::poll_until_done(Box::new(move || {
         // Stages count down to completion. A command that failed will reach no other.
         let reached =
             watched.inner.status().map_or(true, |status| status == UR_EVENT_STATUS_ERROR || status.0 <= stage.0);

@@ -1,7 +1,7 @@
 //! Which optional features a device has: all that core decides, and which answers it leaves to the backend.
 
 use super::prelude::*;
-use crate::texture;
+use crate::backend::answer_about_textures;
 
 /// A query that is about no feature goes to the backend.
 pub(super) fn answer_about_features<B: Backend>(device: &Device<B>, query: DeviceQuery) -> Result<Answered> {
@@ -32,7 +32,7 @@ pub(super) fn answer_about_features<B: Backend>(device: &Device<B>, query: Devic
             reply.send(launch_capabilities(device) | UR_KERNEL_LAUNCH_PROPERTIES_FLAG_OPPORTUNISTIC_QUEUE_SERIALIZE)
         }
 
-        other => texture::answer(other, || device.textures())
+        other => answer_about_textures(other, || device.textures())
             .or_else(absent_feature)
             .unwrap_or_else(|other| super::later_device_query(device, other)),
     }

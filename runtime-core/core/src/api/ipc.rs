@@ -3,7 +3,6 @@
 use super::check_claim;
 use super::prelude::*;
 use crate::backend::{IpcHandle, MemoryKind};
-use crate::usm::{IpcRecord, Opened};
 
 const INVALID: ur_result_t = UR_RESULT_ERROR_INVALID_VALUE;
 
@@ -18,7 +17,7 @@ pub fn urIPCGetMemHandleExp<B: Backend>(
     size: Out<usize>,
 ) -> Result<()> {
     context.devices.iter().try_for_each(|device| check_has_ipc(device))?;
-    let is_pooled = matches!(context.allocation_at(pointer), Some(None));
+    let is_pooled = matches!(context.usm.allocation_at(pointer), Some(None));
     let found = context.inner.identify(pointer).filter(|found| found.kind == MemoryKind::Device && !is_pooled);
     let owner = |native| context.devices.iter().find(|device| device.inner.native().ok() == native);
     let (base, device) = found.and_then(|found| Some((found.base, owner(found.device)?))).ok_or_else(|| {
@@ -28,8 +27,9 @@ pub fn urIPCGetMemHandleExp<B: Backend>(
     if data.is_wanted() {
         let handle = context.sharing()?.ipc_handle(&device.inner, base)?;
         let record = Box::new(IpcRecord { handle, offset: pointer.address() - base.address() });
-        let place = Pointer::new(&raw const *record);
-        context.pool.mapped.lock().ipc_records.insert(place, record);
+        // SAFETY: it is given to no command.
+        let place = unsafe { Pointer::new(&raw const *record) };
+        context.mapped.lock().ipc_records.insert(place, record);
         data.put(place.raw())?;
     }
     size.put(size_of::<IpcRecord>())
@@ -37,7 +37,7 @@ pub fn urIPCGetMemHandleExp<B: Backend>(
 
 pub fn urIPCPutMemHandleExp<B: Backend>(context: &Object<Context<B>>, data: Pointer) -> Result<()> {
     context.devices.iter().try_for_each(|device| check_has_ipc(device))?;
-    let was_given = context.pool.mapped.lock().ipc_records.remove(&data).is_some();
+    let was_given = context.mapped.lock().ipc_records.remove(&data).is_some();
     ensure!(was_given, INVALID, "this is no IPC handle that the context gave out, or it has been put back already");
     Ok(())
 }
@@ -57,7 +57,7 @@ pub unsafe fn urIPCOpenMemHandleExp<B: Backend>(
     let IpcRecord { handle, offset } = unsafe { data.cast::<IpcRecord>().read_unaligned() };
     let base = open(context, device, &handle)?;
     let pointer = base.offset(offset);
-    context.pool.mapped.lock().opened.push(Opened { pointer, base, device: index });
+    context.mapped.lock().opened.push(Opened { pointer, base, device: index });
     out.put(pointer.raw())
 }
 
@@ -69,10 +69,10 @@ fn open<B: Backend>(context: &Context<B>, device: &Device<B>, handle: &IpcHandle
 
 pub fn urIPCCloseMemHandleExp<B: Backend>(context: &Object<Context<B>>, pointer: Pointer) -> Result<()> {
     context.devices.iter().try_for_each(|device| check_has_ipc(device))?;
-    let found = context.pool.mapped.lock().opened.extract_if(.., |opened| opened.pointer == pointer).next();
+    let found = context.mapped.lock().opened.extract_if(.., |opened| opened.pointer == pointer).next();
     let Opened { base, device, .. } = found.ok_or_else(|| {
         Error::new(INVALID, format!("{:#x} is not where an IPC handle is open in this context", pointer.address()))
     })?;
-    context.wait_for_all_work();
+    context.work.wait();
     context.sharing()?.close_ipc(&context.devices[device].inner, base)
 }

@@ -9,14 +9,15 @@ const MAX_VALUE_SIZE: usize = 1 << 20;
 
 counted!(Kernel, fn urKernelRetain<>, fn urKernelRelease<>);
 
-pub fn urKernelCreate<B: Backend>(
+pub fn urKernelCreate<B: WithBuffers>(
     program: &Object<Program<B>>,
     name: &CStr,
     out: Out<ur_kernel_handle_t>,
 ) -> Result<()> {
     let build = program.executable()?;
-    let inner =
-        B::Kernel::new(&build, name, &program.metadata).map_err(|it| it.context(format_args!("kernel {name:?}")))?;
+    let inner = POOL
+        .retry(|| B::Kernel::new(&build, name, &program.metadata))
+        .map_err(|it| it.context(format_args!("kernel {name:?}")))?;
     out.give(Kernel::new(inner, name.to_string_lossy().into(), Some(build), Some(program), &program.context))
 }
 
@@ -39,7 +40,7 @@ pub(super) fn local_size(size: usize) -> Result<usize> {
     Ok(size)
 }
 
-pub unsafe fn urKernelSetArgValue<B: Backend>(
+pub unsafe fn urKernelSetArgValue<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     index: u32,
     size: usize,
@@ -54,12 +55,17 @@ pub unsafe fn urKernelSetArgValue<B: Backend>(
     })
 }
 
-pub fn urKernelSetArgLocal<B: Backend>(kernel: &Object<Kernel<B>>, index: u32, size: usize, _: Ignored) -> Result<()> {
+pub fn urKernelSetArgLocal<B: WithBuffers>(
+    kernel: &Object<Kernel<B>>,
+    index: u32,
+    size: usize,
+    _: Ignored,
+) -> Result<()> {
     let size = local_size(size)?;
     kernel.stage(index, |slot| *slot = Staged::Local(size))
 }
 
-pub fn urKernelSetArgPointer<B: Backend>(
+pub fn urKernelSetArgPointer<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     index: u32,
     _: Ignored,
@@ -68,7 +74,7 @@ pub fn urKernelSetArgPointer<B: Backend>(
     kernel.stage(index, |slot| *slot = Staged::Pointer(value))
 }
 
-pub fn urKernelSetArgMemObj<B: Backend>(
+pub fn urKernelSetArgMemObj<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     index: u32,
     properties: Option<&ur_kernel_arg_mem_obj_properties_t>,
@@ -80,7 +86,7 @@ pub fn urKernelSetArgMemObj<B: Backend>(
     kernel.stage(index, |slot| *slot = Staged::memory(memory, writes))
 }
 
-pub unsafe fn urKernelSetExecInfo<B: Backend>(
+pub unsafe fn urKernelSetExecInfo<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     name: ur_kernel_exec_info_t,
     size: usize,
@@ -89,8 +95,9 @@ pub unsafe fn urKernelSetExecInfo<B: Backend>(
 ) -> Result<()> {
     // SAFETY: UR requires a value of that size.
     let bytes = unsafe { borrow_array(value.cast::<u8>(), size, "pPropValue") }?;
-    let pointers: Vec<_> =
-        bytes.as_chunks().0.iter().map(|&it| Pointer::from_address(usize::from_ne_bytes(it))).collect();
+    // SAFETY: they are the caller's.
+    let pointer = |&bytes| unsafe { Pointer::from_address(usize::from_ne_bytes(bytes)) };
+    let pointers: Vec<_> = bytes.as_chunks().0.iter().map(pointer).collect();
     let info = match (name, bytes) {
         (UR_KERNEL_EXEC_INFO_USM_INDIRECT_ACCESS, [on, ..]) => ExecInfo::IndirectAccess(*on != 0),
         (UR_KERNEL_EXEC_INFO_USM_PTRS, _) => ExecInfo::Pointers(&pointers),
@@ -103,7 +110,7 @@ pub unsafe fn urKernelSetExecInfo<B: Backend>(
     kernel.inner().set_exec_info(info)
 }
 
-pub fn urKernelGetInfo<B: Backend>(kernel: &Object<Kernel<B>>, query: KernelQuery) -> Result<Answered> {
+pub fn urKernelGetInfo<B: WithBuffers>(kernel: &Object<Kernel<B>>, query: KernelQuery) -> Result<Answered> {
     match query {
         KernelQuery::FunctionName(reply) => reply.send(&kernel.name),
         KernelQuery::NumArgs(reply) => {
@@ -118,7 +125,7 @@ pub fn urKernelGetInfo<B: Backend>(kernel: &Object<Kernel<B>>, query: KernelQuer
     }
 }
 
-pub fn urKernelGetGroupInfo<B: Backend>(
+pub fn urKernelGetGroupInfo<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     device: &Object<Device<B>>,
     query: KernelGroupQuery,
@@ -126,7 +133,7 @@ pub fn urKernelGetGroupInfo<B: Backend>(
     kernel.inner().group_info(&device.inner, query)
 }
 
-pub fn urKernelGetSubGroupInfo<B: Backend>(
+pub fn urKernelGetSubGroupInfo<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     device: &Object<Device<B>>,
     query: KernelSubGroupQuery,
@@ -134,7 +141,7 @@ pub fn urKernelGetSubGroupInfo<B: Backend>(
     kernel.inner().sub_group_info(&device.inner, query)
 }
 
-pub unsafe fn urKernelGetSuggestedLocalWorkSize<B: Backend>(
+pub unsafe fn urKernelGetSuggestedLocalWorkSize<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     queue: &Object<Queue<B>>,
     dimensions: u32,
@@ -152,7 +159,7 @@ pub unsafe fn urKernelGetSuggestedLocalWorkSize<B: Backend>(
     Ok(())
 }
 
-pub unsafe fn urKernelSuggestMaxCooperativeGroupCount<B: Backend>(
+pub unsafe fn urKernelSuggestMaxCooperativeGroupCount<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     device: &Object<Device<B>>,
     dimensions: u32,
@@ -168,11 +175,11 @@ pub unsafe fn urKernelSuggestMaxCooperativeGroupCount<B: Backend>(
     count.put(kernel.inner().max_cooperative_groups(&device.inner, items, local_memory).map_err(expected)?)
 }
 
-pub fn urKernelGetNativeHandle<B: Backend>(kernel: &Object<Kernel<B>>, native: Out<usize>) -> Result<()> {
+pub fn urKernelGetNativeHandle<B: WithBuffers>(kernel: &Object<Kernel<B>>, native: Out<usize>) -> Result<()> {
     native.put(kernel.inner().native()?)
 }
 
-pub fn urKernelCreateWithNativeHandle<B: Backend>(
+pub fn urKernelCreateWithNativeHandle<B: WithBuffers>(
     native: usize,
     context: &Object<Context<B>>,
     program: Option<&Object<Program<B>>>,

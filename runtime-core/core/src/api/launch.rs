@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::prelude::*;
 use super::{local_size, value_bytes};
+use crate::arguments::FromC;
 use crate::backend::{Argument, Launch, Range};
-use crate::boundary::FromC;
 
 type Arguments<'a> = SmallVec<[Argument<'a>; 64]>;
 
@@ -44,7 +44,7 @@ pub(super) unsafe fn read_range(
 
 /// Unlike the range, a cluster's size comes in SYCL's order, with the fastest dimension last.
 #[cold]
-fn read_cluster<B: Backend>(queue: &Queue<B>, range: &Range, given: [u32; 3]) -> Result<[u32; 3]> {
+fn read_cluster<B: WithBuffers>(queue: &Queue<B>, range: &Range, given: [u32; 3]) -> Result<[u32; 3]> {
     ensure!(
         super::launch_capabilities(&queue.device).has(UR_KERNEL_LAUNCH_PROPERTIES_FLAG_CLUSTER_DIMENSION),
         UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
@@ -54,7 +54,7 @@ fn read_cluster<B: Backend>(queue: &Queue<B>, range: &Range, given: [u32; 3]) ->
     Ok(std::array::from_fn(|axis| range.dimensions.checked_sub(axis + 1).map_or(1, |index| given[index])))
 }
 
-pub unsafe fn urEnqueueKernelLaunch<B: Backend>(
+pub unsafe fn urEnqueueKernelLaunch<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     kernel: &Object<Kernel<B>>,
     dimensions: u32,
@@ -62,7 +62,7 @@ pub unsafe fn urEnqueueKernelLaunch<B: Backend>(
     global: *const usize,
     local: *const usize,
     properties: &[ur_kernel_launch_property_t],
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     // SAFETY: UR requires `dimensions` sizes in each array.
@@ -97,12 +97,12 @@ pub unsafe fn urEnqueueKernelLaunch<B: Backend>(
     )
 }
 
-pub unsafe fn urKernelLaunch<B: Backend>(
+pub unsafe fn urKernelLaunch<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     kernel: &Object<Kernel<B>>,
     given: &urox_range_t,
     listed: &[urox_argument_t],
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let local = if given.local == [0; 3] { std::ptr::null() } else { given.local.as_ptr() };
@@ -113,7 +113,8 @@ pub unsafe fn urKernelLaunch<B: Backend>(
         arguments.push(match kind {
             // SAFETY: a value has `size` bytes.
             UROX_ARGUMENT_VALUE => Argument::Value(unsafe { value_bytes(data, size) }?),
-            UROX_ARGUMENT_POINTER => Argument::Pointer(Pointer::new(data)),
+            // SAFETY: it is the caller's.
+            UROX_ARGUMENT_POINTER => Argument::Pointer(unsafe { Pointer::new(data) }),
             UROX_ARGUMENT_LOCAL => Argument::Local(local_size(size)?),
             // SAFETY: a buffer argument is null or a live handle.
             UROX_ARGUMENT_BUFFER => unsafe { handle_argument(queue, data.cast_mut().cast(), true, &mut pinned) }?,
@@ -124,7 +125,7 @@ pub unsafe fn urKernelLaunch<B: Backend>(
 }
 
 /// Reached only by a launch with no properties, whose arguments are in order and hold no sampler.
-pub unsafe fn urEnqueueKernelLaunchWithArgsExp<B: Backend>(
+pub unsafe fn urEnqueueKernelLaunchWithArgsExp<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     kernel: &Object<Kernel<B>>,
     dimensions: u32,
@@ -133,7 +134,7 @@ pub unsafe fn urEnqueueKernelLaunchWithArgsExp<B: Backend>(
     local: *const usize,
     listed: &[ur_exp_kernel_arg_properties_t],
     _: Ignored,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     // SAFETY: UR requires `dimensions` sizes in each array.
@@ -158,7 +159,7 @@ pub unsafe fn urEnqueueKernelLaunchWithArgsExp<B: Backend>(
 
 /// # Safety
 /// `memory` is null or a live handle.
-unsafe fn handle_argument<'q, B: Backend>(
+unsafe fn handle_argument<'q, B: WithBuffers>(
     queue: &'q Queue<B>,
     memory: ur_mem_handle_t,
     writes: bool,
@@ -169,7 +170,7 @@ unsafe fn handle_argument<'q, B: Backend>(
     memory.map_or(Ok(Argument::Pointer(Pointer::NULL)), |memory| buffer_argument(queue, memory, writes, pinned))
 }
 
-fn buffer_argument<'q, B: Backend>(
+fn buffer_argument<'q, B: WithBuffers>(
     queue: &'q Queue<B>,
     buffer: AnyMem<B>,
     writes: bool,
@@ -183,11 +184,11 @@ fn buffer_argument<'q, B: Backend>(
 }
 
 #[inline]
-fn launch<B: Backend>(
+fn launch<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     kernel: &Kernel<B>,
     launch: Launch<B>,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let submit = |submission: &mut Submission<B>| {

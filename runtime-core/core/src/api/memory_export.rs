@@ -37,9 +37,8 @@ pub fn urMemoryExportAllocExportableMemoryExp<B: Backend>(
     ensure!(alignment == 0 || alignment.is_power_of_two(), code, "an alignment of {alignment} is not a power of two");
     let (limit, code) = (device.inner.describe().max_allocation, UR_RESULT_ERROR_INVALID_USM_SIZE);
     ensure!((1..=limit).contains(&(size as u64)), code, "an allocation has from 1 to {limit} bytes, not {size}");
-    let memory =
-        Context::<B>::with_pools_emptied_if_needed(|| driver.allocate_exportable(&device.inner, size, alignment))?;
-    context.pool.mapped.lock().exportable.insert(memory.span.start, memory);
+    let memory = POOL.retry(|| driver.allocate_exportable(&device.inner, size, alignment))?;
+    context.mapped.lock().exportable.insert(memory.span.start, memory);
     out.put(memory.span.start.raw())
 }
 
@@ -49,8 +48,8 @@ pub fn urMemoryExportFreeExportableMemoryExp<B: Backend>(
     pointer: Pointer,
 ) -> Result<()> {
     let driver = context.index_of(device).and_then(|_| context.sharing())?;
-    let memory = known(context.pool.mapped.lock().exportable.remove(&pointer), pointer)?;
-    context.wait_for_all_work();
+    let memory = known(context.mapped.lock().exportable.remove(&pointer), pointer)?;
+    context.work.wait();
     driver.free_exportable(&device.inner, memory)
 }
 
@@ -63,7 +62,7 @@ pub unsafe fn urMemoryExportExportMemoryHandleExp<B: Backend>(
 ) -> Result<()> {
     let driver = exporter(context, device)?;
     check_type(kind)?;
-    let memory = known(context.pool.mapped.lock().exportable.get(&pointer).copied(), pointer)?;
+    let memory = known(context.mapped.lock().exportable.get(&pointer).copied(), pointer)?;
     let exported = driver.export(&device.inner, memory);
     // SAFETY: for this type of handle, UR requires room for an int.
     unsafe { descriptor.cast::<i32>().write_unaligned(*exported.as_ref().unwrap_or(&-1)) };

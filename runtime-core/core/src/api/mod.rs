@@ -14,6 +14,7 @@ mod context;
 mod device;
 mod device_global;
 mod event;
+mod exit;
 mod features;
 mod ipc;
 mod kernel;
@@ -41,26 +42,28 @@ mod prelude {
 
     pub use urox_abi::*;
 
+    pub use crate::arguments::{Chained, GivenUp, Ignored, Link, Objects, OutList};
     pub use crate::backend::{
-        Backend, Buffer as _, Command, Context as _, Device as _, Event as _, Kernel as _, Platform as _, Program as _,
-        Queue as _,
+        Backend, Command, Context as _, Device as _, Event as _, Kernel as _, Platform as _, Program as _, Queue as _,
     };
-    pub use crate::boundary::{Chained, GivenUp, Ignored, Link, Objects, Out, OutList, borrow_array};
-    pub(crate) use crate::error::ensure_known;
+    pub(crate) use crate::base::error::ensure_known;
+    pub use crate::base::handle::Out;
+    pub(crate) use crate::base::host::borrow_array;
     pub use crate::info::*;
-    pub use crate::objects::*;
-    pub use crate::{Error, Object, Pointer, Result, Submission, Waits, ensure};
+    pub(crate) use crate::objects::*;
+    pub use crate::pool::{Location, POOL};
+    pub use crate::{Error, Object, Pointer, Result, Shared, ensure};
 
     pub type EventOut = Out<ur_event_handle_t>;
 
     /// The retain and release calls of a kind of object.
     macro_rules! counted {
         ($object:ident, fn $retain:ident<>, fn $release:ident<>) => {
-            pub fn $retain<B: Backend>(object: &Object<$object<B>>) -> Result<()> {
+            pub fn $retain<B: WithBuffers>(object: &Object<$object<B>>) -> Result<()> {
                 object.retain()
             }
 
-            pub fn $release<B: Backend>(object: GivenUp<$object<B>>) -> Result<()> {
+            pub fn $release<B: WithBuffers>(object: GivenUp<$object<B>>) -> Result<()> {
                 object.release()
             }
         };

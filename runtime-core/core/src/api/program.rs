@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::distinct;
 use super::prelude::*;
+use crate::backend::metadata::{Metadata, Value};
 use crate::backend::{Constant, Step};
-use crate::metadata::{Metadata, Value};
 
 counted!(Program, fn urProgramRetain<>, fn urProgramRelease<>);
 
@@ -53,7 +53,7 @@ pub unsafe fn urProgramCreateWithIL<B: Backend>(
 ) -> Result<()> {
     // SAFETY: UR requires `length` bytes and valid properties.
     let (il, metadata) = unsafe { (copy_image(il.cast(), length)?, metadata(properties)?) };
-    out.give(Program::new(context, context.devices.clone(), Source::Il(il), metadata))
+    out.give(Program::new(context, context.devices.to_vec(), Source::Il(il), metadata))
 }
 
 pub unsafe fn urProgramCreateWithBinary<B: Backend>(
@@ -159,7 +159,7 @@ pub fn urProgramGetInfo<B: Backend>(program: &Object<Program<B>>, query: Program
 
 fn binaries<B: Backend>(program: &Program<B>) -> Result<Vec<Vec<u8>>> {
     let state = program.state.lock();
-    let binary = |(index, device): (usize, &crate::Shared<Device<B>>)| match (&state.built, &program.source) {
+    let binary = |(index, device): (usize, &Shared<Device<B>>)| match (&state.built, &program.source) {
         (Some(built), _) if built.devices.contains(device) => built.inner.binary(&device.inner),
         (_, Source::Binaries(given)) => Ok(given[index].clone()),
         _ => Ok(Vec::new()),
@@ -193,7 +193,7 @@ pub unsafe fn urProgramSetSpecializationConstants<B: Backend>(
     constants: &[ur_specialization_constant_info_t],
 ) -> Result<()> {
     ensure!(!constants.is_empty(), UR_RESULT_ERROR_INVALID_SIZE, "there are no constants to set");
-    let specializes = |device: &crate::Shared<Device<B>>| {
+    let specializes = |device: &Shared<Device<B>>| {
         Reply::capture(|reply| device.inner.info(DeviceQuery::ProgramSetSpecializationConstants(reply)))
             .unwrap_or(false)
     };
@@ -269,9 +269,9 @@ pub(super) fn adopt_program<B: Backend>(
     context: &Object<Context<B>>,
     native: usize,
     owned: bool,
-) -> Result<crate::Shared<Program<B>>> {
+) -> Result<Shared<Program<B>>> {
     let (inner, kind) = B::Program::adopt(&context.inner, native, owned)?;
-    let (inner, devices) = (Arc::new(inner), context.devices.clone());
+    let (inner, devices) = (Arc::new(inner), context.devices.to_vec());
     let program = Program::new(context, devices.clone(), Source::Adopted(inner.clone()), Metadata::default());
     program.state.lock().built = Some(Built { inner, kind, devices });
     Ok(program)

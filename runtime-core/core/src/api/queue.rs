@@ -23,8 +23,8 @@ pub fn urQueueCreate<B: Backend>(
         ensure!(complete, code, "a queue on the device needs the flags ON_DEVICE and OUT_OF_ORDER_EXEC_MODE_ENABLE");
     }
     context.index_of(device)?;
-    let flags = flags | UR_QUEUE_FLAG_PROFILING_ENABLE.when(crate::observe::commands::wants_times(device));
-    out.give(Queue::new(B::Queue::new(&context.inner, &device.inner, flags)?, context, device.share(), flags)?)
+    let flags = flags | UR_QUEUE_FLAG_PROFILING_ENABLE.when(crate::timing::wants_times(device));
+    out.give(Queue::create(context, device, flags)?)
 }
 
 pub fn urQueueGetInfo<B: Backend>(queue: &Object<Queue<B>>, query: QueueQuery) -> Result<Answered> {
@@ -33,7 +33,7 @@ pub fn urQueueGetInfo<B: Backend>(queue: &Object<Queue<B>>, query: QueueQuery) -
         QueueQuery::Device(reply) => reply.send(queue.device.handle()),
         QueueQuery::Flags(reply) => reply.send(queue.flags),
         QueueQuery::ReferenceCount(reply) => {
-            crate::library_call::note_asked(queue);
+            crate::objects::library_call::note_asked(queue);
             reply.send(queue.references())
         }
         QueueQuery::Size(reply) if queue.flags.has(UR_QUEUE_FLAG_ON_DEVICE) => {
@@ -92,8 +92,7 @@ pub unsafe fn urQueueCreateWithNativeHandle<B: Backend>(
 
 pub fn urQueueFinish<B: Backend>(queue: &Object<Queue<B>>) -> Result<()> {
     queue.inner.finish()?;
-    queue.context.settle_named_pools(queue);
-    queue.context.collect();
+    POOL.collect();
     Ok(())
 }
 
@@ -101,13 +100,13 @@ pub fn urQueueFlush<B: Backend>(queue: &Object<Queue<B>>) -> Result<()> {
     queue.inner.flush()
 }
 
-pub fn urEnqueueEventsWait<B: Backend>(queue: &Object<Queue<B>>, waits: Waits<B>, event: EventOut) -> Result<()> {
+pub fn urEnqueueEventsWait<B: Backend>(queue: &Object<Queue<B>>, waits: WaitList<B>, event: EventOut) -> Result<()> {
     Submission::run(queue, UR_COMMAND_EVENTS_WAIT, false, waits, event, |it| it.push(&Command::Marker))
 }
 
 pub fn urEnqueueEventsWaitWithBarrier<B: Backend>(
     queue: &Object<Queue<B>>,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     Submission::run(queue, UR_COMMAND_EVENTS_WAIT_WITH_BARRIER, false, waits, event, |it| it.push(&Command::Barrier))
@@ -116,7 +115,7 @@ pub fn urEnqueueEventsWaitWithBarrier<B: Backend>(
 pub fn urEnqueueEventsWaitWithBarrierExt<B: Backend>(
     queue: &Object<Queue<B>>,
     _low_power_hint: Ignored,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     urEnqueueEventsWaitWithBarrier(queue, waits, event)
@@ -125,7 +124,7 @@ pub fn urEnqueueEventsWaitWithBarrierExt<B: Backend>(
 pub fn urEnqueueTimestampRecordingExp<B: Backend>(
     queue: &Object<Queue<B>>,
     blocking: bool,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     Submission::run(queue, UR_COMMAND_TIMESTAMP_RECORDING_EXP, blocking, waits, event, |submission| {
@@ -133,13 +132,13 @@ pub fn urEnqueueTimestampRecordingExp<B: Backend>(
     })
 }
 
-pub unsafe fn urEnqueueNativeCommandExp<B: Backend>(
+pub unsafe fn urEnqueueNativeCommandExp<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     enqueue: unsafe extern "C" fn(ur_queue_handle_t, *mut c_void),
     data: Pointer,
     Objects(buffers): Objects<Mem<B>>,
     _: Ignored,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     queue.device.check_native()?;
@@ -150,7 +149,7 @@ pub unsafe fn urEnqueueNativeCommandExp<B: Backend>(
         buffer.inner.argument(queue, true)?;
     }
     if !waits.is_empty() {
-        Submission::open(queue, waits, false)?.push(&Command::Barrier)?;
+        Submission::open(queue, waits, None, false)?.push(&Command::Barrier)?;
     }
     // SAFETY: UR requires a function that takes this queue and data.
     unsafe { enqueue(queue.handle(), data.raw()) };
@@ -158,5 +157,5 @@ pub unsafe fn urEnqueueNativeCommandExp<B: Backend>(
     if !event.is_wanted() && !B::DRIVER_RETAINS_OBJECTS {
         return Ok(());
     }
-    Submission::run(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, Waits::NONE, event, |it| it.push(&Command::Marker))
+    Submission::run(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, WaitList::NONE, event, |it| it.push(&Command::Marker))
 }

@@ -37,7 +37,7 @@ pub fn urSamplerCreateWithNativeHandle<B: Backend>(
     out.give(Sampler::new(context, inner, sampling))
 }
 
-pub fn urKernelSetArgSampler<B: Backend>(
+pub fn urKernelSetArgSampler<B: WithBuffers>(
     kernel: &Object<Kernel<B>>,
     index: u32,
     _: Ignored,

@@ -2,11 +2,10 @@
 
 use super::host_pointer;
 use super::prelude::*;
-use crate::backend::{Texture as _, TextureCopy, TextureShape};
-use crate::texture::{Backing, Side};
+use crate::backend::{Backing, Texture as _, TextureCopy, TextureShape};
 
 fn check_support<B: Backend>(context: &Context<B>) -> Result<()> {
-    let has = |any, device: &crate::Shared<Device<B>>| device.textures().map(|support| any || support.bound);
+    let has = |any, device: &Shared<Device<B>>| device.textures().map(|support| any || support.bound);
     ensure!(
         context.devices.iter().try_fold(false, has)?,
         UR_RESULT_ERROR_UNSUPPORTED_FEATURE,
@@ -25,7 +24,7 @@ fn bound_shape(format: &ur_image_format_t, description: &ur_image_desc_t) -> Res
     TextureShape::new(format, description)
 }
 
-pub fn urMemImageCreate<B: Backend>(
+pub unsafe fn urMemImageCreate<B: Backend>(
     context: &Object<Context<B>>,
     flags: ur_mem_flags_t,
     format: &ur_image_format_t,
@@ -47,7 +46,8 @@ pub fn urMemImageCreate<B: Backend>(
     checks.reduce(Result::or).transpose()?;
     let pitches = shape.pitches(rowPitch, slicePitch, shape.size).map_err(|error| error.with_code(code))?;
     let span = pitches.offset([shape.packed().row, shape.size[1] - 1, shape.size[2] - 1]);
-    let host = host.as_ref().map(|host| crate::host::bytes(host, span)).transpose()?;
+    // SAFETY: UR requires host memory that holds the whole image.
+    let host = host.as_ref().map(|host| unsafe { crate::host::bytes(host, span) }).transpose()?;
     out.give(Object::new(TextureMem::new(context, shape, flags, host.map(|bytes| (bytes, pitches)))?))
 }
 
@@ -88,7 +88,7 @@ macro_rules! host_copy {
             row_pitch: usize,
             slice_pitch: usize,
             host: Pointer,
-            waits: Waits<B>,
+            waits: WaitList<B>,
             event: EventOut,
         ) -> Result<()> {
             queue.check_context(&texture.context, "image")?;
@@ -120,7 +120,7 @@ pub fn urEnqueueMemImageCopy<B: Backend>(
     from_origin: ur_rect_offset_t,
     to_origin: ur_rect_offset_t,
     region: ur_rect_region_t,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     [to, from].iter().try_for_each(|texture| queue.check_context(&texture.context, "image"))?;

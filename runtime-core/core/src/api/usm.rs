@@ -2,11 +2,10 @@
 
 use super::prelude::*;
 use crate::backend::{Memory, MemoryKind};
-use crate::usm::Home;
 
 fn allocate<B: Backend>(
-    context: &Context<B>,
-    home: Home,
+    context: &Object<Context<B>>,
+    location: Location,
     description: Option<&ur_usm_desc_t>,
     pool: Option<&Object<UsmPool<B>>>,
     size: usize,
@@ -16,7 +15,11 @@ fn allocate<B: Backend>(
     ensure_known!(hints, "pUSMDesc->hints");
     let code = UR_RESULT_ERROR_INVALID_VALUE;
     ensure!(align == 0 || align.is_power_of_two(), code, "an alignment of {align} is not a power of two");
-    out.put(context.allocate_in(pool, home, size, align as usize)?.raw())
+    let pointer = match pool {
+        Some(pool) => pool.allocate(context, location, size, align as usize),
+        None => context.usm.allocate(location, size, align as usize),
+    };
+    out.put(pointer?.raw())
 }
 
 pub fn urUSMHostAlloc<B: Backend>(
@@ -26,7 +29,7 @@ pub fn urUSMHostAlloc<B: Backend>(
     size: usize,
     out: Out<*mut c_void>,
 ) -> Result<()> {
-    allocate(context, Home::HOST, description, pool, size, out)
+    allocate(context, Location::HOST, description, pool, size, out)
 }
 
 macro_rules! on_device {
@@ -39,14 +42,7 @@ macro_rules! on_device {
             size: usize,
             out: Out<*mut c_void>,
         ) -> Result<()> {
-            allocate(
-                context,
-                Home { kind: $kind, device: Some(context.index_of(device)?) },
-                description,
-                pool,
-                size,
-                out,
-            )
+            allocate(context, Location::new($kind, context.index_of(device)?), description, pool, size, out)
         }
     };
 }
@@ -54,7 +50,7 @@ on_device!(fn urUSMDeviceAlloc<>, MemoryKind::Device);
 on_device!(fn urUSMSharedAlloc<>, MemoryKind::Shared);
 
 pub fn urUSMFree<B: Backend>(context: &Object<Context<B>>, pointer: Pointer) -> Result<()> {
-    context.free(pointer)
+    context.usm.free(pointer)
 }
 
 pub fn urUSMGetMemAllocInfo<B: Backend>(
@@ -62,10 +58,9 @@ pub fn urUSMGetMemAllocInfo<B: Backend>(
     pointer: Pointer,
     query: UsmAllocQuery,
 ) -> Result<Answered> {
-    let found = match context.allocation_at(pointer) {
-        Some(own) => {
-            own.map(|it| (it.home.kind, it.start, it.size, it.home.device.map(|at| context.devices[at].handle())))
-        }
+    let found = match context.usm.allocation_at(pointer) {
+        Some(own) => own
+            .map(|it| (it.location.kind, it.start, it.size, it.location.device.map(|at| context.devices[at].handle()))),
         None => context.inner.identify(pointer).map(|it| {
             let device = it.device.and_then(|native| Adapter::<B>::get().device_with_native(native).ok());
             (it.kind, it.base, it.size, device.map(|device| device.handle()))
@@ -82,7 +77,7 @@ pub fn urUSMGetMemAllocInfo<B: Backend>(
         (UsmAllocQuery::Size(reply), Some((_, _, size, _))) => reply.send(size),
         (UsmAllocQuery::Device(reply), Some((.., device))) => reply.send(device.unwrap_or(std::ptr::null_mut())),
         (UsmAllocQuery::Pool(reply), Some(_)) => {
-            reply.send(context.pool_at(pointer).map_or(std::ptr::null_mut(), |it| it.handle()))
+            reply.send(std::ptr::with_exposed_provenance_mut(POOL.named_at(pointer).unwrap_or(0)))
         }
         (_, None) => {
             let message = format!("{:#x} is not in a USM allocation", pointer.address());
@@ -97,8 +92,8 @@ pub fn urUSMContextMemcpyExp<B: Backend>(
     from: Pointer,
     size: usize,
 ) -> Result<()> {
-    let device = [to, from].into_iter().find_map(|pointer| context.allocation_at(pointer)??.home.device);
-    context.copy_now(device.unwrap_or(0), context.memory(to, size)?, context.memory(from, size)?, size)
+    let device = [to, from].into_iter().find_map(|pointer| context.usm.allocation_at(pointer)??.location.device);
+    context.service.copy(device.unwrap_or(0), context.usm.memory(to, size)?, context.usm.memory(from, size)?, size)
 }
 
 pub fn urEnqueueUSMMemcpy<B: Backend>(
@@ -107,15 +102,16 @@ pub fn urEnqueueUSMMemcpy<B: Backend>(
     to: Pointer,
     from: Pointer,
     size: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
-    if let Some(call) = crate::library_call::Call::of_copy(to, from) {
+    if let Some(call) = crate::objects::library_call::Call::of_copy(to, from) {
         let result = Submission::run(queue, UR_COMMAND_USM_MEMCPY, blocking, waits, event, |it| call.push(it));
         call.release();
         return result;
     }
-    let copy = Command::Copy { to: queue.context.memory(to, size)?, from: queue.context.memory(from, size)?, size };
+    let copy =
+        Command::Copy { to: queue.context.usm.memory(to, size)?, from: queue.context.usm.memory(from, size)?, size };
     Submission::run(queue, UR_COMMAND_USM_MEMCPY, blocking, waits, event, |it| it.push(&copy))
 }
 
@@ -137,11 +133,11 @@ pub unsafe fn urEnqueueUSMFill<B: Backend>(
     pattern_size: usize,
     pattern: *const c_void,
     size: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     // SAFETY: UR requires a pattern of that size.
-    let (pattern, to) = (unsafe { pattern_for(pattern, pattern_size, size) }?, queue.context.memory(to, size)?);
+    let (pattern, to) = (unsafe { pattern_for(pattern, pattern_size, size) }?, queue.context.usm.memory(to, size)?);
     Submission::run(queue, UR_COMMAND_USM_FILL, false, waits, event, |it| it.fill(to, pattern, size))
 }
 
@@ -151,7 +147,7 @@ fn rows<B: Backend>(context: &Context<B>, start: Pointer, pitch: usize, width: u
         let message = format!("{height} rows of {width} bytes, {pitch} bytes apart, are not a valid region");
         Error::new(UR_RESULT_ERROR_INVALID_SIZE, message)
     })?;
-    context.memory(start, span)
+    context.usm.memory(start, span)
 }
 
 pub unsafe fn urEnqueueUSMFill2D<B: Backend>(
@@ -162,7 +158,7 @@ pub unsafe fn urEnqueueUSMFill2D<B: Backend>(
     pattern: *const c_void,
     width: usize,
     height: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let to = rows(&queue.context, to, pitch, width, height)?;
@@ -182,7 +178,7 @@ pub fn urEnqueueUSMMemcpy2D<B: Backend>(
     from_pitch: usize,
     width: usize,
     height: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let side = |start, pitch| rows(&queue.context, start, pitch, width, height).map(|memory| (memory, pitch));
@@ -200,7 +196,7 @@ fn hinted<B: Backend>(context: &Context<B>, pointer: Pointer, size: usize) -> Re
     if pointer == Pointer::NULL {
         return Err(Error::null_pointer("pMem"));
     }
-    context.memory(pointer, size).map(Some)
+    context.usm.memory(pointer, size).map(Some)
 }
 
 /// A prefetch to the host is passed over, since the host's first touch moves the memory anyway.
@@ -216,7 +212,7 @@ pub(super) fn prefetched<B: Backend>(
 pub(super) fn advised<B: Backend>(context: &Context<B>, pointer: Pointer, size: usize) -> Result<Option<Memory>> {
     let memory = hinted(context, pointer, size)?;
     if memory.is_some_and(|memory| memory.kind == Some(MemoryKind::Shared)) {
-        context.note_advice(pointer);
+        POOL.forbid_reuse(pointer);
     }
     Ok(memory)
 }
@@ -226,7 +222,7 @@ pub fn urEnqueueUSMPrefetch<B: Backend>(
     pointer: Pointer,
     size: usize,
     flags: ur_usm_migration_flags_t,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let prefetch = prefetched(&queue.context, pointer, size, flags)?
@@ -243,11 +239,11 @@ pub fn urEnqueueUSMAdvise<B: Backend>(
 ) -> Result<()> {
     let memory = advised(&queue.context, pointer, size)?;
     let advise = memory.map_or(Command::Marker, |memory| Command::Advise { memory, size, advice });
-    Submission::run(queue, UR_COMMAND_USM_ADVISE, false, Waits::NONE, event, |it| it.push(&advise))
+    Submission::run(queue, UR_COMMAND_USM_ADVISE, false, WaitList::NONE, event, |it| it.push(&advise))
 }
 
 pub fn urUSMImportExp<B: Backend>(context: &Object<Context<B>>, start: Pointer, size: usize) -> Result<()> {
-    context.inner.import(context.memory(start, size)?.pointer, size)
+    context.inner.import(context.usm.memory(start, size)?.pointer, size)
 }
 
 pub fn urUSMReleaseExp<B: Backend>(context: &Object<Context<B>>, start: Pointer) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::prelude::*;
 use crate::backend::{Memory, MemoryKind};
 use crate::info::Sink;
-use crate::usm::{Accounts, Home, Policy};
+use crate::pool::Accounts;
 
 counted!(UsmPool, fn urUSMPoolRetain<>, fn urUSMPoolRelease<>);
 
@@ -23,7 +23,7 @@ fn read_description(description: Chained<ur_usm_pool_desc_t>) -> Result<(Policy,
         }
         Ok(())
     })?;
-    Ok((Policy { zeroes: flags.has(UR_USM_POOL_FLAG_ZERO_INITIALIZE_BLOCK), ..Policy::PLAIN }, limits))
+    Ok((Policy { zeroes: flags.has(UR_USM_POOL_FLAG_ZERO_INITIALIZE_BLOCK), ..Policy::default() }, limits))
 }
 
 pub fn urUSMPoolCreate<B: Backend>(
@@ -33,8 +33,8 @@ pub fn urUSMPoolCreate<B: Backend>(
 ) -> Result<()> {
     let (policy, limits) = read_description(description)?;
     context.devices.iter().try_for_each(|device| device.check_has_pools())?;
-    let largest_reused = if limits.maxPoolableSize == 0 { usize::MAX } else { limits.maxPoolableSize };
-    out.give(UsmPool::new(context, Policy { isolates: true, largest_reused, ..policy }, false))
+    let largest_reused = Some(limits.maxPoolableSize).filter(|&bytes| bytes > 0);
+    out.give(UsmPool::new(context, Policy { isolates: true, largest_reused, ..policy }, Accounts::default(), false))
 }
 
 pub fn urUSMPoolCreateExp<B: Backend>(
@@ -47,9 +47,8 @@ pub fn urUSMPoolCreateExp<B: Backend>(
     device.check_has_pools()?;
     // For this call libsycl gives the two limits other meanings: the pool's maximum size, and its release threshold.
     let maximum = Some(limits.maxPoolableSize).filter(|&bytes| bytes > 0);
-    let pool = UsmPool::new(context, Policy { device: Some(context.index_of(device)?), maximum, ..policy }, false);
-    pool.with_accounts(|accounts| accounts.threshold = limits.minDriverAllocSize);
-    out.give(pool)
+    let accounts = Accounts { maximum, threshold: limits.minDriverAllocSize, ..Accounts::default() };
+    out.give(UsmPool::new(context, Policy { device: Some(context.index_of(device)?), ..policy }, accounts, false))
 }
 
 pub fn urUSMPoolDestroyExp<B: Backend>(
@@ -95,17 +94,17 @@ pub fn urUSMPoolTrimToExp<B: Backend>(
     keep: usize,
 ) -> Result<()> {
     pool.check_serves(context, Some(context.index_of(device)?))?;
-    pool.trim(context, keep);
+    POOL.trim(pool.id, keep);
     Ok(())
 }
 
 pub fn urUSMPoolGetInfo<B: Backend>(pool: &Object<UsmPool<B>>, query: UsmPoolQuery) -> Result<Answered> {
-    let Accounts { used, reserved, threshold, .. } = pool.with_accounts(|accounts| *accounts);
+    let Accounts { used, reserved, threshold, maximum } = POOL.with_accounts(pool.id, |accounts| *accounts);
     match query {
         UsmPoolQuery::ReferenceCount(reply) => reply.send(pool.references().max(1)),
         UsmPoolQuery::Context(reply) => reply.send(pool.context.as_ptr().cast_mut().cast()),
         UsmPoolQuery::ReleaseThresholdExp(reply) => reply.send(threshold),
-        UsmPoolQuery::MaximumSizeExp(reply) => reply.send(pool.policy.maximum.unwrap_or(0)),
+        UsmPoolQuery::MaximumSizeExp(reply) => reply.send(maximum.unwrap_or(0)),
         UsmPoolQuery::ReservedCurrentExp(reply) => reply.send(reserved.now),
         UsmPoolQuery::ReservedHighExp(reply) => reply.send(reserved.peak),
         UsmPoolQuery::UsedCurrentExp(reply) => reply.send(used.now),
@@ -134,7 +133,7 @@ pub unsafe fn urUSMPoolSetInfoExp<B: Backend>(
     ensure!(size == size_of::<usize>(), UR_RESULT_ERROR_INVALID_SIZE, "a pool's settings take 8 bytes, not {size}");
     // SAFETY: UR requires a value of that size.
     let value = unsafe { value.cast::<usize>().read_unaligned() };
-    pool.with_accounts(|accounts| {
+    POOL.with_accounts(pool.id, |accounts| {
         let gauge = match id {
             UR_USM_POOL_INFO_RELEASE_THRESHOLD_EXP => {
                 accounts.threshold = value;
@@ -155,7 +154,7 @@ fn enqueue_allocation<B: Backend>(
     pool: Option<&Object<UsmPool<B>>>,
     (kind, command): (MemoryKind, ur_command_t),
     size: usize,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<Pointer> {
     let (context, device) = (&queue.context, queue.device_index);
@@ -163,25 +162,23 @@ fn enqueue_allocation<B: Backend>(
         Some(pool) => pool.check_serves(context, Some(device)).map(|()| pool.share()),
         None => context.with_pools_of(device, |pools| pools.current()),
     }?;
-    let home = Home { kind, device: (kind != MemoryKind::Host).then_some(device) };
-    let pointer = pool.allocate(context, Some(queue), home, size, 0)?;
-    let wants_event = event.is_wanted();
-    let waits_for_nothing = waits.is_empty()
-        && queue.flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE)
-        && !queue.flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE);
+    let pointer = pool.allocate_on(queue, Location::new(kind, device), size)?;
+    let (wants_event, has_waits) = (event.is_wanted(), !waits.is_empty());
+    let waits_for_nothing = !has_waits && !queue.is_in_order() && !queue.flags.has(UR_QUEUE_FLAG_PROFILING_ENABLE);
     let submit = |submission: &mut Submission<B>| {
         if pool.policy.zeroes {
             submission.fill(Memory { pointer, kind: Some(kind) }, &[0], size)
-        } else if waits.is_empty() && !wants_event {
+        } else if !has_waits && !wants_event {
             Ok(())
         } else if waits_for_nothing {
             // A marker on the caller's queue would follow all of its commands, and so join independent chains.
-            submission.push_with(|_, waits, _| context.service_queue(device)?.enqueue(&Command::Marker, waits, true))
+            submission.push_with(|_, waits, _| context.service.of(device)?.enqueue(&Command::Marker, waits, true))
         } else {
             submission.push(&Command::Marker)
         }
     };
-    Submission::run(queue, command, false, waits, event, submit).inspect_err(|_| _ = context.free(pointer))?;
+    Submission::run(queue, command, false, waits, event, submit)
+        .inspect_err(|_| _ = context.usm.free_temporary(pointer))?;
     Ok(pointer)
 }
 
@@ -192,7 +189,7 @@ macro_rules! allocation {
             pool: Option<&Object<UsmPool<B>>>,
             size: usize,
             properties: Option<&ur_exp_async_usm_alloc_properties_t>,
-            waits: Waits<B>,
+            waits: WaitList<B>,
             out: Out<*mut c_void>,
             event: EventOut,
         ) -> Result<()> {
@@ -210,7 +207,7 @@ pub fn urEnqueueUSMFreeExp<B: Backend>(
     queue: &Object<Queue<B>>,
     _: Option<&Object<UsmPool<B>>>,
     pointer: Pointer,
-    waits: Waits<B>,
+    waits: WaitList<B>,
     event: EventOut,
 ) -> Result<()> {
     let needs_marker = event.is_wanted() || !waits.is_empty();
@@ -218,6 +215,6 @@ pub fn urEnqueueUSMFreeExp<B: Backend>(
         if needs_marker {
             submission.push(&Command::Marker)?;
         }
-        queue.context.free_after(pointer, Some(queue)).or_else(|error| queue.device.check_has_pools().and(Err(error)))
+        queue.free_in_order(pointer).or_else(|error| queue.device.check_has_pools().and(Err(error)))
     })
 }

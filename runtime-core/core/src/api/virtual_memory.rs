@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::check_claim;
 use super::prelude::*;
 use crate::backend::{Access, Span};
-use crate::usm::Backing;
 
 counted!(PhysicalMem, fn urPhysicalMemRetain<>, fn urPhysicalMemRelease<>);
 
@@ -46,7 +45,7 @@ pub fn urVirtualMemReserve<B: Backend>(
 
 pub fn urVirtualMemFree<B: Backend>(context: &Object<Context<B>>, start: Pointer, size: usize) -> Result<()> {
     let (driver, span) = (context.virtual_memory()?, Span { start, size });
-    let is_mapped = context.pool.mapped.lock().parts(span).next().is_some();
+    let is_mapped = context.mapped.lock().parts(span).next().is_some();
     ensure!(!is_mapped, UR_RESULT_ERROR_INVALID_VALUE, "{} is still mapped; unmap it first", describe(span));
     driver
         .unreserve(span)
@@ -81,7 +80,7 @@ pub fn urVirtualMemMap<B: Backend>(
         "{size} bytes from offset {offset} do not lie in physical memory of {} bytes",
         memory.size
     );
-    let mut mapped = context.pool.mapped.lock();
+    let mut mapped = context.mapped.lock();
     let is_mapped = mapped.parts(span).next().is_some();
     ensure!(!is_mapped, UR_RESULT_ERROR_INVALID_VALUE, "{} is mapped already; unmap it first", describe(span));
     driver.map(&backing.device.inner, span, backing.native, offset, access_of(flags)).map_err(|error| {
@@ -99,8 +98,8 @@ fn check_covered(span: Span, covered: usize, by: &str) -> Result<()> {
 pub fn urVirtualMemUnmap<B: Backend>(context: &Object<Context<B>>, start: Pointer, size: usize) -> Result<()> {
     let (driver, span) = (context.virtual_memory()?, Span { start, size });
     // The driver cannot wait for launches that it has not been given yet.
-    context.wait_for_all_work();
-    let mut mapped = context.pool.mapped.lock();
+    context.work.wait();
+    let mut mapped = context.mapped.lock();
     let whole: Vec<_> = mapped.parts(span).filter(|part| part.1).map(|part| part.0).collect();
     check_covered(span, whole.iter().map(|part| part.size).sum(), "made of whole mappings")?;
     let unmap = |part: Span| {
@@ -119,9 +118,9 @@ pub fn urVirtualMemSetAccess<B: Backend>(
 ) -> Result<()> {
     let (driver, span, access) = (context.virtual_memory()?, Span { start, size }, access_of(flags));
     if access != Access::ReadWrite {
-        context.wait_for_all_work();
+        context.work.wait();
     }
-    let mapped = context.pool.mapped.lock();
+    let mapped = context.mapped.lock();
     check_covered(span, mapped.parts(span).map(|part| part.0.size).sum(), "all mapped")?;
     mapped.parts(span).try_for_each(|(part, _, backing)| driver.set_access(&backing.device.inner, part, access))
 }
@@ -132,7 +131,7 @@ pub fn urVirtualMemGetInfo<B: Backend>(
     size: usize,
     VirtualMemQuery::AccessMode(reply): VirtualMemQuery,
 ) -> Result<Answered> {
-    let (driver, mapped) = (context.virtual_memory()?, context.pool.mapped.lock());
+    let (driver, mapped) = (context.virtual_memory()?, context.mapped.lock());
     let first = mapped.parts(Span { start, size }).next().filter(|(part, ..)| part.start == start);
     reply.send(
         match first.map_or(Ok(Access::None), |(part, _, backing)| driver.access(&backing.device.inner, part))? {
@@ -158,10 +157,11 @@ pub fn urPhysicalMemCreate<B: Backend>(
         UR_RESULT_ERROR_INVALID_SIZE,
         "physical memory comes in multiples of {granule} bytes, which {size} is not; round it up"
     );
-    let native = Context::<B>::with_pools_emptied_if_needed(|| context.virtual_memory()?.create(&device.inner, size))
+    let native = POOL
+        .retry(|| context.virtual_memory()?.create(&device.inner, size))
         .map_err(|error| error.context(format_args!("allocating {size} bytes of physical memory")))?;
     out.give(Object::new(PhysicalMem {
-        backing: Some(Arc::new(Backing { native, device: device.share() })),
+        backing: Some(Arc::new(Physical { native, device: device.share() })),
         context: context.share(),
         size,
         flags: properties.map_or(ur_physical_mem_flags_t::NONE, |properties| properties.flags),

@@ -13,6 +13,11 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// Memory that core did not allocate.
+    pub fn ordinary(pointer: Pointer) -> Self {
+        Self { pointer, kind: None }
+    }
+
     pub fn offset(self, bytes: usize) -> Self {
         Self { pointer: self.pointer.offset(bytes), ..self }
     }
@@ -57,6 +62,7 @@ pub enum Command<'a, B: Backend> {
     Barrier,
 }
 
+/// A kernel's launch. It has as many arguments as the kernel takes, where the driver tells how many that is.
 pub struct Launch<'a, B: Backend> {
     pub kernel: &'a B::Kernel,
     pub range: &'a Range,
@@ -81,7 +87,7 @@ impl<'a, B: Backend> Launch<'a, B> {
 pub enum Argument<'a> {
     Value(&'a [u8]),
     Pointer(Pointer),
-    /// What [`super::Buffer::argument`] gives on a backend with buffer objects of its own.
+    /// What [`crate::objects::Buffer::argument`] gives on a backend with buffer objects of its own.
     NativeBuffer(usize),
     /// Bytes of work-group memory.
     Local(usize),

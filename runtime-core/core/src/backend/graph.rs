@@ -2,9 +2,9 @@
 
 use urox_abi::*;
 
-use super::{Backend, Command, Device, Launch, Range};
+use super::{Backend, Command, Device, Launch, Range, Waits};
 use crate::info::DeviceQuery;
-use crate::{Reply, Result, Waits, ensure};
+use crate::{Reply, Result, ensure};
 
 /// A driver's name for a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,49 +6,57 @@
 //! `native` returns the driver's handle without adding a reference. `adopt` wraps one, and destroys it on drop only if
 //! `owned`. A method whose default is `UNSUPPORTED_FEATURE` is optional.
 
-mod buffer;
 mod command;
+pub mod geometry;
 mod graph;
 mod memory;
+pub mod metadata;
 mod program;
 mod texture;
+mod waits;
 
 use std::ffi::CStr;
 
-pub use buffer::{Buffer, BufferSpec, Extent, Layout, Place, Transfer};
 pub use command::{Argument, Command, Launch, Memory, Range};
 pub use graph::{Graph, GraphNode};
 pub use memory::{Access, Exportable, IpcHandle, Sharing, Span, VirtualMemory};
 pub use program::{Build, Constant, ExecInfo, Image, Input, Kernel, Program, Step};
+pub(crate) use texture::{Backing, answer_about_textures, pixel_bytes};
 pub use texture::{
     Pitches, Sampler, Sampling, Texture, TextureCopy, TextureEnd, TextureShape, TextureSupport, TextureUse, ViewSource,
 };
 use urox_abi::*;
 use urox_image::Target;
+pub(crate) use waits::EventList;
+pub use waits::Waits;
 
 use crate::info::{DeviceQuery, PlatformQuery};
-use crate::{Answered, Error, Pointer, Result, Waits};
+use crate::{Answered, Error, Pointer, Result};
 
+/// One driver's family of objects. An adapter also implements [`crate::WithBuffers`] for it.
 pub trait Backend: Sized + Send + Sync + 'static {
     const KIND: ur_backend_t;
     /// Whether the driver itself keeps programs and kernels alive for pending commands. If not, core does.
     const DRIVER_RETAINS_OBJECTS: bool = false;
     /// Whether its graphs take commands and other graphs. If not, core replays a command buffer as plain commands.
     const HAS_GRAPHS: bool = false;
+    /// Whether a [`Context::free`] that waits keeps other threads out of the driver. Core's own threads then make none.
+    const FREE_STALLS_OTHER_THREADS: bool = false;
 
     type Platform: Platform;
     type Device: Device;
     type Context: Context<Self>;
     type Queue: Queue<Self>;
     type Event: Event<Self>;
-    /// [`crate::UsmBuffer`], unless the driver has buffer objects of its own.
-    type Buffer: Buffer<Self>;
     type Program: Program<Self>;
     type Kernel: Kernel<Self>;
     type Texture: Texture<Self>;
 
     /// Called once. Whatever keeps a device from being listed goes in `problems`, with its fix, for `urox doctor`.
     fn discover(problems: &mut Vec<String>) -> Vec<(Self::Platform, Vec<Self::Device>)>;
+
+    /// Called first on each thread that [`crate::process::spawn_helper`] starts, once the driver is loaded.
+    fn prepare_thread() {}
 
     /// Also what the caller adds native commands to.
     fn new_graph(_context: &Self::Context, _device: &Self::Device) -> Result<Box<dyn Graph<Self>>> {
@@ -61,6 +69,7 @@ pub trait Backend: Sized + Send + Sync + 'static {
     }
 }
 
+/// A group of devices. It lasts as long as the process.
 pub trait Platform: Send + Sync {
     fn info(&self, query: PlatformQuery) -> Result<Answered>;
 
@@ -95,6 +104,7 @@ impl Description {
     }
 }
 
+/// How a device is to be cut into sub-devices.
 pub enum Partition {
     Equally(u32),
     ByCounts(Vec<u32>),
@@ -102,6 +112,7 @@ pub enum Partition {
     ByComputeSlice,
 }
 
+/// A root device, which lasts as long as the process, or a part of one.
 pub trait Device: Sized + Send + Sync {
     fn describe(&self) -> &Description;
 
@@ -115,6 +126,7 @@ pub trait Device: Sized + Send + Sync {
         None
     }
 
+    /// In bytes, without what the pool holds. The pool asks this too, about devices on which it has memory.
     fn free_memory(&self) -> Result<u64> {
         Err(Error::unsupported_query(UR_DEVICE_INFO_GLOBAL_MEM_FREE))
     }
@@ -152,6 +164,7 @@ pub struct PeerAccess {
     pub atomics: bool,
 }
 
+/// The kinds of USM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MemoryKind {
     Host,
@@ -171,6 +184,7 @@ pub struct ForeignMemory {
 /// The least alignment of [`Context::allocate`].
 pub const ALIGNMENT: usize = 256;
 
+/// It may outlive the caller's context, for as long as the pool has blocks of it, unless it was adopted.
 pub trait Context<B: Backend>: Sized + Send + Sync {
     fn new(devices: &[&B::Device]) -> Result<Self>;
 
@@ -182,8 +196,13 @@ pub trait Context<B: Backend>: Sized + Send + Sync {
     /// One allocation from the driver; core pools them. `device` is `None` for host memory.
     fn allocate(&self, kind: MemoryKind, device: Option<&B::Device>, size: usize) -> Result<Pointer>;
 
-    /// Called only once no command uses the memory.
+    /// Called only once no command uses the memory. It may wait for all the work on the device, related or not.
     fn free(&self, kind: MemoryKind, device: Option<&B::Device>, pointer: Pointer) -> Result<()>;
+
+    /// As [`Self::free`] with no such wait, or else it does nothing and says false. The default suits a free that has none.
+    fn free_without_waiting(&self, kind: MemoryKind, device: Option<&B::Device>, pointer: Pointer) -> Result<bool> {
+        self.free(kind, device, pointer).map(|()| true)
+    }
 
     /// Asked about a pointer that core did not allocate. `None` means ordinary host memory.
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory>;
@@ -209,6 +228,7 @@ pub trait Context<B: Backend>: Sized + Send + Sync {
     }
 }
 
+/// A queue is in order unless its flags say otherwise. It may be dropped with work pending.
 pub trait Queue<B: Backend>: Sized + Send + Sync {
     fn new(context: &B::Context, device: &B::Device, flags: ur_queue_flags_t) -> Result<Self>;
 
@@ -245,8 +265,10 @@ pub trait Queue<B: Backend>: Sized + Send + Sync {
 
     fn flush(&self) -> Result<()>;
 
+    /// Waits for all the commands so far, and reports the first of them that failed.
     fn finish(&self) -> Result<()>;
 
+    /// Whether all the commands so far are complete. This must not wait.
     fn is_idle(&self) -> Result<bool>;
 
     /// In bytes, of a queue that lives on the device, where kernels fill it.
@@ -256,7 +278,7 @@ pub trait Queue<B: Backend>: Sized + Send + Sync {
 
     /// Adds events that complete once all the work so far has, or none if that is known already. Must not block.
     ///
-    /// Core asks on a free, if a command was enqueued since it last asked or the native queue has been shared.
+    /// Core asks from any thread, on any free, if a command was enqueued since it last asked or the native queue has been shared.
     fn fence(&self, events: &mut Vec<B::Event>) -> Result<()>;
 
     /// The caller has released the queue. Its events may keep it alive for much longer.

@@ -5,9 +5,9 @@ use std::ffi::CStr;
 use urox_abi::*;
 use urox_image::Choice;
 
+use super::metadata::Metadata;
 use super::{Backend, Range};
 use crate::info::{KernelGroupQuery, KernelQuery, KernelSubGroupQuery};
-use crate::metadata::Metadata;
 use crate::{Answered, Error, Pointer, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,7 @@ pub enum Input<'a, B: Backend> {
     Objects(&'a [&'a B::Program]),
 }
 
+/// One compile, build or link, for all of `devices`.
 pub struct Build<'a, B: Backend> {
     pub step: Step,
     pub devices: &'a [&'a B::Device],

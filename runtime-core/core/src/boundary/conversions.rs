@@ -9,11 +9,12 @@ use smallvec::SmallVec;
 use urox_abi::*;
 
 use super::entry_points as first;
-use super::export::release;
-use super::{Chained, FromC, Link, Object, borrow_array, clear, guard};
-use crate::backend::Backend;
+use super::{clear, guard};
+use crate::arguments::{Chained, FromC, Link};
+use crate::base::host::borrow_array;
+use crate::base::release::release;
 use crate::objects::Kernel;
-use crate::{Error, Result, ensure};
+use crate::{Error, Object, Result, WithBuffers, ensure};
 
 type Properties = SmallVec<[ur_kernel_launch_property_t; 4]>;
 
@@ -44,7 +45,7 @@ fn listed_properties(chain: Chained<ur_kernel_launch_ext_properties_t>, list: &m
 }
 
 /// Sets the arguments and makes a call that reads them, while no other thread can do likewise with this kernel.
-unsafe fn with_arguments<B: Backend>(
+unsafe fn with_arguments<B: WithBuffers>(
     function: &'static str,
     kernel: ur_kernel_handle_t,
     (count, arguments): (u32, *const ur_exp_kernel_arg_properties_t),
@@ -64,7 +65,7 @@ unsafe fn with_arguments<B: Backend>(
         Ok(())
     });
     if let Some((object, list)) = checked {
-        let _turn = (!list.is_empty()).then(|| object.turn.lock());
+        let _setting = (!list.is_empty()).then(|| object.argument_setting.lock());
         // SAFETY: each argument is what its type says.
         let mut results = list.iter().map(|argument| unsafe { set_argument::<B>(kernel, argument) });
         match results.find(|result| *result != UR_RESULT_SUCCESS) {
@@ -76,7 +77,10 @@ unsafe fn with_arguments<B: Backend>(
     result
 }
 
-unsafe fn set_argument<B: Backend>(kernel: ur_kernel_handle_t, given: &ur_exp_kernel_arg_properties_t) -> ur_result_t {
+unsafe fn set_argument<B: WithBuffers>(
+    kernel: ur_kernel_handle_t,
+    given: &ur_exp_kernel_arg_properties_t,
+) -> ur_result_t {
     use std::ptr::null;
     let ur_exp_kernel_arg_properties_t { index, size, value, .. } = *given;
     // SAFETY: the type says which member of the union is set.
@@ -98,7 +102,7 @@ unsafe fn set_argument<B: Backend>(kernel: ur_kernel_handle_t, given: &ur_exp_ke
     }
 }
 
-pub unsafe extern "C" fn urEnqueueKernelLaunch_2026_0<B: Backend>(
+pub unsafe extern "C" fn urEnqueueKernelLaunch_2026_0<B: WithBuffers>(
     queue: ur_queue_handle_t,
     kernel: ur_kernel_handle_t,
     dimensions: u32,
@@ -127,7 +131,7 @@ pub unsafe extern "C" fn urEnqueueKernelLaunch_2026_0<B: Backend>(
 }
 
 /// The usual launch has plain arguments in order and no properties. That one needs no lock and no copy.
-pub unsafe extern "C" fn urEnqueueKernelLaunchWithArgsExp<B: Backend>(
+pub unsafe extern "C" fn urEnqueueKernelLaunchWithArgsExp<B: WithBuffers>(
     queue: ur_queue_handle_t,
     kernel: ur_kernel_handle_t,
     dimensions: u32,
@@ -162,7 +166,7 @@ pub unsafe extern "C" fn urEnqueueKernelLaunchWithArgsExp<B: Backend>(
     }
 }
 
-pub unsafe extern "C" fn urCommandBufferAppendKernelLaunchWithArgsExp<B: Backend>(
+pub unsafe extern "C" fn urCommandBufferAppendKernelLaunchWithArgsExp<B: WithBuffers>(
     buffer: ur_exp_command_buffer_handle_t,
     kernel: ur_kernel_handle_t,
     dimensions: u32,
@@ -198,7 +202,7 @@ pub unsafe extern "C" fn urCommandBufferAppendKernelLaunchWithArgsExp<B: Backend
     }
 }
 
-pub unsafe extern "C" fn urKernelGetSuggestedLocalWorkSizeWithArgs<B: Backend>(
+pub unsafe extern "C" fn urKernelGetSuggestedLocalWorkSizeWithArgs<B: WithBuffers>(
     kernel: ur_kernel_handle_t,
     queue: ur_queue_handle_t,
     dimensions: u32,
@@ -217,7 +221,7 @@ pub unsafe extern "C" fn urKernelGetSuggestedLocalWorkSizeWithArgs<B: Backend>(
 }
 
 /// From 2026.0 libsycl counts the region's first axis in bytes, where it counted pixels.
-pub unsafe extern "C" fn urBindlessImagesImageCopyExp_2026_0<B: Backend>(
+pub unsafe extern "C" fn urBindlessImagesImageCopyExp_2026_0<B: WithBuffers>(
     queue: ur_queue_handle_t,
     from: *const c_void,
     to: *mut c_void,
@@ -261,7 +265,7 @@ pub unsafe extern "C" fn urBindlessImagesImageCopyExp_2026_0<B: Backend>(
 }
 
 fn to_pixels(region: &mut ur_exp_image_copy_region_t, format: &ur_image_format_t) -> Result<()> {
-    let pixel = crate::texture::pixel_bytes(format)? as u64;
+    let pixel = crate::backend::pixel_bytes(format)? as u64;
     for bytes in [&mut region.srcOffset.x, &mut region.dstOffset.x, &mut region.copyExtent.width] {
         ensure!(
             bytes.is_multiple_of(pixel),

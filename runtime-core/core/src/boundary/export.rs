@@ -1,31 +1,15 @@
 //! The symbols that an adapter library exports.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use urox_abi::*;
 
 use super::{entry_points, handshake, watched};
-use crate::backend::Backend;
+use crate::WithBuffers;
+use crate::base::release::{HAS_GIVEN_EXTENSIONS, TABLE};
 
-/// One library holds one backend and serves one release, so one table serves all of its handles.
-pub(super) static TABLE: OnceLock<(FullTable, usize)> = OnceLock::new();
-
-/// The place in `RELEASES` of the release that loaded this adapter.
-#[inline]
-pub(super) fn release() -> usize {
-    TABLE.get().map_or(0, |(_, release)| *release)
-}
-
-static HAS_GIVEN_EXTENSIONS: AtomicBool = AtomicBool::new(false);
-
-/// Only Urox's loader asks for the extensions. A C caller may have it beside a libsycl that has its own.
-pub(crate) fn is_loader_ours() -> bool {
-    HAS_GIVEN_EXTENSIONS.load(Relaxed) && !RELEASES[release()].has_loader_built_in
-}
-
-/// Exports the `urGet*ProcAddrTable` functions and `uroxGetExtensionTable` for a [`Backend`].
+/// Exports the `urGet*ProcAddrTable` functions and `uroxGetExtensionTable` for a backend.
 #[macro_export]
 macro_rules! export_adapter {
     ($backend:ty) => {
@@ -66,10 +50,10 @@ macro_rules! export_table {
     };
 }
 
-fn entries<B: Backend>() -> &'static (Entries, watched::Launch) {
+fn entries<B: WithBuffers>() -> &'static (Entries, watched::Launch) {
     static CHOSEN: OnceLock<(Entries, watched::Launch)> = OnceLock::new();
     CHOSEN.get_or_init(|| {
-        crate::logging::start(B::KIND);
+        crate::base::logging::start(B::KIND);
         let plain = Entries { urAdapterGet: adapter_get::<B>, ..entry_points::entries::<B>() };
         watched::choose::<B>(plain, entry_points::urKernelLaunch::<B>)
     })
@@ -82,7 +66,7 @@ fn slots_of(release: &Release, entries: Entries) -> [usize; FULL_TABLE_SLOTS] {
 }
 
 /// A loader that got no further than this is refused by reporting no adapter, which every release takes quietly.
-unsafe extern "C" fn adapter_get<B: Backend>(
+unsafe extern "C" fn adapter_get<B: WithBuffers>(
     room: u32,
     list: *mut ur_adapter_handle_t,
     count: *mut u32,
@@ -104,7 +88,7 @@ unsafe extern "C" fn adapter_get<B: Backend>(
 ///
 /// # Safety
 /// `table` is null, or the table of this name in some release's `ur_dditable_t`.
-pub unsafe fn fill<B: Backend>(name: &str, version: ur_api_version_t, table: *mut usize) -> ur_result_t {
+pub unsafe fn fill<B: WithBuffers>(name: &str, version: ur_api_version_t, table: *mut usize) -> ur_result_t {
     if table.is_null() {
         return UR_RESULT_ERROR_INVALID_NULL_POINTER;
     }
@@ -126,7 +110,7 @@ pub unsafe fn fill<B: Backend>(name: &str, version: ur_api_version_t, table: *mu
 
 /// # Safety
 /// `table` is null or has `size` writable bytes.
-pub unsafe fn fill_extensions<B: Backend>(size: usize, table: *mut urox_extension_table_t) -> ur_result_t {
+pub unsafe fn fill_extensions<B: WithBuffers>(size: usize, table: *mut urox_extension_table_t) -> ur_result_t {
     if table.is_null() {
         return UR_RESULT_ERROR_INVALID_NULL_POINTER;
     }

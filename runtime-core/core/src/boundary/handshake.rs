@@ -8,7 +8,7 @@ use std::sync::Once;
 use parking_lot::Mutex;
 use urox_abi::*;
 
-use crate::logging;
+use crate::base::logging;
 
 /// The first table of 2025.2 and older, of which only `urAdapterGet` is written.
 const OLD_FIRST_TABLE: TableLayout = TableLayout { name: "Global", start: 0, length: 1 };

@@ -1,48 +1,27 @@
-//! The C boundary: every raw pointer that a caller passes is checked and converted here.
+//! The C boundary: the generated entry points, and the tables through which a loader reaches them.
 #![allow(unsafe_code)]
 
-mod chain;
 mod conversions;
-mod convert;
 pub mod export;
-mod handle;
 mod handshake;
-pub mod host;
-pub mod info;
-mod pointer;
-mod texture;
 mod watched;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use chain::{Chained, Link};
-pub use convert::{FromC, GivenUp, Ignored, Objects, Out, OutList, borrow_array};
-pub use handle::{Blank, Kind, Object, Shared};
-pub use pointer::Pointer;
-pub use texture::CopyRegion;
 use urox_abi::*;
 
-use crate::{Error, Result, report};
+use crate::base::report;
+use crate::{Error, Result, contain};
 
 #[allow(non_snake_case, unused, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod entry_points {
-    use super::export::release;
-    use super::info::*;
     use super::*;
-    use crate::backend::Backend;
-    use crate::{api, process};
+    use crate::arguments::*;
+    use crate::base::release::release;
+    use crate::info::*;
+    use crate::{WithBuffers, api, process};
 
     include!(concat!(env!("OUT_DIR"), "/entry_points.rs"));
-}
-
-/// Runs code that C called, or that a worker thread runs, and turns a panic into an error that keeps its text.
-#[inline]
-pub fn contain<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        let message = format!("a fault in Urox itself, which is worth reporting: {}", text.unwrap_or("no details"));
-        Err(Error::new(UR_RESULT_ERROR_UNKNOWN, message))
-    })
 }
 
 #[inline]

@@ -13,11 +13,11 @@ use std::time::Duration;
 use urox_abi::*;
 use urox_trace::{Record, now, thread_id};
 
-use super::{Object, contain};
 use crate::backend::Backend;
+use crate::base::{logging, trace};
 use crate::objects::{Event, Kernel};
-use crate::observe::commands::{Commands, Pending};
-use crate::{Pointer, Result, library_call, logging, observe};
+use crate::timing::{Commands, Pending};
+use crate::{Object, Pointer, Result, WithBuffers, contain, library_call};
 
 pub type Launch = <urox_kernel_launch_function_t as IntoIterator>::Item;
 
@@ -30,9 +30,9 @@ struct Plain {
 static PLAIN: OnceLock<Plain> = OnceLock::new();
 
 /// The entry points to hand out, which are these unless someone is watching.
-pub fn choose<B: Backend>(entries: Entries, launch: Launch) -> (Entries, Launch) {
-    observe::start();
-    if observe::reporter().is_none() && !logging::logs_calls() {
+pub fn choose<B: WithBuffers>(entries: Entries, launch: Launch) -> (Entries, Launch) {
+    trace::start();
+    if trace::reporter().is_none() && !logging::logs_calls() {
         return (entries, launch);
     }
     PLAIN.get_or_init(|| Plain { entries, launch, follow_up: follow_up::<B> });
@@ -71,8 +71,13 @@ impl Call {
     fn is_timed(&self) -> bool {
         let is_work = !["EventsWait", "Timestamp", "Alloc", "Free"].iter().any(|it| self.function.contains(it));
         let enqueues = self.function.starts_with("urEnqueue") && is_work;
-        observe::reporter().is_some()
+        trace::reporter().is_some()
             && (enqueues || ["urKernelLaunch", "urBindlessImagesImageCopyExp"].contains(&self.function))
+    }
+
+    fn ends(&self) -> [Pointer; 2] {
+        // SAFETY: they are the caller's.
+        self.ends.each_ref().map(|end| unsafe { Pointer::new(end.get()) })
     }
 
     /// Notes an argument, and asks for an event where the caller wants none.
@@ -86,7 +91,7 @@ impl Call {
             "pDst" => self.ends[0].set(value.downcast_ref::<*mut c_void>().copied().unwrap_or_default()),
             "pSrc" => {
                 self.ends[1].set(value.downcast_ref().copied().unwrap_or_default());
-                let [to, from] = self.ends.each_ref().map(|end| Pointer::new(end.get()));
+                let [to, from] = self.ends();
                 self.library_call.set(library_call::Call::of_copy(to, from).map(library_call::Call::name));
             }
             "size" if self.library_call.get().is_some() => {}
@@ -112,7 +117,7 @@ impl Call {
                 let time = Duration::from_nanos(end - start);
                 format!("({}) = {result:?} in {time:?} on thread {}", listed.join(", "), thread_id())
             });
-            let Some(reporter) = observe::reporter() else { return Ok(()) };
+            let Some(reporter) = trace::reporter() else { return Ok(()) };
             if reporter.wants_calls() {
                 let result = result.name().filter(|_| result != UR_RESULT_SUCCESS).unwrap_or_default();
                 reporter.send(&Record::Call { function, result, thread: thread_id(), start, end });
@@ -122,7 +127,7 @@ impl Call {
     }
 }
 
-fn follow_up<B: Backend>(call: &Call) -> Result<()> {
+fn follow_up<B: WithBuffers>(call: &Call) -> Result<()> {
     if ["urQueueFinish", "urEventWait", "urQueueRelease", "urContextRelease"].contains(&call.function) {
         Commands::<B>::with(Commands::after_wait);
     }
@@ -156,9 +161,9 @@ fn name_of<B: Backend>(call: &Call, event: &Event<B>) -> String {
     if !name.starts_with("USMMemcpy") {
         return name.to_owned();
     }
-    let [to, from] = call.ends.each_ref().map(|end| {
-        let allocation = event.context().allocation_at(Pointer::new(end.get())).flatten();
-        allocation.map_or("other".to_owned(), |it| format!("{:?}", it.home.kind).to_lowercase())
+    let [to, from] = call.ends().map(|end| {
+        let allocation = event.context().usm.allocation_at(end).flatten();
+        allocation.map_or("other".to_owned(), |it| format!("{:?}", it.location.kind).to_lowercase())
     });
     format!("{name} {from} to {to}")
 }

@@ -1,24 +1,22 @@
 //! The adapter, its platforms and their devices, which last as long as the process.
 
-use std::any::Any;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use urox_abi::*;
 
-use super::{Context, kind};
+use super::kind;
 use crate::backend::{Backend, Device as _, Platform as _, Texture as _, TextureSupport};
-use crate::texture::Bindless;
-use crate::{Error, Object, Result, Shared};
+use crate::base::{self, PerBackend};
+use crate::info::DeviceQuery;
+use crate::{Error, Object, Reply, Result, Shared, ensure};
 
 pub struct Adapter<B: Backend> {
     /// Counted only to be reported: static destructors use objects after the last release.
     pub(crate) references: AtomicU32,
     found: OnceLock<Found<B>>,
-    contexts: Mutex<Vec<Weak<Object<Context<B>>>>>,
     sub_devices: Mutex<Vec<Weak<Object<Device<B>>>>>,
-    pub(crate) bindless: Bindless<B>,
 }
 
 pub(crate) struct Found<B: Backend> {
@@ -36,28 +34,18 @@ pub struct Device<B: Backend> {
     pub(crate) platform_index: usize,
     /// For a sub-device: its parent, and how it was cut from it.
     pub(crate) origin: Option<(Shared<Device<B>>, Vec<ur_device_partition_property_t>)>,
-    /// Bytes that pools hold for reuse, which count as free.
-    pub(crate) pooled: AtomicUsize,
     textures: OnceLock<TextureSupport>,
 }
 
-kind!(Adapter, ur_adapter_handle_t_, "adapter", UR_RESULT_ERROR_INVALID_VALUE);
-kind!(Platform, ur_platform_handle_t_, "platform", UR_RESULT_ERROR_INVALID_PLATFORM);
-kind!(Device, ur_device_handle_t_, "device", UR_RESULT_ERROR_INVALID_DEVICE);
+kind!(Adapter<Backend>, ur_adapter_handle_t_, "adapter", UR_RESULT_ERROR_INVALID_VALUE);
+kind!(Platform<Backend>, ur_platform_handle_t_, "platform", UR_RESULT_ERROR_INVALID_PLATFORM);
+kind!(Device<Backend>, ur_device_handle_t_, "device", UR_RESULT_ERROR_INVALID_DEVICE);
 
 impl<B: Backend> Adapter<B> {
     pub(crate) fn get() -> &'static Object<Self> {
-        static ADAPTER: OnceLock<Arc<dyn Any + Send + Sync>> = OnceLock::new();
-        let adapter = ADAPTER.get_or_init(|| {
-            Object::new(Self {
-                references: AtomicU32::new(0),
-                found: OnceLock::new(),
-                contexts: Mutex::default(),
-                sub_devices: Mutex::default(),
-                bindless: Bindless::default(),
-            })
-        });
-        adapter.downcast_ref().expect("a library holds one backend")
+        static ADAPTER: PerBackend = OnceLock::new();
+        let new = || Self { references: AtomicU32::new(0), found: OnceLock::new(), sub_devices: Mutex::default() };
+        base::get_or_init::<Shared<Self>>(&ADAPTER, || Object::new(new()))
     }
 
     /// Loads the driver on first use, so that loading the library costs nothing.
@@ -65,21 +53,15 @@ impl<B: Backend> Adapter<B> {
         self.found.get_or_init(|| {
             let mut problems = Vec::new();
             let platform = |(platform_index, (inner, devices)): (usize, (_, Vec<_>))| {
-                let device = |inner| {
-                    Object::new(Device {
-                        inner,
-                        platform_index,
-                        origin: None,
-                        pooled: 0.into(),
-                        textures: OnceLock::new(),
-                    })
-                };
+                let device =
+                    |inner| Object::new(Device { inner, platform_index, origin: None, textures: OnceLock::new() });
                 Object::new(Platform { inner, devices: devices.into_iter().map(device).collect() })
             };
             let platforms: Vec<Shared<Platform<B>>> =
                 B::discover(&mut problems).into_iter().enumerate().map(platform).collect();
             let mut devices = platforms.iter().flat_map(|platform| &platform.devices);
             crate::process::watch_forks(devices.any(|device| device.inner.survives_fork()));
+            crate::process::PREPARE_THREAD.get_or_init(|| B::prepare_thread);
             tracing::debug!(?problems, "looked for devices");
             Found { platforms, problems }
         })
@@ -88,7 +70,7 @@ impl<B: Backend> Adapter<B> {
     pub(crate) fn device_with_native(&self, native: usize) -> Result<Shared<Device<B>>> {
         let roots = self.found().platforms.iter().flat_map(|platform| platform.devices.iter().cloned());
         let found = roots
-            .chain(living(&self.sub_devices))
+            .chain(self.sub_devices.lock().iter().filter_map(Weak::upgrade).collect::<Vec<_>>())
             .find(|it| [it.inner.stand_in(), it.inner.native().ok()].contains(&Some(native)));
         if let Some(device) = found {
             return Ok(device);
@@ -99,14 +81,6 @@ impl<B: Backend> Adapter<B> {
         Ok(self.add_sub_device(inner, self.device_with_native(parent)?, Vec::new()))
     }
 
-    pub(crate) fn contexts(&self) -> Vec<Shared<Context<B>>> {
-        living(&self.contexts)
-    }
-
-    pub(crate) fn add_context(&self, context: &Shared<Context<B>>) {
-        remember(&self.contexts, context);
-    }
-
     pub(crate) fn add_sub_device(
         &self,
         inner: B::Device,
@@ -114,14 +88,11 @@ impl<B: Backend> Adapter<B> {
         how: Vec<ur_device_partition_property_t>,
     ) -> Shared<Device<B>> {
         let platform_index = parent.platform_index;
-        let device = Object::new(Device {
-            inner,
-            platform_index,
-            origin: Some((parent, how)),
-            pooled: 0.into(),
-            textures: OnceLock::new(),
-        });
-        remember(&self.sub_devices, &device);
+        let device =
+            Object::new(Device { inner, platform_index, origin: Some((parent, how)), textures: OnceLock::new() });
+        let mut known = self.sub_devices.lock();
+        known.retain(|known| known.strong_count() > 0);
+        known.push(Arc::downgrade(&device));
         device
     }
 }
@@ -153,16 +124,37 @@ impl<B: Backend> Device<B> {
     pub(crate) fn name(&self) -> &str {
         &self.inner.describe().name
     }
-}
 
-fn living<T>(list: &Mutex<Vec<Weak<T>>>) -> Vec<Arc<T>> {
-    list.lock().iter().filter_map(Weak::upgrade).collect()
-}
-
-fn remember<T>(list: &Mutex<Vec<Weak<T>>>, item: &Arc<T>) {
-    let mut list = list.lock();
-    if list.len() == list.capacity() {
-        list.retain(|item| item.strong_count() > 0);
+    /// Pools are made of device USM.
+    pub(crate) fn has_pools(&self) -> Result<bool> {
+        Reply::capture(|reply| self.inner.info(DeviceQuery::UsmDeviceSupport(reply)))
+            .map(|flags| flags.has(UR_DEVICE_USM_ACCESS_CAPABILITY_FLAG_ACCESS))
     }
-    list.push(Arc::downgrade(item));
+
+    pub(crate) fn check_has_pools(&self) -> Result<()> {
+        ensure!(self.has_pools()?, UR_RESULT_ERROR_UNSUPPORTED_FEATURE, "{} has no USM, and so no pools", self.name());
+        Ok(())
+    }
+}
+
+impl<B: Backend> Object<Device<B>> {
+    /// Itself, the device that it was cut from, and so on.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |device| device.origin.as_ref().map(|origin| &*origin.0))
+    }
+
+    pub(crate) fn root(&self) -> &Self {
+        self.lineage().last().unwrap_or(self)
+    }
+
+    /// The same for all that share its memory: its parts, and its appearance on another platform.
+    pub(crate) fn pool_key(&self) -> usize {
+        self.root().inner.native().unwrap_or(self.root().handle().addr())
+    }
+
+    /// Its name, with its place on its platform.
+    pub(crate) fn label(&self) -> String {
+        let index = self.platform().devices.iter().position(|root| **root == *self);
+        index.map_or_else(|| format!("part of {}", self.name()), |index| format!("{} #{index}", self.name()))
+    }
 }

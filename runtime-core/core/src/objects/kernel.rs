@@ -6,31 +6,31 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 use urox_abi::*;
 
-use super::{AnyMem, Context, Mem, Program, Sampler, TextureMem, kind};
-use crate::backend::{Argument, Backend, Kernel as _, Sampler as _};
+use super::{AnyMem, Context, Mem, Program, Sampler, TextureMem, WithBuffers, kind};
+use crate::backend::{Argument, Kernel as _, Sampler as _};
 use crate::{Error, Object, Pointer, Result, Shared, ensure};
 
 /// Above any driver's limit, for kernels whose driver does not tell how many arguments they take.
 const MAX_ARGUMENTS: usize = 1 << 15;
 
-pub struct Kernel<B: Backend> {
+pub struct Kernel<B: WithBuffers> {
     /// Taken only on drop, to be kept until pending launches are done.
     parts: Option<Parts<B>>,
     pub(crate) staged: Mutex<Vec<Staged<B>>>,
     /// Held from setting arguments to using them, by the calls that do both.
-    pub(crate) turn: Mutex<()>,
+    pub(crate) argument_setting: Mutex<()>,
     pub(crate) name: String,
     pub(crate) program: Option<Shared<Program<B>>>,
     pub(crate) context: Shared<Context<B>>,
 }
 
-struct Parts<B: Backend> {
+struct Parts<B: WithBuffers> {
     inner: B::Kernel,
     /// The build that it came from, which a rebuild of the program does not take away.
     _build: Option<Arc<B::Program>>,
 }
 
-pub(crate) enum Staged<B: Backend> {
+pub(crate) enum Staged<B: WithBuffers> {
     Unset,
     Value(SmallVec<[u8; 32]>),
     Pointer(Pointer),
@@ -44,7 +44,7 @@ pub(crate) enum Staged<B: Backend> {
     Local(usize),
 }
 
-impl<B: Backend> Clone for Staged<B> {
+impl<B: WithBuffers> Clone for Staged<B> {
     fn clone(&self) -> Self {
         match self {
             Self::Unset => Self::Unset,
@@ -58,7 +58,7 @@ impl<B: Backend> Clone for Staged<B> {
     }
 }
 
-impl<B: Backend> Staged<B> {
+impl<B: WithBuffers> Staged<B> {
     #[inline]
     pub(crate) fn memory(memory: Option<AnyMem<B>>, writes: bool) -> Self {
         match memory {
@@ -109,9 +109,9 @@ impl<B: Backend> Staged<B> {
     }
 }
 
-kind!(Kernel, ur_kernel_handle_t_, "kernel", UR_RESULT_ERROR_INVALID_KERNEL);
+kind!(Kernel<WithBuffers>, ur_kernel_handle_t_, "kernel", UR_RESULT_ERROR_INVALID_KERNEL);
 
-impl<B: Backend> Kernel<B> {
+impl<B: WithBuffers> Kernel<B> {
     pub(crate) fn new(
         inner: B::Kernel,
         name: String,
@@ -123,7 +123,7 @@ impl<B: Backend> Kernel<B> {
         Object::new(Self {
             parts,
             staged: Mutex::default(),
-            turn: Mutex::new(()),
+            argument_setting: Mutex::new(()),
             name,
             program,
             context: context.share(),
@@ -169,8 +169,8 @@ impl<B: Backend> Kernel<B> {
     }
 }
 
-impl<B: Backend> Drop for Kernel<B> {
+impl<B: WithBuffers> Drop for Kernel<B> {
     fn drop(&mut self) {
-        self.context.retire(self.parts.take());
+        self.context.work.retire(self.parts.take());
     }
 }

@@ -9,8 +9,9 @@ use urox_abi::*;
 use urox_image::RefusalKind;
 
 use super::{Context, Device, kind};
+use crate::backend::metadata::Metadata;
 use crate::backend::{Backend, Build, Constant, Device as _, Image, Input, Program as _, Step};
-use crate::metadata::Metadata;
+use crate::pool::POOL;
 use crate::{Error, Object, Result, Shared, ensure};
 
 pub struct Program<B: Backend> {
@@ -46,7 +47,7 @@ pub(crate) struct Built<B: Backend> {
     pub devices: Vec<Shared<Device<B>>>,
 }
 
-kind!(Program, ur_program_handle_t_, "program", UR_RESULT_ERROR_INVALID_PROGRAM);
+kind!(Program<Backend>, ur_program_handle_t_, "program", UR_RESULT_ERROR_INVALID_PROGRAM);
 
 impl<B: Backend> Program<B> {
     pub(crate) fn new(
@@ -111,7 +112,10 @@ impl<B: Backend> Program<B> {
             let devices: Vec<_> = devices.iter().map(|device| &device.inner).collect();
             let (constants, metadata) = (&state.constants[..], &self.metadata);
             let build = Build { step, devices: &devices, input, options, constants, metadata };
-            B::Program::build(&self.context.inner, &build, &mut log)
+            POOL.retry(|| {
+                log.clear();
+                B::Program::build(&self.context.inner, &build, &mut log)
+            })
         });
         log.retain(|character| character != '\0');
         (state.options, state.failed) = (options.to_owned(), result.is_err());
@@ -121,7 +125,7 @@ impl<B: Backend> Program<B> {
             Err(error) => format!("{error}\nThe driver's log:\n{log}"),
         };
         let built = Built { inner: Arc::new(result.map_err(Error::quiet)?), kind, devices };
-        self.context.retire(state.built.replace(built));
+        self.context.work.retire(state.built.replace(built));
         Ok(())
     }
 
@@ -130,7 +134,7 @@ impl<B: Backend> Program<B> {
         let mut images = Vec::new();
         for device in devices {
             let Some(bytes) = self.source_for(device)? else { break };
-            let bytes = super::twin::closest(bytes, &device.inner.describe().target);
+            let bytes = super::closest_image::closest(bytes, &device.inner.describe().target);
             let choice = urox_image::choose(bytes, &device.inner.describe().image_device()).map_err(|refusal| {
                 let code = match refusal.kind {
                     RefusalKind::TooLarge => UR_RESULT_ERROR_UNSUPPORTED_SIZE,
@@ -185,6 +189,6 @@ impl<B: Backend> Program<B> {
 
 impl<B: Backend> Drop for Program<B> {
     fn drop(&mut self) {
-        self.context.retire(self.state.get_mut().built.take());
+        self.context.work.retire(self.state.get_mut().built.take());
     }
 }

@@ -1,21 +1,15 @@
-//! Queues and events.
+//! Queues.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use urox_abi::*;
 
-use super::{Adapter, Context, Device, kind};
-use crate::backend::{Backend, Event as _, Queue as _};
-use crate::boundary::Blank;
-use crate::recording::Signal;
-use crate::usm::busy::BusyFlag;
-use crate::{Object, Result, Shared, ensure};
-
-/// How many released events' memory a queue keeps, so that a launch does not allocate.
-const SPARE_EVENTS: usize = 1024;
+use super::{Context, Device, Event, kind};
+use crate::backend::{Backend, Queue as _};
+use crate::base::handle::Blank;
+use crate::pool::{self, Activity, POOL};
+use crate::{Object, Pointer, Result, Shared, ensure};
 
 pub struct Queue<B: Backend> {
     pub inner: B::Queue,
@@ -23,20 +17,16 @@ pub struct Queue<B: Backend> {
     pub device: Shared<Device<B>>,
     pub flags: ur_queue_flags_t,
     pub(crate) device_index: usize,
-    /// Whether the pool lists this queue as having work that no fence covers yet.
-    pub(crate) busy: BusyFlag,
-    /// Whether the caller can put work on the native queue without our knowledge.
-    pub(crate) native_shared: AtomicBool,
-    spare_events: Mutex<Vec<Blank<Event<B>>>>,
+    pub(crate) activity: Activity,
+    pub(super) spare_events: Mutex<Vec<Blank<Event<B>>>>,
 }
 
 kind! {
-    Queue, ur_queue_handle_t_, "queue", UR_RESULT_ERROR_INVALID_QUEUE,
+    Queue<Backend>, ur_queue_handle_t_, "queue", UR_RESULT_ERROR_INVALID_QUEUE,
 
     fn released(this: Shared<Self>) -> Result<()> {
         let closed = this.inner.close();
-        this.native_shared.store(false, Relaxed);
-        this.context.fence_closed_queue(&this);
+        POOL.close_queue(&(this as _));
         closed
     }
 }
@@ -54,10 +44,23 @@ impl<B: Backend> Queue<B> {
             context: context.share(),
             device,
             flags,
-            busy: BusyFlag::default(),
-            native_shared: AtomicBool::new(false),
+            activity: Activity::new(context.work.id),
             spare_events: Mutex::default(),
         }))
+    }
+
+    /// One on a new queue of the driver's.
+    pub(crate) fn create(
+        context: &Object<Context<B>>,
+        device: &Object<Device<B>>,
+        flags: ur_queue_flags_t,
+    ) -> Result<Shared<Self>> {
+        Self::new(POOL.retry(|| B::Queue::new(&context.inner, &device.inner, flags))?, context, device.share(), flags)
+    }
+
+    #[inline]
+    pub(crate) fn is_in_order(&self) -> bool {
+        !self.flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE)
     }
 
     #[inline]
@@ -72,126 +75,32 @@ impl<B: Backend> Object<Queue<B>> {
     /// Called after each command, so that a free which follows it is fenced behind it.
     #[inline]
     pub(crate) fn mark_busy(&self) {
-        self.context.pool.busy_queues.enlist(&self.busy, || Arc::downgrade(&self.share()));
+        POOL.timeline.mark_busy(&self.activity, || Arc::downgrade(&self.share()) as _);
     }
 
+    /// From now on the caller can put work on the native queue without our knowledge.
     pub(crate) fn share_native(&self) {
-        self.native_shared.store(true, Relaxed);
-        self.context.pool.busy_queues.enlist_locked(&self.busy, || Arc::downgrade(&self.share()));
+        POOL.timeline.mark_shared(&self.activity, Arc::downgrade(&self.share()) as _);
+    }
+
+    /// Frees memory whose use is all on this queue, or is awaited by it.
+    pub(crate) fn free_in_order(&self, pointer: Pointer) -> Result<()> {
+        // A released queue has had its last fence.
+        let freed = if self.references() == 0 {
+            POOL.free(pointer, false)
+        } else {
+            POOL.free_on(pointer, &(self.share() as _))
+        };
+        freed.unwrap_or_else(|| self.context.usm.free_foreign(pointer))
     }
 }
 
-pub struct Event<B: Backend> {
-    pub(crate) inner: B::Event,
-    /// On a profiling queue, the first of several commands that made up the call.
-    pub(crate) first: Option<B::Event>,
-    owner: Owner<B>,
-    pub(crate) command: ur_command_t,
-}
-
-/// The owner of an event that came from the caller.
-struct Native<B: Backend> {
-    context: Shared<Context<B>>,
-    /// Wrapped only when someone asks for it.
-    queue: OnceLock<Shared<Queue<B>>>,
-}
-
-enum Owner<B: Backend> {
-    Queue(Shared<Queue<B>>),
-    Native(Box<Native<B>>),
-    /// A recorded command. The event itself is complete, and stands for the signal's latest.
-    Signal(Arc<Signal<B>>),
-}
-
-kind! {
-    Event, ur_event_handle_t_, "event", UR_RESULT_ERROR_INVALID_EVENT,
-
-    #[allow(unsafe_code)]
-    fn released(this: Shared<Self>) -> Result<()> {
-        // SAFETY: nothing holds an event weakly.
-        if let Some((event, blank)) = unsafe { Object::recycle(this) }
-            && let Some(queue) = event.queue()
-        {
-            let mut spare = queue.spare_events.lock();
-            if spare.len() < SPARE_EVENTS {
-                spare.push(blank);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl<B: Backend> Event<B> {
-    #[inline(always)]
-    pub(crate) fn of_command(
-        queue: &Object<Queue<B>>,
-        command: ur_command_t,
-        first: Option<B::Event>,
-        inner: B::Event,
-    ) -> Shared<Self> {
-        let blank = queue.spare_events.lock().pop();
-        blank.unwrap_or_default().fill(Self { inner, first, owner: Owner::Queue(queue.share()), command })
+impl<B: Backend> pool::Queue for Object<Queue<B>> {
+    fn activity(&self) -> &Activity {
+        &self.activity
     }
 
-    pub(crate) fn adopted(context: &Object<Context<B>>, inner: B::Event) -> Shared<Self> {
-        Object::new(Self {
-            inner,
-            first: None,
-            owner: Owner::Native(Box::new(Native { context: context.share(), queue: OnceLock::new() })),
-            command: UR_COMMAND_EVENTS_WAIT,
-        })
-    }
-
-    pub(crate) fn of_signal(signal: Arc<Signal<B>>, complete: B::Event) -> Shared<Self> {
-        Object::new(Self { inner: complete, first: None, command: signal.command, owner: Owner::Signal(signal) })
-    }
-
-    #[inline]
-    pub(crate) fn is_signal(&self) -> bool {
-        matches!(self.owner, Owner::Signal(_))
-    }
-
-    pub(crate) fn queue(&self) -> Option<&Object<Queue<B>>> {
-        match &self.owner {
-            Owner::Queue(queue) => Some(queue),
-            Owner::Native(_) | Owner::Signal(_) => None,
-        }
-    }
-
-    /// As [`Self::queue`], but also a native event's, where the driver tells.
-    pub(crate) fn any_queue(&self) -> Result<Option<&Object<Queue<B>>>> {
-        let Owner::Native(owner) = &self.owner else { return Ok(self.queue()) };
-        if owner.queue.get().is_none()
-            && let Some(native) = self.inner.native_queue()?
-        {
-            let (context, flags) = (&owner.context, ur_queue_flags_t::NONE);
-            let (inner, flags, device) = B::Queue::adopt(&context.inner, None, (native, None), flags, false)?;
-            let queue = Queue::new(inner, context, Adapter::get().device_with_native(device)?, flags)?;
-            owner.queue.get_or_init(|| queue).share_native();
-        }
-        Ok(owner.queue.get().map(|queue| &**queue))
-    }
-
-    pub(crate) fn context(&self) -> &Object<Context<B>> {
-        match &self.owner {
-            Owner::Queue(queue) => &queue.context,
-            Owner::Native(native) => &native.context,
-            Owner::Signal(signal) => &signal.idle_queue.context,
-        }
-    }
-}
-
-impl<B: Backend> Object<Event<B>> {
-    /// The event that this one stands for at present: itself, unless it is a recorded command's.
-    pub(crate) fn latest(&self) -> Shared<Event<B>> {
-        let latest = if let Owner::Signal(signal) = &self.owner { signal.latest.lock().clone() } else { None };
-        latest.unwrap_or_else(|| self.share())
-    }
-
-    /// As [`Self::latest`], at no cost to other events.
-    #[inline]
-    pub(crate) fn with_latest<T>(&self, body: impl FnOnce(&Event<B>) -> T) -> T {
-        let latest = self.is_signal().then(|| self.latest());
-        body(latest.as_deref().unwrap_or(self))
+    fn fence(&self) -> Option<Box<dyn pool::Fence>> {
+        self.context.work.fence(&self.inner)
     }
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use urox_abi::*;
 
-use super::{Context, Mem, Queue, kind};
+use super::{Buffer as _, Context, Mem, Queue, WithBuffers, kind};
 use crate::backend::{
-    Argument, Backend, Buffer as _, Memory, Pitches, Queue as _, Sampling, Texture, TextureCopy, TextureEnd,
-    TextureShape, TextureUse,
+    Argument, Backend, Memory, Pitches, Queue as _, Sampling, Texture, TextureCopy, TextureEnd, TextureShape,
+    TextureUse, Waits,
 };
-use crate::{Object, Pointer, Result, Shared, Waits};
+use crate::pool::POOL;
+use crate::{Object, Pointer, Result, Shared};
 
 /// What `urMemImageCreate` makes. It has a buffer's type of handle and another tag.
 pub struct TextureMem<B: Backend> {
@@ -32,10 +33,11 @@ struct State<B: Backend> {
 }
 
 kind! {
-    TextureMem, ur_mem_handle_t_, "image", UR_RESULT_ERROR_INVALID_MEM_OBJECT,
+    TextureMem<Backend>, ur_mem_handle_t_, "image", UR_RESULT_ERROR_INVALID_MEM_OBJECT,
     const TAG: u32 = UR_RESULT_ERROR_INVALID_IMAGE_SIZE.0;
 }
 
+#[allow(unsafe_code)]
 impl<B: Backend> TextureMem<B> {
     fn empty(context: &Object<Context<B>>, shape: TextureShape, flags: ur_mem_flags_t) -> Self {
         let replicas = vec![None; if B::Texture::SPANS_CONTEXT { 1 } else { context.devices.len() }];
@@ -51,7 +53,8 @@ impl<B: Backend> TextureMem<B> {
     ) -> Result<Self> {
         let this = Self::empty(context, shape, flags);
         let mut state = this.state.lock();
-        let start = host.map(|(bytes, pitches)| (Pointer::new(bytes.as_ptr()), pitches));
+        // SAFETY: the bytes are the caller's, and any copy from them is over on return.
+        let start = host.map(|(bytes, pitches)| (unsafe { Pointer::new(bytes.as_ptr()) }, pitches));
         if state.replicas.len() > 1 {
             // Which device will use it is not known yet, and the others must not be touched.
             state.in_transit = host.map(|(bytes, pitches)| (bytes.to_vec(), pitches));
@@ -85,12 +88,15 @@ impl<B: Backend> TextureMem<B> {
                 return Ok(texture);
             }
             let (mut bytes, pitches) = (vec![0; self.shape.bytes()], self.shape.packed());
-            self.context.wait_for_all_work();
-            let host = on_host(Pointer::new(bytes.as_mut_ptr()), pitches);
+            self.context.work.wait();
+            // SAFETY: the copy is over in the next line.
+            let host = on_host(unsafe { Pointer::new(bytes.as_mut_ptr()) }, pitches);
             self.copy_now(holder, host, TextureEnd::Texture(&*texture, [0; 3]))?;
             (state.current, state.in_transit) = (None, Some((bytes, pitches)));
         }
-        let pixels = state.in_transit.as_ref().map(|(bytes, pitches)| (Pointer::new(bytes.as_ptr()), *pitches));
+        // SAFETY: the bytes are dropped only after the copy from them.
+        let pixels =
+            state.in_transit.as_ref().map(|(bytes, pitches)| (unsafe { Pointer::new(bytes.as_ptr()) }, *pitches));
         self.settle(&mut state, device, pixels)
     }
 
@@ -113,7 +119,7 @@ impl<B: Backend> TextureMem<B> {
     }
 
     fn copy_now(&self, device: usize, to: TextureEnd<B>, from: TextureEnd<B>) -> Result<()> {
-        let queue = self.context.service_queue(device)?;
+        let queue = self.context.service.of(device)?;
         let copy = TextureCopy { to, from, size: self.shape.size, pixel_bytes: self.shape.pixel_bytes() };
         let issued = copy.in_parts(&mut |part| B::Texture::copy(queue, part, Waits::NONE, false).map(drop));
         issued.and(queue.finish())
@@ -121,16 +127,16 @@ impl<B: Backend> TextureMem<B> {
 }
 
 fn on_host<'a, B: Backend>(pointer: Pointer, pitches: Pitches) -> TextureEnd<'a, B> {
-    TextureEnd::Memory(Memory { pointer, kind: None }, pitches)
+    TextureEnd::Memory(Memory::ordinary(pointer), pitches)
 }
 
 impl<B: Backend> Drop for TextureMem<B> {
     fn drop(&mut self) {
         // The owner of a borrowed texture may destroy it as soon as this is gone.
         if self.is_borrowed && !B::DRIVER_RETAINS_OBJECTS {
-            self.context.wait_for_all_work();
+            self.context.work.wait();
         }
-        self.context.retire(Some(std::mem::take(&mut self.state.get_mut().replicas)));
+        self.context.work.retire(Some(std::mem::take(&mut self.state.get_mut().replicas)));
     }
 }
 
@@ -138,7 +144,7 @@ impl<B: Backend> Context<B> {
     /// Pooled memory, and textures that wait to be dropped, must never be why there is no room.
     pub(crate) fn new_texture(&self, device: usize, shape: &TextureShape, purpose: TextureUse) -> Result<B::Texture> {
         let attempt = || B::Texture::new(&self.inner, &self.devices[device].inner, shape, purpose);
-        Self::with_pools_emptied_if_needed(attempt).map_err(|error| error.context(format_args!("cannot make {shape}")))
+        POOL.retry(attempt).map_err(|error| error.context(format_args!("cannot make {shape}")))
     }
 }
 
@@ -151,7 +157,7 @@ pub struct Sampler<B: Backend> {
     pub(crate) context: Shared<Context<B>>,
 }
 
-kind!(Sampler, ur_sampler_handle_t_, "sampler", UR_RESULT_ERROR_INVALID_SAMPLER);
+kind!(Sampler<Backend>, ur_sampler_handle_t_, "sampler", UR_RESULT_ERROR_INVALID_SAMPLER);
 
 impl<B: Backend> Sampler<B> {
     pub(crate) fn new(context: &Object<Context<B>>, inner: NativeSampler<B>, sampling: Sampling) -> Shared<Self> {
@@ -165,17 +171,17 @@ impl<B: Backend> Sampler<B> {
 
 impl<B: Backend> Drop for Sampler<B> {
     fn drop(&mut self) {
-        self.context.retire(self.inner.take());
+        self.context.work.retire(self.inner.take());
     }
 }
 
 /// What a `ur_mem_handle_t` stands for.
-pub enum AnyMem<'a, B: Backend> {
+pub enum AnyMem<'a, B: WithBuffers> {
     Buffer(&'a Object<Mem<B>>),
     Texture(&'a Object<TextureMem<B>>),
 }
 
-impl<B: Backend> AnyMem<'_, B> {
+impl<B: WithBuffers> AnyMem<'_, B> {
     #[inline]
     pub(crate) fn context(&self) -> &Object<Context<B>> {
         match self {

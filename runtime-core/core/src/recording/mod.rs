@@ -7,7 +7,6 @@ mod edges;
 mod operation;
 mod plan;
 mod replay;
-mod signal;
 mod update;
 
 use std::sync::{Arc, OnceLock, Weak};
@@ -16,17 +15,16 @@ pub(crate) use operation::{End, Operation, RecordedLaunch};
 use parking_lot::Mutex;
 use plan::Plan;
 use replay::Previous;
-pub(crate) use signal::Signal;
 use smallvec::SmallVec;
 pub(crate) use update::{LaunchUpdate, NewArgument};
 use urox_abi::*;
 
-use crate::backend::{Backend, Graph, Queue as _};
-use crate::boundary::Kind;
-use crate::objects::{Context, Device, Event, Kernel, Queue};
+use crate::backend::Graph;
+use crate::base::handle::Kind;
+use crate::objects::{Context, Device, Event, Kernel, Queue, Signal, WithBuffers};
 use crate::{Error, Object, Result, Shared, ensure};
 
-pub(crate) struct CommandBuffer<B: Backend> {
+pub(crate) struct CommandBuffer<B: WithBuffers> {
     state: Mutex<State<B>>,
     /// Never given work. It readies buffers for the device, and makes the events of commands that have not run yet.
     idle_queue: OnceLock<Shared<Queue<B>>>,
@@ -42,7 +40,7 @@ pub(crate) struct Description {
     pub profiles: bool,
 }
 
-struct State<B: Backend> {
+struct State<B: WithBuffers> {
     /// In the order of recording, so that each follows all that it depends on. A sync point is an index here.
     nodes: Vec<Node<B>>,
     handles: Vec<Shared<RecordedCommand<B>>>,
@@ -56,7 +54,7 @@ struct State<B: Backend> {
 
 pub(crate) type Points = SmallVec<[u32; 4]>;
 
-pub(crate) struct Node<B: Backend> {
+pub(crate) struct Node<B: WithBuffers> {
     pub operation: Operation<B>,
     pub after: Points,
     pub waits: Vec<Shared<Event<B>>>,
@@ -66,30 +64,30 @@ pub(crate) struct Node<B: Backend> {
 }
 
 /// What a command handle points to. Its command buffer owns it.
-pub(crate) struct RecordedCommand<B: Backend> {
+pub(crate) struct RecordedCommand<B: WithBuffers> {
     owner: Weak<Object<CommandBuffer<B>>>,
     index: usize,
 }
 
-impl<B: Backend> Kind for CommandBuffer<B> {
+impl<B: WithBuffers> Kind for CommandBuffer<B> {
     type Opaque = ur_exp_command_buffer_handle_t_;
     const NAME: &str = "command buffer";
     const INVALID: ur_result_t = UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_EXP;
 }
 
-impl<B: Backend> Kind for RecordedCommand<B> {
+impl<B: WithBuffers> Kind for RecordedCommand<B> {
     type Opaque = ur_exp_command_buffer_command_handle_t_;
     const NAME: &str = "recorded command";
     const INVALID: ur_result_t = UR_RESULT_ERROR_INVALID_COMMAND_BUFFER_COMMAND_HANDLE_EXP;
 }
 
-impl<B: Backend> Node<B> {
+impl<B: WithBuffers> Node<B> {
     pub fn new(operation: Operation<B>, after: Points) -> Self {
         Self { operation, after, waits: Vec::new(), signal: None, kernels: Vec::new() }
     }
 }
 
-impl<B: Backend> State<B> {
+impl<B: WithBuffers> State<B> {
     fn check_open(&self) -> Result<()> {
         let code = UR_RESULT_ERROR_INVALID_OPERATION;
         ensure!(!self.is_final, code, "the command buffer has been finalized already; record into a new one");
@@ -124,7 +122,7 @@ impl<B: Backend> State<B> {
     }
 }
 
-impl<B: Backend> CommandBuffer<B> {
+impl<B: WithBuffers> CommandBuffer<B> {
     pub fn new(context: &Object<Context<B>>, device: &Object<Device<B>>, description: Description) -> Shared<Self> {
         let (nodes, handles, previous) = (Vec::new(), Vec::new(), Previous::None);
         let state = Mutex::new(State { nodes, handles, exposed: None, is_final: false, plan: None, previous });
@@ -139,12 +137,7 @@ impl<B: Backend> CommandBuffer<B> {
     }
 
     pub fn idle_queue(&self) -> Result<&Shared<Queue<B>>> {
-        if let Some(queue) = self.idle_queue.get() {
-            return Ok(queue);
-        }
-        let inner = B::Queue::new(&self.context.inner, &self.device.inner, ur_queue_flags_t::NONE)?;
-        let queue = Queue::new(inner, &self.context, self.device.clone(), ur_queue_flags_t::NONE)?;
-        Ok(self.idle_queue.get_or_init(|| queue))
+        crate::get_or_make(&self.idle_queue, || Queue::create(&self.context, &self.device, ur_queue_flags_t::NONE))
     }
 
     pub fn finalize(&self) -> Result<()> {
@@ -198,7 +191,7 @@ impl<B: Backend> CommandBuffer<B> {
     }
 }
 
-impl<B: Backend> Object<CommandBuffer<B>> {
+impl<B: WithBuffers> Object<CommandBuffer<B>> {
     /// `node.after` is what the caller listed. Returns its sync point, and its handle if that is wanted.
     pub(crate) fn append(
         &self,
@@ -216,18 +209,18 @@ impl<B: Backend> Object<CommandBuffer<B>> {
     }
 }
 
-impl<B: Backend> Drop for CommandBuffer<B> {
+impl<B: WithBuffers> Drop for CommandBuffer<B> {
     fn drop(&mut self) {
         let state = self.state.get_mut();
         let native = state.nodes.iter_mut().filter_map(|node| node.operation.take_graph());
         let graphs: Vec<_> = native.chain(state.plan.take().into_iter().flat_map(Plan::into_graphs)).collect();
         if !graphs.is_empty() {
-            self.context.keep_until_done(graphs);
+            self.context.work.keep_until_done(graphs);
         }
     }
 }
 
-impl<B: Backend> RecordedCommand<B> {
+impl<B: WithBuffers> RecordedCommand<B> {
     fn node_in<'a>(&self, buffer: &Object<CommandBuffer<B>>, state: &'a mut State<B>) -> Result<&'a mut Node<B>> {
         let is_own = std::ptr::eq(self.owner.as_ptr(), buffer);
         let node = state.nodes.get_mut(self.index).filter(|_| is_own);

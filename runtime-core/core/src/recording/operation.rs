@@ -4,13 +4,14 @@ use smallvec::SmallVec;
 use urox_abi::*;
 
 use super::CommandBuffer;
-use crate::backend::{
-    Argument, Backend, Buffer as _, Command, Extent, Graph, GraphNode, Launch, Layout, Memory, Place, Range, Transfer,
+use crate::backend::{Argument, Command, Graph, GraphNode, Launch, Memory, Range};
+use crate::objects::{
+    AnyMem, Buffer as _, Extent, Kernel, Layout, Mem, Place, Queue, Staged, Submission, TextureMem, Transfer,
+    WithBuffers,
 };
-use crate::objects::{AnyMem, Kernel, Mem, Queue, Staged, TextureMem};
-use crate::{Error, Object, Pointer, Result, Shared, Submission};
+use crate::{Error, Object, Pointer, Result, Shared};
 
-pub(crate) enum Operation<B: Backend> {
+pub(crate) enum Operation<B: WithBuffers> {
     Launch(RecordedLaunch<B>),
     Copy {
         to: Memory,
@@ -40,17 +41,17 @@ pub(crate) enum Operation<B: Backend> {
     },
     /// A graph that the caller filled through the driver.
     Native(Box<dyn Graph<B>>),
-    Library(crate::library_call::Call),
+    Library(crate::objects::library_call::Call),
     Nothing,
 }
 
 /// The target or the source of a transfer, in that order.
-pub(crate) enum End<B: Backend> {
+pub(crate) enum End<B: WithBuffers> {
     Host(Pointer),
     Buffer(Shared<Mem<B>>),
 }
 
-pub(crate) struct RecordedLaunch<B: Backend> {
+pub(crate) struct RecordedLaunch<B: WithBuffers> {
     pub kernel: Shared<Kernel<B>>,
     pub range: Range,
     pub arguments: Vec<Staged<B>>,
@@ -59,7 +60,7 @@ pub(crate) struct RecordedLaunch<B: Backend> {
     textures: Vec<Shared<TextureMem<B>>>,
 }
 
-impl<B: Backend> RecordedLaunch<B> {
+impl<B: WithBuffers> RecordedLaunch<B> {
     pub fn new(kernel: &Object<Kernel<B>>, range: Range, arguments: Vec<Staged<B>>) -> Self {
         Self { kernel: kernel.share(), range, arguments, buffers: Vec::new(), textures: Vec::new() }
     }
@@ -110,19 +111,19 @@ impl<B: Backend> RecordedLaunch<B> {
 }
 
 /// A buffer's place on a device never changes. Its contents are brought there on each replay.
-fn on_device<B: Backend>(owner: &CommandBuffer<B>, memory: AnyMem<B>) -> Result<Argument<'static>> {
+fn on_device<B: WithBuffers>(owner: &CommandBuffer<B>, memory: AnyMem<B>) -> Result<Argument<'static>> {
     let _pinned = owner.context.pin_buffers();
     memory.argument(owner.idle_queue()?, false)
 }
 
-fn memory_of<B: Backend>(owner: &CommandBuffer<B>, buffer: &Object<Mem<B>>, offset: usize) -> Result<Memory> {
+fn memory_of<B: WithBuffers>(owner: &CommandBuffer<B>, buffer: &Object<Mem<B>>, offset: usize) -> Result<Memory> {
     match on_device(owner, AnyMem::Buffer(buffer))? {
-        Argument::Pointer(start) => owner.context.memory(start.offset(offset), 1),
+        Argument::Pointer(start) => owner.context.usm.memory(start.offset(offset), 1),
         _ => Err(Error::unsupported("this buffer has no address")),
     }
 }
 
-impl<B: Backend> Operation<B> {
+impl<B: WithBuffers> Operation<B> {
     /// Whether a graph needs no node for it. Neither driver's graphs can hold a hint.
     pub(super) fn only_orders(&self) -> bool {
         match self {
@@ -210,7 +211,7 @@ impl<B: Backend> Operation<B> {
     }
 }
 
-fn as_one_copy<B: Backend>(
+fn as_one_copy<B: WithBuffers>(
     owner: &CommandBuffer<B>,
     ends: &[(End<B>, Layout); 2],
     Extent { width, height, depth }: Extent,
@@ -219,7 +220,7 @@ fn as_one_copy<B: Backend>(
         return Err(Error::unsupported("slices with gaps between them take a copy each"));
     }
     let [to, from] = ends.each_ref().map(|(end, layout)| match end {
-        End::Host(pointer) => owner.context.memory(pointer.offset(layout.offset), width),
+        End::Host(pointer) => owner.context.usm.memory(pointer.offset(layout.offset), width),
         End::Buffer(buffer) => memory_of(owner, buffer, layout.offset),
     });
     let (to, from, height) = (to?, from?, height * depth);

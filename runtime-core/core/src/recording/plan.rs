@@ -8,15 +8,16 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{CommandBuffer, Node, Operation};
-use crate::backend::{Backend, Graph, GraphNode};
-use crate::objects::Context;
+use crate::backend::{Graph, GraphNode};
+use crate::objects::WithBuffers;
+use crate::pool::POOL;
 use crate::{Error, Result};
 
-pub struct Plan<B: Backend> {
+pub struct Plan<B: WithBuffers> {
     pub parts: Vec<Part<B>>,
 }
 
-pub struct Part<B: Backend> {
+pub struct Part<B: WithBuffers> {
     pub nodes: Range<usize>,
     /// Without one, the part is a single command.
     pub graph: Option<Box<dyn Graph<B>>>,
@@ -30,7 +31,7 @@ struct Place {
     does_work: bool,
 }
 
-impl<B: Backend> Plan<B> {
+impl<B: WithBuffers> Plan<B> {
     pub fn new(owner: &CommandBuffer<B>, nodes: &mut [Node<B>]) -> Result<Self> {
         let (mut parts, mut start) = (Vec::new(), 0);
         while start < nodes.len() {
@@ -82,14 +83,14 @@ impl<B: Backend> Plan<B> {
 }
 
 /// A graph takes device memory, and pooled memory must never be why it gets none.
-fn finish<B: Backend>(graph: &mut dyn Graph<B>) -> Result<()> {
-    Context::<B>::with_pools_emptied_if_needed(|| graph.finish())
+fn finish<B: WithBuffers>(graph: &mut dyn Graph<B>) -> Result<()> {
+    POOL.retry(|| graph.finish())
 }
 
 type Gathered<B> = (Option<Box<dyn Graph<B>>>, Vec<Option<Place>>);
 
 /// Puts as many commands from `start` on as it can into a new graph.
-fn gather<B: Backend>(owner: &CommandBuffer<B>, nodes: &[Node<B>], start: usize) -> Result<Gathered<B>> {
+fn gather<B: WithBuffers>(owner: &CommandBuffer<B>, nodes: &[Node<B>], start: usize) -> Result<Gathered<B>> {
     let mut places = Vec::<Option<Place>>::new();
     let mut graph = match B::new_graph(&owner.context.inner, &owner.device.inner) {
         Err(error) if error.is_unsupported() => return Ok((None, places)),

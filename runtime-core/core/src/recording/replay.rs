@@ -1,30 +1,29 @@
 //! Submitting a command buffer to a queue.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use urox_abi::*;
 
 use super::plan::{Part, Plan};
 use super::{CommandBuffer, Node, State};
-use crate::backend::{Backend, Command, Queue as _};
-use crate::objects::{Event, Queue};
-use crate::{Object, Result, Shared, Submission, Waits, ensure};
+use crate::backend::{Command, Queue as _, Waits};
+use crate::objects::{Event, Queue, Submission, WaitList, WithBuffers};
+use crate::{Object, Result, Shared, ensure};
 
 /// The last replay, which the next one has to follow.
-pub enum Previous<B: Backend> {
+pub enum Previous<B: WithBuffers> {
     None,
     /// Most replays go to one in-order queue, where that takes no event.
     OnQueue(Shared<Queue<B>>),
     Until(Shared<Event<B>>),
 }
 
-impl<B: Backend> CommandBuffer<B> {
+impl<B: WithBuffers> CommandBuffer<B> {
     /// Returns an event if `want_event`, and may even if not.
     pub fn replay(
         &self,
         queue: &Object<Queue<B>>,
-        waits: Waits<B>,
+        waits: WaitList<B>,
         want_event: bool,
     ) -> Result<Option<Shared<Event<B>>>> {
         queue.check_context(&self.context, "command buffer")?;
@@ -48,11 +47,10 @@ impl<B: Backend> CommandBuffer<B> {
             _ => None,
         };
         let earlier = if let Previous::Until(event) = &*previous { Some(&event.inner) } else { None };
-        let waits = waits.and(earlier.or(end_of_other_queue.as_ref()));
         // A native queue's owner may destroy it before the next replay.
-        let needs_event =
-            queue.flags.has(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE) || queue.native_shared.load(Relaxed);
-        let mut submission = Submission::open(queue, waits, want_event || needs_event)?;
+        let needs_event = !queue.is_in_order() || queue.activity.is_shared();
+        let mut submission =
+            Submission::open(queue, waits, earlier.or(end_of_other_queue.as_ref()), want_event || needs_event)?;
         let pinned = self.context.pin_buffers();
         if plan.parts.is_empty() {
             submission.push(&Command::Marker)?;
@@ -71,7 +69,12 @@ impl<B: Backend> CommandBuffer<B> {
     }
 }
 
-fn push<B: Backend>(submission: &mut Submission<B>, part: &Part<B>, all: &[Node<B>], buffers_move: bool) -> Result<()> {
+fn push<B: WithBuffers>(
+    submission: &mut Submission<B>,
+    part: &Part<B>,
+    all: &[Node<B>],
+    buffers_move: bool,
+) -> Result<()> {
     let nodes = &all[part.nodes.clone()];
     let (first, last) = (&nodes[0], &nodes[nodes.len() - 1]);
     if !first.waits.is_empty() {

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 use urox_abi::*;
 
 use super::{CommandBuffer, Node, Operation, RecordedCommand, RecordedLaunch, State};
-use crate::backend::{Backend, Range};
-use crate::objects::{Kernel, Staged};
+use crate::backend::Range;
+use crate::objects::{Kernel, Staged, WithBuffers};
 use crate::{Error, Object, Pointer, Result, Shared, ensure};
 
 /// What a caller wants changed in one launch.
-pub(crate) trait LaunchUpdate<B: Backend> {
+pub(crate) trait LaunchUpdate<B: WithBuffers> {
     fn command(&self) -> Result<&Object<RecordedCommand<B>>>;
 
     fn kernel(&self) -> Result<Option<&Object<Kernel<B>>>>;
@@ -20,14 +20,14 @@ pub(crate) trait LaunchUpdate<B: Backend> {
     fn for_each_argument(&self, take: impl FnMut(u32, NewArgument<B>) -> Result<()>) -> Result<()>;
 }
 
-pub(crate) enum NewArgument<'a, B: Backend> {
+pub(crate) enum NewArgument<'a, B: WithBuffers> {
     Value(&'a [u8]),
     Pointer(Pointer),
     Other(Staged<B>),
 }
 
 /// What an update replaced in a command.
-enum Replaced<B: Backend> {
+enum Replaced<B: WithBuffers> {
     /// An argument's index, and where its bytes start in the journal.
     Value(usize, usize),
     Pointer(usize, Pointer),
@@ -35,12 +35,12 @@ enum Replaced<B: Backend> {
 }
 
 /// The changes of one call, each with its command's index.
-struct Journal<B: Backend> {
+struct Journal<B: WithBuffers> {
     entries: Vec<(usize, Replaced<B>)>,
     bytes: Vec<u8>,
 }
 
-impl<B: Backend> Object<CommandBuffer<B>> {
+impl<B: WithBuffers> Object<CommandBuffer<B>> {
     /// If one update is refused, none is made.
     pub(crate) fn update_launches(
         &self,
@@ -71,7 +71,7 @@ impl<B: Backend> Object<CommandBuffer<B>> {
     }
 }
 
-impl<B: Backend> Journal<B> {
+impl<B: WithBuffers> Journal<B> {
     /// Most updates only give values and pointers new contents, which needs no new check. Says whether that was all.
     #[inline]
     fn change_in_place(
@@ -125,7 +125,7 @@ impl<B: Backend> Journal<B> {
 }
 
 #[inline(never)]
-fn remade<B: Backend>(
+fn remade<B: WithBuffers>(
     old: &RecordedLaunch<B>,
     alternatives: &[Shared<Kernel<B>>],
     (kernel, range): (Option<&Object<Kernel<B>>>, Option<Range>),
@@ -154,13 +154,13 @@ fn remade<B: Backend>(
     Ok(RecordedLaunch::new(kernel, range.unwrap_or(old.range), arguments))
 }
 
-impl<B: Backend> State<B> {
+impl<B: WithBuffers> State<B> {
     /// Brings the graphs up to date with these commands, or leaves them to be built anew by the next replay.
     fn rewrite(&mut self, owner: &CommandBuffer<B>, mut changed: impl Iterator<Item = usize>) {
         let Some(plan) = &mut self.plan else { return };
         if let Err(error) = changed.try_for_each(|index| plan.update(owner, index, &self.nodes[index])) {
             tracing::debug!("a command buffer's graphs will be built anew: {error}");
-            owner.context.keep_until_done(self.plan.take());
+            owner.context.work.keep_until_done(self.plan.take());
         }
     }
 }

@@ -1,0 +1,223 @@
+//! The memory pool: one for the whole process, which knows drivers and queues only through three small traits.
+//!
+//! A *block* is one allocation from the driver. It is *live* while the program has it, and *spare* after that. Callers
+//! free without waiting, so a spare block is first *pending*, until the [`timeline`] says that the work enqueued before
+//! the free has finished, or *parked* with the queue that freed it. It is then on a *shelf*, ready for reuse, until its
+//! [`budget`] calls it *surplus*.
+//!
+//! The pool has three locks: the timeline's, the inventory's, and that of the retired objects. It never holds two, and
+//! it never calls or drops anything of a backend's under one.
+
+mod budget;
+mod heap;
+mod inventory;
+mod named;
+mod ordered;
+mod release;
+mod shelf;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod trimmer;
+
+/// The tests build the timeline a second time, over loom's types of these names.
+mod sync {
+    pub use std::sync::atomic::AtomicBool;
+
+    pub use parking_lot::Mutex;
+}
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, LazyLock};
+
+pub use budget::Terms;
+use budget::{Budget, SMALL};
+pub use heap::{Allocation, Allocator, Heap, Location, Request};
+pub use inventory::not_an_allocation;
+use inventory::{Inventory, Order};
+pub use named::{Accounts, NamedId};
+pub use ordered::OnQueue;
+use parking_lot::Mutex;
+use release::Waiting;
+use shelf::{Block, Class};
+pub use timeline::{Activity, ContextId, Fence, Queue};
+use timeline::{Position, Ticket, Timeline};
+
+use crate::backend::MemoryKind;
+use crate::base::process::host_time;
+use crate::{Pointer, Result};
+
+pub static POOL: LazyLock<Pool> = LazyLock::new(Pool::default);
+
+/// Makes a driver call, and once more if it failed for want of memory and the pools had some to give back.
+///
+/// This frees only blocks that are known to be idle, and calls nothing of the backend's but the frees of its contexts.
+/// So any thread may use it, under any lock that those do not take. It must not be used around those frees themselves.
+#[inline]
+pub fn retry_with_pools_emptied<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
+    match call() {
+        Err(error) if error.is_out_of_memory() && POOL.release_shelves(0, Waiting::IfNeeded) => call(),
+        result => result,
+    }
+}
+
+/// For a context or a named pool.
+pub fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+/// A program, a texture or the like, which pending commands may still be using.
+type Retired = (Ticket, ContextId, Box<dyn Send>);
+
+#[derive(Default)]
+pub struct Pool {
+    pub timeline: Timeline,
+    inventory: Mutex<Inventory>,
+    retired: Mutex<Vec<Retired>>,
+    /// Whether [`Self::collect`] may find anything to do.
+    has_chores: AtomicBool,
+}
+
+impl Pool {
+    /// The budget that all heaps of this device and kind share. The first terms that are given hold.
+    pub fn budget(&self, terms: Terms) -> usize {
+        let budgets = &mut self.inventory.lock().budgets;
+        let known = budgets.iter().position(|it| (it.terms.device, it.terms.kind) == (terms.device, terms.kind));
+        known.unwrap_or_else(|| {
+            budgets.push(Budget::new(terms));
+            budgets.len() - 1
+        })
+    }
+
+    /// The device memory that pools hold for reuse, which counts as free.
+    pub fn spare_bytes(&self, device: usize) -> usize {
+        let is_meant = |budget: &&Budget| (budget.terms.device, budget.terms.kind) == (device, MemoryKind::Device);
+        self.inventory.lock().budgets.iter().find(is_meant).map_or(0, |budget| budget.held - budget.live)
+    }
+
+    /// It waits only if the driver is out of memory, and pending work holds enough to help.
+    #[inline]
+    pub fn allocate(&'static self, heap: &Arc<Heap>, request: Request) -> Result<Pointer> {
+        self.fulfil(&self.order(heap, request, None))
+    }
+
+    #[inline]
+    fn order<'a>(&self, heap: &'a Arc<Heap>, request: Request, named: Option<NamedId>) -> Order<'a> {
+        Order { heap, request, named, since: heap.migrates.then(|| self.timeline.now().issued) }
+    }
+
+    #[inline]
+    fn fulfil(&'static self, order: &Order) -> Result<Pointer> {
+        let reused = self.inventory.lock().reuse(order);
+        reused.map_or_else(|| self.fulfil_after_miss(order), Ok)
+    }
+
+    #[cold]
+    fn fulfil_after_miss(&'static self, order: &Order) -> Result<Pointer> {
+        let (&Order { heap, request, .. }, completed) = (order, self.timeline.poll().completed);
+        let mut inventory = self.inventory.lock();
+        inventory.budgets[heap.budget].advance(completed);
+        if let Some(pointer) = inventory.reuse(order) {
+            return Ok(pointer);
+        }
+        let budget = &mut inventory.budgets[heap.budget];
+        let class = budget.note_miss(heap.id(), &request);
+        let mut capacity =
+            if budget.fit(&request).contains(&request.rounded) { request.rounded } else { request.needed };
+        let waiting = if budget.shelf.bytes > budget.ceiling() { Waiting::IfNeeded } else { Waiting::Never };
+        drop(inventory);
+        self.release(heap.budget, completed, 0, waiting);
+
+        let attempt = || {
+            let capacity = std::mem::replace(&mut capacity, request.needed);
+            let base = heap.allocator.allocate(capacity)?;
+            Ok(Block { base, capacity, heap: heap.id(), budget: heap.budget, class })
+        };
+        let is_hopeless = || {
+            let spare: usize = self.inventory.lock().budgets.iter().map(|budget| budget.held - budget.live).sum();
+            heap.allocator.free_memory().is_some_and(|free| free as usize + spare < request.needed)
+        };
+        let doing = format_args!("allocating {} bytes of {:?} memory", request.size, heap.location.kind);
+        let block = self.retry_unless(attempt, is_hopeless).map_err(|error| error.context(doing))?;
+        Ok(self.inventory.lock().add(block, order))
+    }
+
+    /// The memory is reused only after all the work enqueued so far, in any context. `None` if it is not the pool's.
+    ///
+    /// If it `may_wait`, it does so when the spare blocks are over their ceiling, as the driver's own free always would.
+    #[inline]
+    pub fn free(&'static self, pointer: Pointer, may_wait: bool) -> Option<Result<()>> {
+        let Position { issued, completed, .. } = self.timeline.now();
+        let mut inventory = self.inventory.lock();
+        let block = match inventory.end(pointer, Some(issued))? {
+            Ok((block, _)) => block,
+            Err(error) => return Some(Err(error)),
+        };
+        if block.capacity > SMALL && !inventory.budgets[block.budget].is_measured(host_time()) {
+            let heap = inventory.blocks[&block.base].heap.clone();
+            drop(inventory);
+            self.measure(&heap);
+            drop(heap);
+            inventory = self.inventory.lock();
+        }
+        let budget = &mut inventory.budgets[block.budget];
+        budget.add(block, issued, completed);
+        if issued > completed && block.class != Class::Small {
+            self.has_chores.store(true, Relaxed);
+        }
+        if block.class <= Class::OneOff || budget.has_surplus() || budget.is_over_ceiling() {
+            drop(inventory);
+            self.release_after_free(block.budget, issued, may_wait);
+            inventory = self.inventory.lock();
+        }
+        self.ensure_trimmer(inventory, block.budget);
+        Some(Ok(()))
+    }
+
+    /// `None` if the pointer is in none of the context's blocks; `Some(None)` if its block is spare.
+    #[inline]
+    pub fn allocation_at(&self, context: ContextId, pointer: Pointer) -> Option<Option<Allocation>> {
+        let mut inventory = self.inventory.lock();
+        let entry = inventory.find(pointer).filter(|entry| entry.heap.context == context)?;
+        Some(entry.live.map(|live| live.allocation))
+    }
+
+    /// The address of the handle of the named pool that an allocation came from, while that exists.
+    pub fn named_at(&self, pointer: Pointer) -> Option<usize> {
+        let mut inventory = self.inventory.lock();
+        let id = inventory.find(pointer)?.live?.named?;
+        inventory.named.get(&id).map(|named| named.handle)
+    }
+
+    /// For an allocation that has been given something that would outlast it, such as advice.
+    pub fn forbid_reuse(&self, pointer: Pointer) {
+        if let Some(live) = self.inventory.lock().find(pointer).and_then(|entry| entry.live.as_mut()) {
+            live.is_reusable = false;
+        }
+    }
+
+    pub fn forget_live(&self, context: ContextId) {
+        let leaked = self.inventory.lock().forget_live_of(context);
+        drop(leaked);
+    }
+
+    /// Drops an object once the work enqueued so far has finished.
+    pub fn retire(&self, context: ContextId, object: Box<dyn Send>) {
+        let ticket = self.timeline.now().issued;
+        self.retired.lock().push((ticket, context, object));
+        let completed = self.timeline.poll().completed;
+        self.drop_retired(|ticket, _| ticket <= completed);
+        self.has_chores.fetch_or(ticket > completed, Relaxed);
+    }
+
+    fn has_retired(&self) -> bool {
+        !self.retired.lock().is_empty()
+    }
+
+    fn drop_retired(&self, is_chosen: impl Fn(Ticket, ContextId) -> bool) {
+        let chosen: Vec<_> = self.retired.lock().extract_if(.., |it| is_chosen(it.0, it.1)).collect();
+        drop(chosen);
+    }
+}

@@ -1,0 +1,204 @@
+//! Tells when the work that was enqueued before some moment has finished, on any queue of the process.
+//!
+//! A queue lists itself as busy after a command. Whoever asks for the present [`Position`] takes a fence on each listed
+//! queue, under a new ticket. A ticket is complete once its fences and all earlier ones are.
+//!
+//! A command is enqueued and then the flag is read, while the flag is cleared and then the fence is taken. Both go
+//! through the queue's own lock in between, so either the fence covers the command or the queue is listed again.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
+
+use super::sync::{AtomicBool, Mutex};
+
+/// A shared queue's fence is a command even if the queue is idle, and this is ample for one.
+const EMPTY_FENCE_TIME: Duration = Duration::from_micros(100);
+
+pub type Ticket = u64;
+
+/// No two contexts of a process ever share one.
+pub type ContextId = u64;
+
+/// A point in one queue's work. Work that has failed counts as complete.
+pub trait Fence: Send + Sync {
+    fn is_complete(&self) -> bool;
+
+    fn wait(&self);
+}
+
+pub trait Queue: Send + Sync {
+    fn activity(&self) -> &Activity;
+
+    /// Covers all the work so far, or is `None` if that is known to be complete. It does not wait.
+    fn fence(&self) -> Option<Box<dyn Fence>>;
+}
+
+/// What the timeline keeps in each queue. The flags are written only under its lock.
+pub struct Activity {
+    context: ContextId,
+    is_busy: AtomicBool,
+    is_shared: AtomicBool,
+}
+
+impl Activity {
+    pub fn new(context: ContextId) -> Self {
+        Self { context, is_busy: AtomicBool::new(false), is_shared: AtomicBool::new(false) }
+    }
+
+    /// Whether the caller has the native queue, and so can put work on it without our knowledge.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared.load(Relaxed)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub issued: Ticket,
+    pub completed: Ticket,
+    /// Whether no queue has work, as far as Urox can know.
+    pub is_idle: bool,
+}
+
+/// It is put in line under the lock, and gets its fence outside.
+struct Slot {
+    ticket: Ticket,
+    context: ContextId,
+    fence: OnceLock<Option<Box<dyn Fence>>>,
+}
+
+#[derive(Default)]
+struct State {
+    busy: Vec<Weak<dyn Queue>>,
+    shared: Vec<Weak<dyn Queue>>,
+    slots: VecDeque<Arc<Slot>>,
+    issued: Ticket,
+}
+
+impl State {
+    fn position(&self) -> Position {
+        let completed = self.slots.front().map_or(self.issued, |slot| slot.ticket - 1);
+        Position { issued: self.issued, completed, is_idle: self.slots.is_empty() && self.busy.is_empty() }
+    }
+}
+
+#[derive(Default)]
+pub struct Timeline(Mutex<State>);
+
+impl Timeline {
+    /// Called after each command. It takes no lock if the queue is listed already.
+    #[inline]
+    pub fn mark_busy(&self, activity: &Activity, queue: impl FnOnce() -> Weak<dyn Queue>) {
+        if !activity.is_busy.load(Relaxed) {
+            self.list(&activity.is_busy, |state| &mut state.busy, queue());
+        }
+    }
+
+    pub fn mark_shared(&self, activity: &Activity, queue: Weak<dyn Queue>) {
+        self.list(&activity.is_shared, |state| &mut state.shared, queue);
+    }
+
+    #[cold]
+    fn list(&self, flag: &AtomicBool, list: fn(&mut State) -> &mut Vec<Weak<dyn Queue>>, queue: Weak<dyn Queue>) {
+        let mut state = self.0.lock();
+        if !flag.swap(true, Relaxed) {
+            list(&mut state).push(queue);
+        }
+    }
+
+    /// Its `issued` ticket covers all the work enqueued so far.
+    #[inline]
+    pub fn now(&self) -> Position {
+        let state = self.0.lock();
+        if state.busy.is_empty() && state.shared.is_empty() {
+            return state.position();
+        }
+        drop(state);
+        self.fence_queues(|_| true)
+    }
+
+    /// Takes the last fence of a queue that the caller has released.
+    pub fn close(&self, queue: &dyn Queue) {
+        self.fence_queues(|listed| std::ptr::addr_eq(listed.as_ptr(), queue));
+        let mut state = self.0.lock();
+        queue.activity().is_shared.store(false, Relaxed);
+        state.shared.retain(|listed| !std::ptr::addr_eq(listed.as_ptr(), queue));
+    }
+
+    fn fence_queues(&self, is_chosen: impl Fn(&Weak<dyn Queue>) -> bool) -> Position {
+        // The last reference to a queue may be among these, so they go only once every slot is filled.
+        let mut queues = SmallVec::<[Arc<dyn Queue>; 4]>::new();
+        let mut state = self.0.lock();
+        state.shared.retain(|queue| queue.strong_count() > 0);
+        let is_unlisted = |queue: &&Weak<_>| !state.busy.iter().any(|busy| busy.ptr_eq(queue));
+        queues.extend(state.shared.iter().filter(|it| is_chosen(it)).filter(is_unlisted).filter_map(Weak::upgrade));
+        queues.extend(state.busy.extract_if(.., |queue| is_chosen(queue)).filter_map(|queue| queue.upgrade()));
+        state.issued += 1;
+        let (ticket, mut slots) = (state.issued, SmallVec::<[Arc<Slot>; 4]>::new());
+        for activity in queues.iter().map(|queue| queue.activity()) {
+            activity.is_busy.store(false, Relaxed);
+            slots.push(Arc::new(Slot { ticket, context: activity.context, fence: OnceLock::new() }));
+        }
+        state.slots.extend(slots.iter().cloned());
+        drop(state);
+        slots.iter().zip(&queues).for_each(|(slot, queue)| _ = slot.fence.set(queue.fence()));
+        // Looking at two for each one that is added keeps the line short, even if nobody else looks.
+        let looks = if self.0.lock().slots.len() > 64 { 2 * slots.len() } else { 0 };
+        Position { issued: ticket, ..self.advance(looks) }
+    }
+
+    /// Finds how far the work has come, with no new fence and no wait.
+    pub fn poll(&self) -> Position {
+        self.advance(usize::MAX)
+    }
+
+    /// Asks the backend about no more than `looks` fences.
+    fn advance(&self, mut looks: usize) -> Position {
+        loop {
+            let state = self.0.lock();
+            let (position, front) = (state.position(), state.slots.front().cloned());
+            drop(state);
+            let Some(slot) = front else { return position };
+            match slot.fence.get() {
+                Some(None) => {}
+                Some(Some(fence)) if looks > 0 && fence.is_complete() => looks -= 1,
+                _ => return position,
+            }
+            self.0.lock().slots.pop_front_if(|front| Arc::ptr_eq(front, &slot));
+        }
+    }
+
+    /// As [`Self::poll`], but it also finds out whether the queues that are listed as busy still are.
+    pub fn catch_up(&self) -> Position {
+        let (position, start) = (self.poll(), Instant::now());
+        if position.completed < position.issued && !self.has_shared_queues() {
+            return position;
+        }
+        let ticket = self.now().issued;
+        while self.poll().completed < ticket && self.has_shared_queues() && start.elapsed() < EMPTY_FENCE_TIME {
+            std::thread::yield_now();
+        }
+        self.poll()
+    }
+
+    /// Takes no fence, and does not wait for the lock.
+    pub fn may_be_busy(&self) -> bool {
+        self.0.try_lock().is_none_or(|state| !state.position().is_idle || !state.shared.is_empty())
+    }
+
+    pub fn has_shared_queues(&self) -> bool {
+        !self.0.lock().shared.is_empty()
+    }
+
+    /// Waits for the work up to `ticket`: that of one context, or else all of it.
+    pub fn wait(&self, ticket: Ticket, context: Option<ContextId>) -> Position {
+        let is_awaited = |slot: &&Arc<Slot>| slot.ticket <= ticket && context.is_none_or(|id| id == slot.context);
+        let slots: Vec<_> = self.0.lock().slots.iter().filter(is_awaited).cloned().collect();
+        slots.iter().filter_map(|slot| slot.fence.wait().as_ref()).for_each(|fence| fence.wait());
+        self.0.lock().slots.retain(|slot| !is_awaited(&slot));
+        self.poll()
+    }
+}
