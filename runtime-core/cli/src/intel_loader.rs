@@ -37,7 +37,7 @@ pub fn selector_settings(selector: &Selector) -> Vec<Setting> {
         let (name, record) = selector.widening_record(given);
         settings.push((name, record.into()));
     }
-    if given != selector && !allowlist::is_chosen_by_user() {
+    if given.takes_opencl_gpus() && !selector.takes_opencl_gpus() && !allowlist::is_chosen_by_user() {
         settings.push((allowlist::VARIABLE, no_other_opencl_gpu().into()));
     }
     settings

@@ -32,16 +32,25 @@ impl Selector {
         let is_wide_enough = self.takes_opencl_gpus() && !on_opencl(&self.discarded, |p| p.path[0].is_some());
         // Only libsycl can present a sub-device as a root device.
         let needs_libsycl = on_opencl(&self.accepted, |pattern| pattern.path.len() > 1);
-        let is_needed = !is_wide_enough && !needs_libsycl && self.could_select_translated(translating);
-        is_needed.then(|| self.with_every_opencl_device())
+        if needs_libsycl || !self.could_select_translated(translating) {
+            None
+        } else if is_wide_enough {
+            self.only_implies_opencl().then(|| self.with_opencl_gpus())
+        } else {
+            Some(self.with_every_opencl_device())
+        }
     }
 
     /// For Intel's loader, which filters nothing for us: a selector that lets every OpenCL GPU through, where a
-    /// translated one is wanted. `None` if no term names a translating backend, so that libsycl gets it right alone.
+    /// translated one is wanted. `None` if this one can stay as it is, and the adapter has nothing to apply.
     pub fn widened_to_gpus(&self, translating: &[ur_backend_t]) -> Option<Self> {
         let mut patterns = self.accepted.iter().chain(&self.discarded);
-        patterns.find(|pattern| pattern.backend.is_some_and(|backend| translating.contains(&backend)))?;
-        Some(if self.could_select_translated(translating) { self.with_opencl_gpus() } else { self.clone() })
+        let names_one = patterns.any(|pattern| pattern.backend.is_some_and(|backend| translating.contains(&backend)));
+        if self.could_select_translated(translating) && (names_one || self.only_implies_opencl()) {
+            Some(self.with_opencl_gpus())
+        } else {
+            names_one.then(|| self.clone())
+        }
     }
 
     /// Whether Intel's loader, which judges adapters by their file names, could leave out one that has a selected
@@ -55,8 +64,14 @@ impl Selector {
         translating.iter().any(|backend| self.could_select(*backend, UR_DEVICE_TYPE_GPU, Form::TranslatedInstead))
     }
 
+    /// Whether OpenCL's GPUs are accepted only by a `*`. llama.cpp reads the variable too, and throws unless it names
+    /// the backend of the platform that it is to use.
+    fn only_implies_opencl(&self) -> bool {
+        *self != Self::default() && self.takes_opencl_gpus() && !self.has_term_for(Some(UR_BACKEND_OPENCL))
+    }
+
     /// Whether some term accepts every GPU of the OpenCL platforms.
-    fn takes_opencl_gpus(&self) -> bool {
+    pub fn takes_opencl_gpus(&self) -> bool {
         let path = &[UNNAMED_INDEX];
         let gpu = Candidate { backend: UR_BACKEND_OPENCL, device_type: UR_DEVICE_TYPE_GPU, path, form: Form::Native };
         self.accepted.iter().any(|pattern| pattern.names(gpu))
@@ -65,11 +80,9 @@ impl Selector {
     pub(crate) fn with_opencl_gpus(&self) -> Self {
         let (backend, device_type) = (Some(UR_BACKEND_OPENCL), Some(UR_DEVICE_TYPE_GPU));
         let mut widened = self.clone();
-        widened.accepted.extend((!self.takes_opencl_gpus()).then(|| Pattern {
-            backend,
-            device_type,
-            path: vec![None],
-        }));
+        if !self.takes_opencl_gpus() || self.only_implies_opencl() {
+            widened.accepted.push(Pattern { backend, device_type, path: vec![None] });
+        }
         widened
     }
 
@@ -99,9 +112,23 @@ mod tests {
     fn a_translating_backends_terms_let_opencl_gpus_through() {
         let widened = |text| parsed(text).widened_to_gpus(CUDA).map(|selector| selector.to_string());
         assert_eq!(widened("cuda:1;opencl:cpu").unwrap(), "cuda:1;opencl:cpu;opencl:gpu");
-        assert_eq!(widened("!cuda:1").unwrap(), "*:*;!cuda:1");
+        assert_eq!(widened("!cuda:1").unwrap(), "*:*;opencl:gpu;!cuda:1");
         assert_eq!(widened("hip:0;!cuda:*").unwrap(), "hip:0;!cuda:*");
         assert_eq!(widened("opencl:gpu"), None);
+    }
+
+    #[test]
+    fn a_wildcard_that_reaches_translated_devices_is_spelled_with_opencl() {
+        for (typed, given) in [
+            ("*:gpu", Some("*:gpu;opencl:gpu")),
+            ("!*:cpu", Some("*:*;opencl:gpu;!*:cpu")),
+            ("*:*", None),
+            ("*:cpu", None),
+            ("*:gpu;!opencl:*", None),
+        ] {
+            let (typed, given) = (parsed(typed), given.map(parsed));
+            assert_eq!([typed.widened(CUDA), typed.widened_to_gpus(CUDA)], [given.clone(), given], "{typed}");
+        }
     }
 
     #[test]

@@ -116,8 +116,13 @@ fn the_setting_overrides_the_images() {
 #[test]
 fn refusals_are_exceptions_that_leave_the_gpu_usable() {
     let output = run(&machine(WHOLE), &[], &["vector_printf", "native", "plain"]);
-    let expected =
-        ["7Printer: OpExtInst at word", "printf of a vector", "native throws", "no OpenCL objects", "plain gives 6"];
+    let expected = [
+        "main::Printer: OpExtInst at word",
+        "printf of a vector",
+        "native throws",
+        "no OpenCL objects",
+        "plain gives 6",
+    ];
     assert!(expected.iter().all(|part| output.contains(part)), "{output}");
 }
 
