@@ -43,14 +43,7 @@ pub fn cached<'a>(
     let machine = format!("{} {}", gpu.description.target, gpu.api.version);
     let mut all = vec![machine.as_bytes(), &RELEASE];
     parts.into_iter().for_each(|part| all.push(part));
-    let key = Key::new(all);
-    cache.get(&key).map_or_else(
-        || {
-            make()
-                .inspect(|cubin| _ = cache.put(&key, cubin).inspect_err(|error| tracing::debug!("not cached: {error}")))
-        },
-        Ok,
-    )
+    cache.get_or_make(&Key::new(all), make)
 }
 
 /// The number after `maxrregcount`, as DPC++ passes it on from `-Xcuda-ptxas`.

@@ -83,7 +83,16 @@ impl Folder {
             .inspect_err(|_| _ = at::unlinkat(&self.handle, &draft, AtFlags::empty()))
     }
 
-    /// Drafts that a killed process left behind count too, so that they are removed in their turn.
+    pub fn open_or_create(&self, name: &str) -> io::Result<File> {
+        let flags = OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(at::openat(&self.handle, [name, SUFFIX].concat(), flags, Mode::RUSR | Mode::WUSR)?.into())
+    }
+
+    pub fn remove_named(&self, name: &str) {
+        _ = at::unlinkat(&self.handle, [name, SUFFIX].concat(), AtFlags::empty());
+    }
+
+    /// Drafts and locks that a killed process left behind count too, so that they are removed in their turn.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
         let entry = |found: at::DirEntry| {
             let name = Some(found.file_name()).filter(|name| name.to_bytes().ends_with(SUFFIX.as_bytes()))?;

@@ -1,18 +1,20 @@
 //! Compiled device code, kept on disk between runs.
 //!
 //! The cache only ever saves time: an entry that is damaged, unreadable or from another version is a miss, and a write
-//! that fails is forgotten. Processes share it without locks, since an entry appears by rename.
+//! that fails is forgotten. An entry appears by rename, so reading takes no lock.
 
 #![forbid(unsafe_code)]
 
 mod folder;
 #[cfg(test)]
 mod tests;
+mod turn;
 
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use folder::Folder;
+use turn::Turn;
 
 const DEFAULT_LIMIT: u64 = 1 << 30;
 
@@ -75,6 +77,21 @@ impl Cache {
         let mut code = Folder::open(&self.folder, self.user, false).ok()?.read(&key.0.to_hex(), self.limit)?;
         let checksum = code.split_off(code.len().checked_sub(blake3::OUT_LEN)?);
         (key.checksum(&code) == checksum[..]).then_some(code)
+    }
+
+    /// The entry, or else what `make` gives, which is then kept. Of processes that ask at once, only one calls `make`.
+    pub fn get_or_make<E>(&self, key: &Key, make: impl FnOnce() -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
+        if let Some(code) = self.get(key) {
+            return Ok(code);
+        }
+        let _turn = self.turn_for(key, turn::PATIENCE);
+        let keep = |code: &Vec<u8>| _ = self.put(key, code).inspect_err(|error| tracing::debug!("not cached: {error}"));
+        self.get(key).map_or_else(|| make().inspect(keep), Ok)
+    }
+
+    fn turn_for(&self, key: &Key, patience: std::time::Duration) -> Option<Turn> {
+        let folder = (self.limit > 0).then(|| Folder::open(&self.folder, self.user, true))?.ok()?;
+        Turn::wait(folder, &key.0.to_hex(), patience)
     }
 
     pub fn put(&self, key: &Key, code: &[u8]) -> io::Result<()> {
