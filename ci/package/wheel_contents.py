@@ -30,6 +30,8 @@ class WheelContents(BuildHookInterface):  # type: ignore[type-arg]
         shutil.copytree(folder / "lib", lib / "urox", ignore=for_c_projects)
         for subfolder in SEARCHED_FIRST:
             shutil.copytree(folder / "lib/urox-gpu", lib / subfolder)
+        # pip leaves behind a folder that held only folders.
+        (lib / "glibc-hwcaps/urox.txt").write_text("Urox's wheel keeps its GPU adapters in x86-64-v2.\n")
         build_data["shared_data"][str(lib)] = "lib"
 
         notices = f"urox-{self.metadata.version}.dist-info/licenses/THIRD-PARTY-NOTICES"

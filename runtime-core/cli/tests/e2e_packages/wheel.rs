@@ -193,13 +193,14 @@ fn with_no_gpu_dpctl_is_told_how_to_get_the_cpu_and_then_finds_it() {
     python.pip(&["install"]).arg(package(".whl")).succeeded();
     assert_mentions(&python.arrays().ran().err, &["pip install nvidia-cuda-nvcc-cu12"]);
 
-    let without_gpu = || python.arrays().env_remove("LD_LIBRARY_PATH").ran();
-    assert_mentions(&without_gpu().err, &["dpctl found no such device", "pip install intel-opencl-rt"]);
-    // That package is large, so the compiler's copy stands in for it.
-    fs::copy(toolchain("lib/libOpenCL.so.1"), python.prefix.join("lib/libOpenCL.so.1")).unwrap();
+    let refused = python.arrays().env_remove("LD_LIBRARY_PATH").ran();
+    assert_mentions(&refused.err, &["dpctl found no such device", "pip install intel-opencl-rt"]);
+    // That package is large, so the compiler's copy of the driver and its libraries stands in for it.
     let driver = fs::read_to_string(entries(&toolchain("etc/OpenCL/vendors")).next().unwrap()).unwrap();
     write(&python.prefix.join("etc/OpenCL/vendors/cpu.icd"), &driver);
-    assert_mentions(&without_gpu().out, &["computed on"]);
+    let libraries = std::env::join_paths(["lib/libOpenCL.so.1", "lib/libumf.so.1"].map(toolchain)).unwrap();
+    let computed = python.arrays().env_remove("LD_LIBRARY_PATH").env("LD_PRELOAD", libraries).succeeded();
+    assert_mentions(&computed.out, &["computed on"]);
 }
 
 /// A C++ program runs with and without `urox run`, every subcommand works, and uninstalling leaves nothing.
