@@ -3,7 +3,7 @@
 mod column;
 mod compile;
 mod linked;
-mod mapped;
+pub mod mapped;
 mod print;
 mod refusers;
 mod report;
@@ -23,7 +23,7 @@ use urox_image::program::{Inventory, Judgement, Module, Trial};
 use crate::output;
 use column::Column;
 use report::{Examined, Report};
-use subject::Subject;
+pub use subject::Subject;
 
 #[derive(clap::Args)]
 pub struct Args {

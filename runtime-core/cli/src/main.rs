@@ -31,7 +31,7 @@ enum Command {
     Doctor(doctor::Args),
     /// Say whether a program's device code can run on each device, and how to rebuild it if not
     Check(check::Args),
-    /// Show or empty the cache of compiled kernels
+    /// Show, fill or empty the cache of compiled kernels
     Cache(cache::Args),
     /// Put Urox's CUDA and HIP adapters in a conda environment or a oneAPI folder, so that programs need no `urox run`
     Install(install::Args),

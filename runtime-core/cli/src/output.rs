@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{Attribute, Cell, Color, ContentArrangement, Table, presets};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +90,12 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
 pub fn print_error(tone: Tone, message: impl Display) {
     // There is nowhere left to report a failure to write.
     let _ = writeln!(anstream::stderr(), "{} {message}", tone.paint("urox:"));
+}
+
+/// A bar on standard error, if that is a terminal.
+pub fn kernel_progress(kernels: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("Compiling {wide_bar} {human_pos} of {human_len} kernels, {eta} left");
+    ProgressBar::new(kernels as u64).with_style(style.expect("the template is well formed"))
 }
 
 /// A size in the largest binary unit that it fills.

@@ -59,6 +59,18 @@ impl Machine {
         Ok(Self { discovery: Discovery::run(&Folders { urox: Some(library_folder()?), runtime }, prefilter) })
     }
 
+    /// Lists an NVIDIA GPU on each platform that a program's images could choose, unless `UROX_SPIRV` has chosen.
+    /// Call this before any thread starts.
+    #[allow(unsafe_code)]
+    pub fn with_both_platforms() -> Result<(Self, Selector)> {
+        if urox_settings::SPIRV.get().unwrap_or_default() == urox_settings::Spirv::Auto {
+            // SAFETY: no other thread runs yet.
+            unsafe { env::set_var(urox_settings::SPIRV.name(), "on") };
+        }
+        let selector = Selector::from_environment()?;
+        Ok((Self::scan(SyclRuntime::likely_for(None).as_ref(), Some(&selector))?, selector))
+    }
+
     pub fn root_devices(&self) -> impl Iterator<Item = Listed> {
         self.discovery.adapters.iter().flat_map(|found| inventory::root_devices(&found.adapter))
     }

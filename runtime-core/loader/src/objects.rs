@@ -1,10 +1,13 @@
 //! Adapters, platforms and devices as safe objects, for code that only looks at them.
 #![allow(unsafe_code)]
 
+mod program;
+
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
+pub use program::{Context, Program};
 use urox_abi::*;
 
 use crate::{dispatch, library};

@@ -3,12 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use urox_image::program::Inventory;
 use urox_image::{Device, Target};
-use urox_loader::selector::Selector;
 use urox_loader::{inventory, target};
 use urox_settings::Spirv;
 
 use crate::present::Machine;
-use crate::sycl_runtime::SyclRuntime;
 
 #[derive(Clone)]
 pub struct Column {
@@ -61,16 +59,9 @@ pub fn named(names: &[String]) -> Result<Vec<Column>> {
     names.iter().map(column).collect()
 }
 
-#[allow(unsafe_code)]
 fn present() -> Result<Vec<Column>> {
-    let setting = urox_settings::SPIRV.get().unwrap_or_default();
-    if setting == Spirv::Auto {
-        // This process has no images, by which the adapter would choose a platform.
-        // SAFETY: no other thread runs yet.
-        unsafe { std::env::set_var(urox_settings::SPIRV.name(), "on") };
-    }
-    let selector = Selector::from_environment()?;
-    let machine = Machine::scan(SyclRuntime::likely_for(None).as_ref(), Some(&selector))?;
+    let setting = urox_settings::SPIRV.get();
+    let (machine, selector) = Machine::with_both_platforms()?;
     let mut columns = Vec::<Column>::new();
     for found in &machine.discovery.adapters {
         let roots = inventory::root_devices(&found.adapter);
@@ -80,7 +71,7 @@ fn present() -> Result<Vec<Column>> {
             let (label, name) = (listed.selector_name(), listed.device.name());
             // The native platform is listed first, and stands for both.
             if columns.iter().all(|column| column.label != label) {
-                let column = Column::new(label, Device { name, target }, setting != Spirv::Off);
+                let column = Column::new(label, Device { name, target }, setting != Some(Spirv::Off));
                 columns.push(Column { lacks_compiler: found.adapter.diagnosis().filter(|_| !can_translate), ..column });
             }
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use rayon::prelude::*;
 use urox_image::Failure;
 use urox_image::program::{Module, Trial, system_libraries};
@@ -36,12 +36,11 @@ pub fn compile<'a>(work: &[Modules<'a>], every: usize) -> Result<Vec<Vec<Trial<'
     if kernels == 0 {
         return Ok(Vec::new());
     }
-    let style = ProgressStyle::with_template("Compiling {wide_bar} {human_pos} of {human_len} kernels, {eta} left")?;
     let tools = Tools {
         compiler: Compiler::find(Some(Driver { folders: Vec::from_iter(driver_folder()), newest_ptx: None }))
             .with_context(|| format!("--compile needs NVIDIA's libnvvm; {INSTALL_ADVICE}"))?,
         ptxas: urox_nvvm::find_ptxas(),
-        progress: ProgressBar::new(kernels as u64).with_style(style),
+        progress: crate::output::kernel_progress(kernels),
     };
     work.par_iter().map(|file| chosen(file).into_par_iter().map(|it| tools.module(it, file)).collect()).collect()
 }

@@ -24,6 +24,8 @@ const SERVICE_KERNELS: &[u8] = b"__sycl_service_kernel__";
 pub struct Embedded<'a> {
     /// The name by which libsycl offers it to devices: `spir64`, `nvptx64` and so on.
     pub triple: &'a str,
+    /// What libsycl passes to the driver's compiler.
+    pub options: &'a str,
     pub bytes: &'a [u8],
     pub kernels: Vec<&'a [u8]>,
     /// All that libsycl is told about the code, such as which arguments each kernel has dropped.
@@ -105,8 +107,10 @@ fn triple<'a>(layout: &Layout<'a>, descriptor: u64) -> Result<&'a str> {
 /// The code, the entries and the property sets are three ranges in a row, from `code_field` on.
 fn descriptor<'a>(layout: &Layout<'a>, triple: &'a str, address: u64, code_field: u64) -> Result<Embedded<'a>> {
     let code = layout.range(address, code_field)?;
+    let options = Some(layout.pointer(address, 2)?).filter(|&at| at != 0).and_then(|at| layout.string(at).ok());
     Ok(Embedded {
         triple,
+        options: options.and_then(|text| str::from_utf8(text).ok()).unwrap_or_default(),
         bytes: layout.bytes(code.start, code.end.saturating_sub(code.start))?,
         kernels: kernels(layout, layout.range(address, code_field + 2)?)?,
         properties: properties(layout, layout.range(address, code_field + 4)?)?,

@@ -76,7 +76,7 @@ impl<'a> Inventory<'a> {
         names.resize(names.len().max(1), String::new());
         let triple = if is_spirv { "spir64" } else { "" };
         Self {
-            images: vec![Embedded { triple, bytes, kernels: Vec::new(), properties: Vec::new() }],
+            images: vec![Embedded { triple, options: "", bytes, kernels: Vec::new(), properties: Vec::new() }],
             summaries: vec![Summary { codes: Ok(codes), size: plain.len() as u64 }],
             kernels: names.into_iter().map(|name| KernelImages { name: name.into(), images: vec![0] }).collect(),
             is_bare: true,

@@ -53,6 +53,7 @@ impl From<Refusal> for Outcome {
 pub struct Module<'a> {
     index: usize,
     stored: &'a [u8],
+    pub options: &'a str,
     /// Unpacked, in bytes.
     pub size: u64,
     /// How many kernels would run from it.
@@ -127,12 +128,11 @@ impl<'a> Judgement<'a> {
         let used =
             group(self.best.iter().filter(|&&at| self.device.target.translates() && self.runs(at)).map(|&at| (at, ())));
         let by_demands = used.into_iter().map(|(index, kernels)| {
-            let (image, size) = (&self.file.images[index], self.file.summaries[index].size);
-            let demands = image.properties.iter().filter(|it| match it.set {
+            let demands = self.file.images[index].properties.iter().filter(|it| match it.set {
                 b"SYCL/device requirements" => !it.name.starts_with(b"reqd_work_group_size"),
                 _ => it.name == b"isEsimdImage",
             });
-            (Vec::from_iter(demands), Module { index, stored: image.bytes, size, kernels: kernels.len() })
+            (Vec::from_iter(demands), self.module(index, kernels.len()))
         });
         group(by_demands).into_iter().map(|(_, modules)| modules).collect()
     }
@@ -141,10 +141,12 @@ impl<'a> Judgement<'a> {
     pub fn function_modules(&self) -> Vec<Module<'a>> {
         let is_wanted =
             |&(at, image): &(usize, &Embedded)| image.exports() && image.kernels.is_empty() && self.runs(at);
-        let images = self.file.images.iter().enumerate().filter(is_wanted);
-        images
-            .map(|(index, it)| Module { index, stored: it.bytes, size: self.file.summaries[index].size, kernels: 0 })
-            .collect()
+        self.file.images.iter().enumerate().filter(is_wanted).map(|(index, _)| self.module(index, 0)).collect()
+    }
+
+    fn module(&self, index: usize, kernels: usize) -> Module<'a> {
+        let (Embedded { bytes, options, .. }, size) = (&self.file.images[index], self.file.summaries[index].size);
+        Module { index, stored: bytes, options, size, kernels }
     }
 
     /// `trials` are of any of [`Self::modules`]. A module may have been translated in one, and compiled in a later one.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use urox_image::{MatrixCombination, Target};
 
 use crate::programs::*;
-use crate::stage::{Printed, Run, toolchain, urox};
+use crate::stage::{Printed, Run, scratch, toolchain, urox};
 
 fn run(program: &Program, device: &str) -> Printed {
     urox("run").arg(program.path()).on(device).run()
@@ -32,6 +32,17 @@ fn the_setting_that_is_advised_makes_it_run() {
     let mut again = urox("run");
     again.arg(SPIR64.path()).on("sm_90").env(name, rest.split(',').next().unwrap()).env("CUDA_HOME", toolchain(""));
     again.run().exits(0).says(&["answer: 1\n"]).with_silent_stderr();
+}
+
+#[test]
+fn after_warming_the_cache_a_run_compiles_nothing() {
+    let on_gpu = |subcommand, words: &[&str]| {
+        let mut urox = urox(subcommand);
+        urox.args(words).arg(SPIR64.path()).on("sm_90").env_remove("UROX_SPIRV").env("CUDA_HOME", toolchain(""));
+        urox.env("UROX_CACHE_DIR", scratch("warmed")).env("UROX_LOG", "debug").run().exits(0)
+    };
+    on_gpu("cache", &["warm"]).says(&["compiling SPIR-V", "1 kernels"]).never_says("Failed");
+    on_gpu("run", &[]).says(&["answer: 1\n"]).never_says("compiling SPIR-V");
 }
 
 #[test]
