@@ -44,6 +44,10 @@ impl Crate {
             let name = workspace::file_name(file).to_uppercase();
             file.is_file() && NOTICE_FILES.iter().any(|start| name.starts_with(start))
         });
+        // A crate that leaves its licence out of its package has a copy of its repository's here.
+        let project = self.name.trim_end_matches("_derive");
+        files
+            .extend(Some(workspace::root().join(format!("ci/package/notices/{project}.txt"))).filter(|it| it.exists()));
         files.iter().map(|file| Ok(String::from_utf8_lossy(&fs::read(file)?).trim().to_owned())).collect()
     }
 }

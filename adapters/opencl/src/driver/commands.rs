@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use opencl_sys::*;
+use opencl3::{command_queue, event};
 use smallvec::SmallVec;
 use urox_core::backend::Range;
 use urox_core::objects::Layout;
@@ -176,23 +177,23 @@ impl<'a> Order<'a> {
 impl ClQueue {
     #[inline]
     pub fn flush(&self) -> Result<()> {
-        call!(clFlush(self.raw()))
+        wrapped!(clFlush, command_queue::flush(self.raw()))
     }
 
     pub fn finish(&self) -> Result<()> {
-        call!(clFinish(self.raw()))
+        wrapped!(clFinish, command_queue::finish(self.raw()))
     }
 }
 
 impl ClEvent {
     pub fn completed(context: &ClContext) -> Result<Self> {
-        let event = create!(clCreateUserEvent(context.raw())).map(Self::new)?;
-        call!(clSetUserEventStatus(event.raw(), CL_COMPLETE))?;
-        Ok(event)
+        let made: Self = made!(clCreateUserEvent, event::create_user_event(context.raw()))?;
+        wrapped!(clSetUserEventStatus, event::set_user_event_status(made.raw(), CL_COMPLETE))?;
+        Ok(made)
     }
 
     pub fn wait(&self) -> Result<()> {
-        call!(clWaitForEvents(1, &self.raw()))
+        wrapped!(clWaitForEvents, event::wait_for_events(&[self.raw()]))
     }
 
     pub fn profile(&self, name: cl_profiling_info) -> Info<impl Ask> {

@@ -6,6 +6,8 @@ use std::ptr::null_mut;
 
 use bytemuck::Pod;
 use opencl_sys::*;
+use opencl3::context::context;
+use opencl3::{command_queue, device, event, kernel, memory, program};
 use urox_core::abi::*;
 use urox_core::{Pointer, Result, ensure};
 
@@ -22,13 +24,13 @@ pub struct Handle<K: Kind> {
 }
 
 macro_rules! kinds {
-    ($($handle:ident, $kind:ident: $query:ident $(, $release:ident)?;)*) => {$(
+    ($($handle:ident, $kind:ident: $query:ident $(, $release:ident by $wrapper:path)?;)*) => {$(
         pub enum $kind {}
         pub type $handle = Handle<$kind>;
 
         impl Kind for $kind {
             fn release(_raw: *mut c_void) -> Result<()> {
-                $(call!($release(_raw))?;)?
+                $(wrapped!($release, $wrapper(_raw))?;)?
                 Ok(())
             }
 
@@ -41,14 +43,14 @@ macro_rules! kinds {
 
 kinds! {
     ClPlatform, Platform: clGetPlatformInfo;
-    ClDevice, Device: clGetDeviceInfo, clReleaseDevice;
-    ClContext, Context: clGetContextInfo, clReleaseContext;
-    ClQueue, Queue: clGetCommandQueueInfo, clReleaseCommandQueue;
-    ClEvent, Event: clGetEventInfo, clReleaseEvent;
-    ClBuffer, Buffer: clGetMemObjectInfo, clReleaseMemObject;
-    ClProgram, Program: clGetProgramInfo, clReleaseProgram;
-    ClKernel, Kernel: clGetKernelInfo, clReleaseKernel;
-    ClSampler, Sampler: clGetSamplerInfo, clReleaseSampler;
+    ClDevice, Device: clGetDeviceInfo, clReleaseDevice by device::release_device;
+    ClContext, Context: clGetContextInfo, clReleaseContext by context::release_context;
+    ClQueue, Queue: clGetCommandQueueInfo, clReleaseCommandQueue by command_queue::release_command_queue;
+    ClEvent, Event: clGetEventInfo, clReleaseEvent by event::release_event;
+    ClBuffer, Buffer: clGetMemObjectInfo, clReleaseMemObject by memory::release_mem_object;
+    ClProgram, Program: clGetProgramInfo, clReleaseProgram by program::release_program;
+    ClKernel, Kernel: clGetKernelInfo, clReleaseKernel by kernel::release_kernel;
+    ClSampler, Sampler: clGetSamplerInfo, clReleaseSampler by cl3::sampler::release_sampler;
 }
 
 impl<K: Kind> Handle<K> {

@@ -2,9 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::mem::{self, transmute_copy};
-use std::sync::OnceLock;
 
-use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use urox_core::Error;
 
@@ -12,18 +10,9 @@ use super::ClPlatform;
 
 const NAME: &str = "libOpenCL.so.1";
 
-struct Table(cl_icd_dispatch);
-
-// SAFETY: the table holds only addresses of functions, and is never written after it is published.
-unsafe impl Send for Table {}
-// SAFETY: as above.
-unsafe impl Sync for Table {}
-
-static TABLE: OnceLock<Table> = OnceLock::new();
-
 #[inline]
-pub(super) fn table() -> &'static cl_icd_dispatch {
-    &TABLE.get().expect("no object exists before the library is loaded").0
+pub(super) fn table() -> &'static cl3::OpenCl {
+    cl3::load_library().as_ref().expect("no object exists before the library is loaded")
 }
 
 #[cold]
@@ -33,51 +22,27 @@ pub(super) fn absent(function: &str) -> Error {
 
 /// Loads the library for good, or says why that cannot be done.
 pub fn load() -> Result<(), String> {
+    let unloadable =
+        |cause| format!("{NAME} cannot be loaded ({cause}); install an OpenCL loader, such as ocl-icd, and a driver");
+    // Our search skips the current folder, and cl3's `dlopen` then finds this copy. Static destructors release objects
+    // after the adapter's last call, so it is never closed.
     // SAFETY: the library's initialisers are those of any program that links OpenCL.
-    let library = unsafe { urox_core::library::open(NAME) }.map_err(|cause| {
-        format!("{NAME} cannot be loaded ({cause}); install an OpenCL loader, such as ocl-icd, and a driver")
-    })?;
-    // SAFETY: every member is an optional function or a raw pointer.
-    let mut table: cl_icd_dispatch = unsafe { mem::zeroed() };
-    let mut missing = Vec::new();
-    macro_rules! find {
-        (required: $($required:ident)*; optional: $($optional:ident)*) => {
-            find!($($required)* $($optional)*);
-            $(missing.extend(table.$required.is_none().then_some(stringify!($required)));)*
-        };
-        ($($name:ident)*) => {$(
-            // SAFETY: the member's type is the function's signature.
-            table.$name = unsafe { library.get(stringify!($name)) }.ok().map(|symbol| *symbol);
-        )*};
+    mem::forget(unsafe { urox_core::library::open(NAME) }.map_err(unloadable)?);
+    let table = cl3::load_library().as_ref().map_err(|error| unloadable(error.to_string()))?;
+    macro_rules! missing {
+        ($($has:ident)*) => { [$((!table.$has()).then(|| &stringify!($has)["has_".len()..])),*] };
     }
-    find! {
-        required:
-            clGetPlatformIDs clGetPlatformInfo clGetDeviceIDs clGetDeviceInfo clCreateContext clReleaseContext
-            clCreateCommandQueue clReleaseCommandQueue clFlush clFinish clWaitForEvents clGetEventInfo clReleaseEvent
-            clEnqueueMarkerWithWaitList clBuildProgram clGetProgramInfo clGetProgramBuildInfo clReleaseProgram
-            clCreateKernel clGetKernelInfo clGetKernelWorkGroupInfo clSetKernelArg clReleaseKernel
-            clEnqueueNDRangeKernel;
-        optional:
-            clGetExtensionFunctionAddressForPlatform clCreateSubDevices clReleaseDevice clGetDeviceAndHostTimer
-            clGetContextInfo clGetCommandQueueInfo clEnqueueBarrierWithWaitList clGetEventProfilingInfo
-            clCreateUserEvent clSetUserEventStatus clCreateBuffer clCreateSubBuffer clGetMemObjectInfo
-            clReleaseMemObject clEnqueueReadBuffer clEnqueueWriteBuffer clEnqueueCopyBuffer clEnqueueReadBufferRect
-            clEnqueueWriteBufferRect clEnqueueCopyBufferRect clEnqueueFillBuffer clEnqueueMapBuffer
-            clEnqueueUnmapMemObject clSVMAlloc clSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill
-            clSetKernelArgSVMPointer clSetKernelExecInfo clCreateProgramWithIL clCreateProgramWithBinary
-            clSetProgramSpecializationConstant clCompileProgram clLinkProgram clRetainProgram
-            clRetainDevice clRetainContext clRetainCommandQueue clRetainEvent clRetainMemObject clRetainKernel
-            clEnqueueNativeKernel
-            clCreateImage clGetImageInfo clEnqueueReadImage clEnqueueWriteImage clEnqueueCopyImage clCreateSampler
-            clGetSamplerInfo clReleaseSampler clCreateCommandQueueWithProperties
-            clGetKernelSubGroupInfo
-    }
+    let missing = missing! {
+        has_clGetPlatformIDs has_clGetPlatformInfo has_clGetDeviceIDs has_clGetDeviceInfo has_clCreateContext
+        has_clReleaseContext has_clCreateCommandQueue has_clReleaseCommandQueue has_clFlush has_clFinish
+        has_clWaitForEvents has_clGetEventInfo has_clReleaseEvent has_clEnqueueMarkerWithWaitList has_clBuildProgram
+        has_clGetProgramInfo has_clGetProgramBuildInfo has_clReleaseProgram has_clCreateKernel has_clGetKernelInfo
+        has_clGetKernelWorkGroupInfo has_clSetKernelArg has_clReleaseKernel has_clEnqueueNDRangeKernel
+    };
+    let missing: Vec<_> = missing.into_iter().flatten().collect();
     if !missing.is_empty() {
         return Err(format!("{NAME} lacks {}; install a loader for OpenCL 1.2 or later", missing.join(", ")));
     }
-    // Static destructors release objects after the adapter's last call, so the library is never closed.
-    mem::forget(library);
-    _ = TABLE.set(Table(table));
     Ok(())
 }
 
@@ -97,9 +62,8 @@ macro_rules! extensions {
             pub fn of(platform: &ClPlatform) -> Self {
                 let address = |name: &str| {
                     let name = CStr::from_bytes_with_nul(name.as_bytes()).expect("a literal that ends in NUL");
-                    let find = table().clGetExtensionFunctionAddressForPlatform;
-                    // SAFETY: the platform is live and the name is a C string.
-                    find.map_or(std::ptr::null_mut(), |find| unsafe { find(platform.raw(), name.as_ptr()) })
+                    let found = table().clGetExtensionFunctionAddressForPlatform(platform.raw(), name.as_ptr());
+                    found.unwrap_or_default()
                 };
                 // SAFETY: each type is the extension's signature for that name, and null becomes `None`.
                 unsafe { Self { $($name: transmute_copy(&address(concat!(stringify!($name), "\0"))),)* } }

@@ -3,19 +3,20 @@
 use std::ptr::null;
 
 use opencl_sys::*;
+use opencl3::kernel::set_kernel_arg_svm_pointer;
+use opencl3::memory;
 use urox_core::abi::*;
 use urox_core::backend::{ALIGNMENT, ForeignMemory, MemoryKind};
 use urox_core::{Error, Pointer, Result};
 
 use super::commands::enqueue;
-use super::library::{absent, table};
 use super::status::check_made;
 use super::{ClBuffer, ClContext, ClDevice, ClKernel, Extensions, Info, Order};
 
 impl ClBuffer {
     /// `host` has `size` bytes if `flags` say to use or copy them.
     pub fn create(context: &ClContext, flags: cl_mem_flags, size: usize, host: Option<Pointer>) -> Result<Self> {
-        create!(clCreateBuffer(context.raw(), flags, size, host.unwrap_or(Pointer::NULL).raw())).map(Self::new)
+        made!(clCreateBuffer, memory::create_buffer(context.raw(), flags, size, host.unwrap_or(Pointer::NULL).raw()))
     }
 
     pub fn holding(context: &ClContext, bytes: &[u8]) -> Result<Self> {
@@ -26,8 +27,8 @@ impl ClBuffer {
 
     pub fn part(&self, flags: cl_mem_flags, origin: usize, size: usize) -> Result<Self> {
         let region = cl_buffer_region { origin, size };
-        create!(clCreateSubBuffer(self.raw(), flags, CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast()))
-            .map(Self::new)
+        let region = (&raw const region).cast();
+        made!(clCreateSubBuffer, memory::create_sub_buffer(self.raw(), flags, CL_BUFFER_CREATE_TYPE_REGION, region))
     }
 }
 
@@ -61,10 +62,8 @@ impl Addressing {
                 let flags = svm_flags(capabilities, kind).ok_or_else(|| {
                     Error::unsupported("the OpenCL driver has neither USM nor a kind of SVM that can stand in for it")
                 })?;
-                let allocate = table().clSVMAlloc.ok_or_else(|| absent("clSVMAlloc"))?;
                 // An alignment above the largest data type's may be refused, so the caller has to see to it.
-                // SAFETY: the context is live.
-                check_made("clSVMAlloc", CL_SUCCESS, unsafe { allocate(context, flags, size, 0) })
+                check_made("clSVMAlloc", CL_SUCCESS, raw_call!(clSVMAlloc(context, flags, size, 0))?)
             }
         };
         // SAFETY: the driver gave it.
@@ -79,12 +78,7 @@ impl Addressing {
     pub fn free(self, context: &ClContext, pointer: Pointer) -> Result<()> {
         match self {
             Self::Usm(usm) => call!(usm => clMemFreeINTEL(context.raw(), pointer.raw())),
-            Self::Svm(_) => {
-                let free = table().clSVMFree.ok_or_else(|| absent("clSVMFree"))?;
-                // SAFETY: core frees only what `allocate` gave, and once.
-                unsafe { free(context.raw(), pointer.raw()) };
-                Ok(())
-            }
+            Self::Svm(_) => wrapped!(clSVMFree, memory::svm_free(context.raw(), pointer.raw())),
         }
     }
 
@@ -136,7 +130,9 @@ impl Addressing {
         match self {
             _ if pointer == Pointer::NULL => kernel.set_value(index, &0usize.to_ne_bytes()),
             Self::Usm(usm) => call!(usm => clSetKernelArgMemPointerINTEL(kernel.raw(), index, pointer.raw())),
-            Self::Svm(_) => call!(clSetKernelArgSVMPointer(kernel.raw(), index, pointer.raw())),
+            Self::Svm(_) => {
+                wrapped!(clSetKernelArgSVMPointer, set_kernel_arg_svm_pointer(kernel.raw(), index, pointer.raw()))
+            }
         }
     }
 

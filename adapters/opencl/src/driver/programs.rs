@@ -5,67 +5,52 @@ use std::ptr::{null, null_mut};
 
 use bytemuck::Pod;
 use opencl_sys::*;
+use opencl3::{kernel, program};
 use urox_core::backend::Range;
 use urox_core::{Pointer, Result};
 
 use super::devices::raw_devices;
 use super::handle::Ask;
-use super::library::{absent, table};
 use super::status::check;
 use super::{ClContext, ClDevice, ClKernel, ClProgram, ClQueue, Extensions, Info};
 
 impl ClProgram {
     /// Drivers before OpenCL 2.1 have only the extension's call.
     pub fn from_il(context: &ClContext, extensions: &Extensions, il: &[u8]) -> Result<Self> {
-        let (context, start) = (context.raw(), il.as_ptr().cast());
         match extensions.clCreateProgramWithILKHR {
-            Some(_) => create!(extensions => clCreateProgramWithILKHR(context, start, il.len())),
-            None => create!(clCreateProgramWithIL(context, start, il.len())),
+            Some(_) => create!(extensions => clCreateProgramWithILKHR(context.raw(), il.as_ptr().cast(), il.len()))
+                .map(Self::new),
+            None => made!(clCreateProgramWithIL, program::create_program_with_il(context.raw(), il)),
         }
-        .map(Self::new)
     }
 
+    /// opencl3 passes its slices' fat pointers as the binaries, which is wrong from the second device on.
     pub fn from_binaries(context: &ClContext, devices: &[&ClDevice], binaries: &[&[u8]]) -> Result<Self> {
         assert_eq!(devices.len(), binaries.len());
         let (devices, count) = (raw_devices(devices), devices.len() as cl_uint);
-        let (mut starts, sizes): (Vec<_>, Vec<_>) = binaries.iter().map(|bytes| (bytes.as_ptr(), bytes.len())).unzip();
-        create!(clCreateProgramWithBinary(
-            context.raw(),
-            count,
-            devices.as_ptr(),
-            sizes.as_ptr(),
-            starts.as_mut_ptr(),
-            null_mut()
-        ))
-        .map(Self::new)
+        let (starts, sizes): (Vec<_>, Vec<_>) = binaries.iter().map(|bytes| (bytes.as_ptr(), bytes.len())).unzip();
+        let (devices, sizes, starts) = (devices.as_ptr(), sizes.as_ptr(), starts.as_ptr());
+        create!(clCreateProgramWithBinary(context.raw(), count, devices, sizes, starts, null_mut())).map(Self::new)
     }
 
     pub fn retain(&self) -> Result<Self> {
-        call!(clRetainProgram(self.raw())).map(|()| Self::new(self.raw()))
+        wrapped!(clRetainProgram, program::retain_program(self.raw())).map(|()| Self::new(self.raw()))
     }
 
     pub fn specialize(&self, id: cl_uint, value: &[u8]) -> Result<()> {
-        call!(clSetProgramSpecializationConstant(self.raw(), id, value.len(), value.as_ptr().cast()))
+        wrapped!(
+            clSetProgramSpecializationConstant,
+            program::set_program_specialization_constant(self.raw(), id, value.len(), value.as_ptr().cast())
+        )
     }
 
     pub fn build(&self, devices: &[&ClDevice], options: &CStr) -> Result<()> {
-        let (devices, count) = (raw_devices(devices), devices.len() as cl_uint);
-        call!(clBuildProgram(self.raw(), count, devices.as_ptr(), options.as_ptr(), None, null_mut()))
+        wrapped!(clBuildProgram, program::build_program(self.raw(), &raw_devices(devices), options, None, null_mut()))
     }
 
     pub fn compile(&self, devices: &[&ClDevice], options: &CStr) -> Result<()> {
-        let (devices, count) = (raw_devices(devices), devices.len() as cl_uint);
-        call!(clCompileProgram(
-            self.raw(),
-            count,
-            devices.as_ptr(),
-            options.as_ptr(),
-            0,
-            null(),
-            null_mut(),
-            None,
-            null_mut()
-        ))
+        let devices = raw_devices(devices);
+        wrapped!(clCompileProgram, program::compile_program(self.raw(), &devices, options, &[], &[], None, null_mut()))
     }
 
     /// A link that fails may still give a program, which holds the log.
@@ -75,25 +60,23 @@ impl ClProgram {
         objects: &[&Self],
         options: &CStr,
     ) -> (Option<Self>, Result<()>) {
-        let Some(link) = table().clLinkProgram else { return (None, Err(absent("clLinkProgram"))) };
         let (devices, objects): (_, Vec<_>) = (raw_devices(devices), objects.iter().map(|it| it.raw()).collect());
         let (device_count, object_count, mut status) = (devices.len() as cl_uint, objects.len() as cl_uint, 0);
-        // SAFETY: the handles are live, and each count is its list's length.
-        let raw = unsafe {
-            let (context, options, status) = (context.raw(), options.as_ptr(), &raw mut status);
-            link(
-                context,
-                device_count,
-                devices.as_ptr(),
-                options,
-                object_count,
-                objects.as_ptr(),
-                None,
-                null_mut(),
-                status,
-            )
-        };
-        ((!raw.is_null()).then(|| Self::new(raw)), check("clLinkProgram", status))
+        let linked = raw_call!(clLinkProgram(
+            context.raw(),
+            device_count,
+            devices.as_ptr(),
+            options.as_ptr(),
+            object_count,
+            objects.as_ptr(),
+            None,
+            null_mut(),
+            &raw mut status
+        ));
+        match linked {
+            Ok(raw) => ((!raw.is_null()).then(|| Self::new(raw)), check("clLinkProgram", status)),
+            Err(error) => (None, Err(error)),
+        }
     }
 
     pub fn build_info(&self, device: &ClDevice, name: cl_program_build_info) -> Info<impl Ask> {
@@ -126,7 +109,7 @@ impl ClProgram {
     }
 
     pub fn kernel(&self, name: &CStr) -> Result<ClKernel> {
-        create!(clCreateKernel(self.raw(), name.as_ptr())).map(ClKernel::new)
+        made!(clCreateKernel, kernel::create_kernel(self.raw(), name))
     }
 }
 
@@ -134,15 +117,16 @@ impl ClProgram {
 impl ClKernel {
     #[inline]
     pub fn set_value(&self, index: cl_uint, bytes: &[u8]) -> Result<()> {
-        call!(clSetKernelArg(self.raw(), index, bytes.len(), bytes.as_ptr().cast()))
+        wrapped!(clSetKernelArg, kernel::set_kernel_arg(self.raw(), index, bytes.len(), bytes.as_ptr().cast()))
     }
 
     pub fn set_local(&self, index: cl_uint, size: usize) -> Result<()> {
-        call!(clSetKernelArg(self.raw(), index, size, null()))
+        wrapped!(clSetKernelArg, kernel::set_kernel_arg(self.raw(), index, size, null()))
     }
 
     pub fn set_exec_info<T: Pod>(&self, name: cl_kernel_exec_info, value: &[T]) -> Result<()> {
-        call!(clSetKernelExecInfo(self.raw(), name, size_of_val(value), value.as_ptr().cast()))
+        let (size, value) = (size_of_val(value), value.as_ptr().cast());
+        wrapped!(clSetKernelExecInfo, kernel::set_kernel_exec_info(self.raw(), name, size, value))
     }
 
     pub fn group_info(&self, device: &ClDevice, name: cl_kernel_work_group_info) -> Info<impl Ask> {

@@ -3,8 +3,11 @@
 use std::ffi::c_void;
 
 use opencl_sys::*;
+use opencl3::error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE;
 use urox_core::abi::*;
 use urox_core::{Error, Result};
+
+use super::library::absent;
 
 macro_rules! statuses {
     ($($status:ident => $code:ident,)*) => {
@@ -89,6 +92,12 @@ statuses! {
 pub fn failure(what: &str, status: cl_int) -> Error {
     let (name, code) = known(status).unwrap_or(("an error that OpenCL does not define", UR_RESULT_ERROR_UNKNOWN));
     Error::new(code, format!("{what} failed with {name} ({status})")).with_native(status)
+}
+
+/// opencl3 has a status of its own for a function that the library lacks.
+#[cold]
+pub(super) fn wrapper_failure(function: &str, status: cl_int) -> Error {
+    if status == DLOPEN_FUNCTION_NOT_AVAILABLE { absent(function) } else { failure(function, status) }
 }
 
 #[inline]

@@ -22,8 +22,8 @@ impl ClBuffer {
         description: &cl_image_desc,
         host: Option<Pointer>,
     ) -> Result<Self> {
-        create!(clCreateImage(context.raw(), flags, format, description, host.map_or(null_mut(), Pointer::raw)))
-            .map(Self::new)
+        let host = host.map_or(null_mut(), Pointer::raw);
+        made!(clCreateImage, opencl3::memory::create_image(context.raw(), flags, format, description, host))
     }
 
     pub fn texture_info(&self, name: cl_image_info) -> Info<impl Ask> {
@@ -38,7 +38,7 @@ impl ClSampler {
         addressing: cl_addressing_mode,
         filter: cl_filter_mode,
     ) -> Result<Self> {
-        create!(clCreateSampler(context.raw(), normalized.into(), addressing, filter)).map(Self::new)
+        made!(clCreateSampler, cl3::sampler::create_sampler(context.raw(), normalized.into(), addressing, filter))
     }
 }
 
