@@ -1,12 +1,14 @@
 //! `bench`: times Urox and a peer adapter in turns, in one run, so that their ratio means something.
 
+mod chart;
 mod table;
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::device::Device;
 use crate::filter::Filter;
@@ -41,6 +43,15 @@ pub struct Options {
     /// End a program that runs for longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     timeout: u64,
+    /// Also write the results to this file
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Draw the main speed-ups in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// Time nothing, and draw the results that --save wrote to this file
+    #[arg(long, value_name = "FILE", requires = "chart", conflicts_with_all = ["rows", "save"])]
+    from: Option<PathBuf>,
     #[command(flatten)]
     site: site::Options,
 }
@@ -73,6 +84,25 @@ const BENCHMARKS: [Benchmark; 11] = [
 
 /// Returns whether every row gave a right result.
 pub fn run(options: &Options) -> Result<bool> {
+    let (results, is_sound) = match &options.from {
+        Some(file) => (fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?, true),
+        None => {
+            let table = time_rows(options)?;
+            print!("{table}");
+            (table.to_string(), table.is_sound())
+        }
+    };
+    let write = |file: &Path, text| fs::write(file, text).with_context(|| format!("cannot write {}", file.display()));
+    if let Some(file) = &options.save {
+        write(file, results.clone())?;
+    }
+    if let Some(file) = &options.chart {
+        write(file, chart::draw(&results)?)?;
+    }
+    Ok(is_sound)
+}
+
+fn time_rows(options: &Options) -> Result<Table> {
     let (site, filter) = (Site::new(&options.site), Filter::new(&options.rows));
     let device = options.device.unwrap_or_else(Device::best);
     ensure!(device.why_absent(&site).is_none(), "{}", device.why_absent(&site).unwrap_or_default());
@@ -109,8 +139,7 @@ pub fn run(options: &Options) -> Result<bool> {
         }
     }
     ensure!(!table.is_empty(), "no row's name starts with {}; --help lists them", options.rows.join(" or "));
-    print!("{table}");
-    Ok(table.is_sound())
+    Ok(table)
 }
 
 /// Each adapter over a driver that is told to do nothing.

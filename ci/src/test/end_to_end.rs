@@ -24,7 +24,7 @@ fn environments(package: &str, target: &str) -> &'static [Environment] {
         ("urox", "e2e_releases") => &[Sycl, Python, Releases],
         ("urox-nvvm", "e2e_releases") => &[Sycl, Nvvm],
         ("urox-abi", _) => &[Sycl, Releases],
-        ("urox-adapter-opencl", _) => &[Sycl, Pocl],
+        ("urox-adapter-opencl", _) => &[Sycl, Pocl, Python],
         ("hip-sys", _) => &[Hip],
         ("urox-adapter-hip", _) => &[Sycl, Hip],
         ("urox-adapter-level-zero" | "level-zero-sys" | "urox-loader", _) => &[Sycl, LevelZero],
