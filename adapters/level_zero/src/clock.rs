@@ -3,7 +3,6 @@
 //! The hardware's counters are narrow: a kernel's timestamps often have 32 bits, which wrap in under four minutes. The
 //! host's clock tells roughly where the timer must be, and the counter supplies the exact low bits.
 
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use level_zero_sys::ze_device_properties_t;
@@ -77,11 +76,14 @@ impl Clock {
         Ok(reading.estimated)
     }
 
-    /// The times of a command that was handed over at the estimate `submitted`, from its event's raw timestamps.
-    pub fn times(&self, submitted: u64, (start, end): (u64, u64)) -> Range<u64> {
-        let started = self.kernel.extend(start, submitted, self.kernel.0 / 16);
-        let ended = self.kernel.extend(end, started, 0);
-        self.nanoseconds(started.max(submitted))..self.nanoseconds(ended.max(submitted))
+    /// How long a command's timestamps take to wrap.
+    pub fn period(&self) -> Duration {
+        Duration::try_from_secs_f64(self.kernel.0 as f64 / self.ticks_per_second as f64).unwrap_or(Duration::MAX)
+    }
+
+    /// The full count of a command's timestamp, which was taken within a period of the estimate `earliest`.
+    pub fn widen(&self, timestamp: u64, earliest: u64) -> u64 {
+        self.kernel.extend(timestamp, earliest, self.kernel.0 / 16)
     }
 
     pub fn nanoseconds(&self, ticks: u64) -> u64 {

@@ -15,7 +15,7 @@ use urox_core::{Error, Result};
 
 use crate::LevelZero;
 use crate::context::Context;
-use crate::device::Device;
+use crate::timing::Timing;
 use crate::ze;
 
 const EVENTS_PER_POOL: u32 = 256;
@@ -100,6 +100,11 @@ impl Signal {
         self.event.wait().map(|()| self.mark_done())
     }
 
+    /// Whether the event is the caller's own, who may destroy it without our knowledge.
+    pub fn is_native(&self) -> bool {
+        self.stock.is_none()
+    }
+
     #[inline]
     pub fn is_from(&self, stock: &Arc<Stock>) -> bool {
         self.stock.as_ref().is_some_and(|own| Arc::ptr_eq(own, stock))
@@ -125,14 +130,14 @@ impl Drop for Signal {
 
 pub struct Event {
     pub signal: Arc<Signal>,
-    /// On a profiling queue: its device, and that device's timer when the command was handed over.
-    pub submitted: Option<(Device, u64)>,
+    /// Present on a profiling queue.
+    pub timing: Option<Arc<Timing>>,
 }
 
 impl Event {
-    fn submitted(&self) -> Result<&(Device, u64)> {
+    fn timing(&self) -> Result<&Timing> {
         let message = "the event has no times; make its queue with profiling enabled";
-        self.submitted.as_ref().ok_or_else(|| Error::new(UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE, message))
+        self.timing.as_deref().ok_or_else(|| Error::new(UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE, message))
     }
 }
 
@@ -140,7 +145,7 @@ impl backend::Event<LevelZero> for Event {
     fn adopt(context: &Context, native: usize, owned: bool) -> Result<Self> {
         let (event, context) = (ze::Event::adopt(native, owned), context.driver_context.native());
         let signal = Signal { event, stock: None, context, stream: 0, done: false.into() };
-        Ok(Self { signal: Arc::new(signal), submitted: None })
+        Ok(Self { signal: Arc::new(signal), timing: None })
     }
 
     fn native(&self) -> Result<usize> {
@@ -156,11 +161,10 @@ impl backend::Event<LevelZero> for Event {
     }
 
     fn times(&self) -> Result<Range<u64>> {
-        let (device, submitted) = self.submitted()?;
-        Ok(device.clock.times(*submitted, self.signal.event.ticks()?))
+        self.timing()?.times()
     }
 
     fn submit_time(&self) -> Result<u64> {
-        self.submitted().map(|(device, submitted)| device.clock.nanoseconds(*submitted))
+        self.timing().map(Timing::submit_time)
     }
 }

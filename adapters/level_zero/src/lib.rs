@@ -14,6 +14,7 @@ mod queue;
 mod relay;
 mod stream;
 mod texture;
+mod timing;
 mod ze;
 
 use urox_core::abi::*;

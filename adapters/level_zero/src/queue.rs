@@ -1,5 +1,6 @@
 //! Queues. Each is one immediate command list, so a command has started by the time its call returns.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use level_zero_sys::*;
@@ -11,8 +12,9 @@ use urox_core::{Error, Result, Waits};
 use crate::LevelZero;
 use crate::context::{Context, StreamKind};
 use crate::device::Device;
-use crate::event::Event;
+use crate::event::{Event, Signal};
 use crate::stream::{Engine, Order, Stream, Want};
+use crate::timing::{Start, Timing};
 use crate::ze::{self, List, Sync};
 
 /// How long `finish` waits on the list itself, which keeps other threads from using the queue.
@@ -31,12 +33,20 @@ const ADVICE: [(ur_usm_advice_flags_t, ze_memory_advice_t); 10] = [
     (UR_USM_ADVICE_FLAG_BIAS_UNCACHED, ZE_MEMORY_ADVICE_BIAS_UNCACHED),
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Work,
+    Barrier,
+}
+
 pub struct Queue {
     pub device: Device,
     pub context: Context,
     /// The context's devices whose memory this one cannot reach.
     pub unreachable: Vec<Device>,
     timed: bool,
+    /// The last timed command that all later ones follow. It is locked only under `stream`.
+    holds_later: Mutex<Option<Arc<Signal>>>,
     /// Empty once a queue from a native handle has been released.
     stream: Mutex<Option<Stream>>,
     /// What the stream is good for afterwards, unless it came from the caller.
@@ -51,6 +61,7 @@ impl Queue {
             context: context.clone(),
             unreachable,
             timed,
+            holds_later: Mutex::default(),
             stream: Mutex::new(Some(stream)),
             kind,
         }
@@ -70,16 +81,46 @@ impl Queue {
         want: Want,
         append: impl FnOnce(&mut List, Sync) -> Result<()>,
     ) -> Result<Option<Event>> {
+        self.submit_as(Role::Work, waits, want, append)
+    }
+
+    /// Follows the wait list or, without one, all earlier commands.
+    fn barrier(&self, waits: Waits<LevelZero>, want: Want) -> Result<Option<Event>> {
+        let append = if waits.iter().next().is_none() { List::barrier } else { List::signal_after_waits };
+        self.submit_as(Role::Barrier, waits, want, append)
+    }
+
+    #[inline]
+    fn submit_as(
+        &self,
+        role: Role,
+        waits: Waits<LevelZero>,
+        want: Want,
+        append: impl FnOnce(&mut List, Sync) -> Result<()>,
+    ) -> Result<Option<Event>> {
         let (context, waits) = (self.context.driver_context.native(), waits.iter().map(|event| &event.signal));
         // A list can wait only for events of its own context.
         for signal in waits.clone().filter(|signal| signal.context != context) {
             signal.wait()?;
         }
-        let mut stream = self.stream()?;
-        let timed = matches!((want, self.timed), (Want::From(_), _) | (Want::Signal, true));
-        let submitted = if timed { Some((self.device.clone(), self.device.clock.estimate()?)) } else { None };
-        let signal = stream.submit(waits.filter(|signal| signal.context == context), want, append)?;
-        Ok(signal.map(|signal| Event { signal, submitted }))
+        let (mut stream, waits) = (self.stream()?, waits.filter(|signal| signal.context == context));
+        if !self.timed && !matches!(want, Want::From(_)) {
+            return Ok(stream.submit(waits, want, append)?.map(|signal| Event { signal, timing: None }));
+        }
+
+        // A command that nobody asks about gets a signal too, which tells when the next one can start.
+        let (submitted, is_wanted) = (self.device.clock.estimate()?, !matches!(want, Want::Nothing));
+        let signal = stream.submit(waits.clone(), if is_wanted { want } else { Want::Signal }, append)?;
+        let signal = signal.expect("a signal was asked for");
+        let mut holds_later = self.holds_later.lock();
+        let start = match role {
+            Role::Work => Start::After(waits.chain(&*holds_later).filter(|it| !it.is_native()).cloned().collect()),
+            Role::Barrier => Start::AtItsEnd,
+        };
+        if role == Role::Barrier || stream.is_in_order() {
+            *holds_later = Some(signal.clone());
+        }
+        Ok(is_wanted.then(|| Event { timing: Some(Timing::new(&self.device, &signal, start, submitted)), signal }))
     }
 
     /// The shortest pattern that gives the same bytes, if the driver can fill with it.
@@ -132,6 +173,7 @@ impl backend::Queue<LevelZero> for Queue {
             device: device.handle,
             group: device.compute_group,
             in_order: order == Order::ByDriver,
+            offloads_copies: order == Order::ByDriver && device.driver.api_version >= ZE_API_VERSION_1_14.0,
             priority,
         };
         let (kind, driver_context) = (StreamKind { list, in_order, timed }, &context.driver_context);
@@ -204,23 +246,25 @@ impl backend::Queue<LevelZero> for Queue {
                 self.stream()?.count_fill()?;
                 self.submit(waits, want, |list, sync| list.fill(to.pointer, pattern, size, sync))
             }
-            // Hints take no events, so a barrier after each carries them.
+            // Hints take no events, so a second command carries them.
             Command::Prefetch { memory, size } => self.submit(waits, want, |list, sync| {
                 hinted(list.prefetch(memory.pointer, size))?;
-                list.barrier(sync)
+                list.signal_after_waits(sync)
             }),
             Command::Advise { memory, size, advice } => self.submit(waits, want, |list, sync| {
                 for (_, advice) in ADVICE.iter().filter(|(flag, _)| advice.has(*flag)) {
                     hinted(list.advise(self.device.handle, memory.pointer, size, *advice))?;
                 }
-                list.barrier(sync)
+                list.signal_after_waits(sync)
             }),
-            Command::Marker | Command::Barrier => self.submit(waits, want, List::barrier),
+            Command::Marker | Command::Barrier => self.barrier(waits, want),
         }
     }
 
     fn record_time(&self, waits: Waits<LevelZero>) -> Result<Event> {
-        Ok(self.submit(waits, Want::From(self.context.events(true)), List::barrier)?.expect("a signal was asked for"))
+        Ok(self
+            .submit_as(Role::Barrier, waits, Want::From(self.context.events(true)), List::barrier)?
+            .expect("a signal was asked for"))
     }
 
     fn flush(&self) -> Result<()> {
@@ -234,7 +278,7 @@ impl backend::Queue<LevelZero> for Queue {
         }
         let tail = stream.tail_or_wait()?;
         drop(stream);
-        tail.map_or(Ok(()), |signal| signal.wait())?;
+        tail.iter().try_for_each(|signal| signal.wait())?;
         self.stream()?.settle(Duration::ZERO).map(drop)
     }
 
@@ -244,7 +288,7 @@ impl backend::Queue<LevelZero> for Queue {
 
     fn fence(&self, events: &mut Vec<Event>) -> Result<()> {
         if let Some(stream) = &mut *self.stream.lock() {
-            events.extend(stream.fence()?.map(|signal| Event { signal, submitted: None }));
+            events.extend(stream.fence()?.cloned().map(|signal| Event { signal, timing: None }));
         }
         Ok(())
     }

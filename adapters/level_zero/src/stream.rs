@@ -16,6 +16,9 @@ const MAX_USED: usize = 64;
 /// Intel's driver keeps each fill's pattern until the list is synchronised, and older ones until it is destroyed.
 const MAX_FILLS: usize = 256;
 
+/// With about this many independent commands pending, a fence is a barrier and not a list of their events.
+const MAX_UNORDERED: usize = 256;
+
 const FOR_EVER: Duration = Duration::from_nanos(u64::MAX);
 
 pub enum Engine {
@@ -57,8 +60,10 @@ pub struct Stream {
     order: Order,
     stock: Arc<Stock>,
     held: VecDeque<Held>,
-
-    /// Whether the last event in `held` completes only after all work so far. With none, that means idle.
+    /// Out of order, the signals of the unfinished commands that no other waits for. Waiting for these, and not for a
+    /// barrier, leaves later commands free to overtake a long one.
+    unordered: Vec<Arc<Signal>>,
+    /// Whether [`Self::last_signals`] complete only after all work so far. With none, that means idle.
     covered: bool,
     /// Whether the caller has the native handle, and so may add commands unseen.
     shared: bool,
@@ -77,7 +82,7 @@ impl Stream {
             order,
             stock: stock.clone(),
             held: VecDeque::new(),
-
+            unordered: Vec::new(),
             covered: true,
             shared: false,
             used: VecDeque::new(),
@@ -93,6 +98,10 @@ impl Stream {
             Engine::Immediate(list) => (list.native(), true),
             Engine::Queue(queue) => (queue.native(), false),
         }
+    }
+
+    pub fn is_in_order(&self) -> bool {
+        self.order != Order::Any
     }
 
     /// Readies an idle stream for a new queue.
@@ -119,6 +128,7 @@ impl Stream {
         // Only a command's own event can tell when its wait list, or its recorded list, is free again.
         let want_signal = !matches!(want, Want::Nothing);
         let needs_signal = want_signal || !self.wait_list.is_empty() || matches!(self.engine, Engine::Queue(_));
+        let needs_signal = needs_signal || !self.is_in_order();
         let signal = match want {
             Want::From(stock) => {
                 // Asking for one of our own is what clears finished commands out of `held`.
@@ -136,19 +146,35 @@ impl Stream {
             }
             append(list, sync)
         };
-        self.covered = false;
+        let was_covered = std::mem::take(&mut self.covered);
         let recorded = match &mut self.engine {
             Engine::Immediate(list) => ordered(list).map(|()| None)?,
             Engine::Queue(queue) => Some(queue.execute(ordered)?),
         };
         let Some(signal) = signal else { return Ok(None) };
-        self.covered = self.order != Order::Any;
+        self.covered = self.is_in_order() || (was_covered && self.add_unordered(&signal));
         let given = want_signal.then(|| signal.clone());
         self.held.push_back(Held::Signals(signal));
         if let Some(list) = recorded {
             self.keep_for_last_command(Box::new(list));
         }
         Ok(given)
+    }
+
+    /// Notes the command whose wait list is `wait_list`. Returns false if there are too many to keep track of.
+    fn add_unordered(&mut self, signal: &Arc<Signal>) -> bool {
+        if !self.wait_list.is_empty() {
+            self.unordered.retain(|earlier| !self.wait_list.contains(&earlier.event.raw()));
+        }
+        self.unordered.push(signal.clone());
+        if self.unordered.len() == MAX_UNORDERED {
+            self.unordered.retain(|earlier| !earlier.is_done().unwrap_or(false));
+            if self.unordered.len() > MAX_UNORDERED / 2 {
+                self.unordered.clear();
+                return false;
+            }
+        }
+        true
     }
 
     /// The last command must have an event, or be known to be done.
@@ -197,6 +223,7 @@ impl Stream {
                 }
             }
         }
+        self.unordered.retain(|signal| !signal.is_known_done());
     }
 
     /// Whether everything finished within `patience`, or `None` if the driver cannot tell.
@@ -218,23 +245,23 @@ impl Stream {
         finished.map(Some)
     }
 
-    /// A signal that completes after all the work so far, or none if that is known to be done.
-    pub fn tail(&mut self) -> Result<Option<Arc<Signal>>> {
-        if self.shared || !self.covered {
-            return self.mark().map(Some);
+    /// Signals that complete after all the work so far, for a thread to wait for. Where the driver has no memory for a
+    /// marker, this waits on the list itself.
+    pub fn tail_or_wait(&mut self) -> Result<Vec<Arc<Signal>>> {
+        if (self.shared || !self.covered)
+            && let Err(error) = self.mark()
+        {
+            return if self.settle(FOR_EVER)? == Some(true) { Ok(Vec::new()) } else { Err(error) };
         }
-        Ok(self.last_signal().filter(|signal| !signal.is_known_done()).cloned())
+        Ok(self.last_signals().cloned().collect())
     }
 
-    /// As [`Self::tail`], but waits on the list itself where the driver has no memory for a marker.
-    pub fn tail_or_wait(&mut self) -> Result<Option<Arc<Signal>>> {
-        self.tail().or_else(|error| if self.settle(FOR_EVER)? == Some(true) { Ok(None) } else { Err(error) })
-    }
-
-    /// As [`Self::tail`], but adds no command to a list that turns out to be idle.
-    pub fn fence(&mut self) -> Result<Option<Arc<Signal>>> {
-        let needs_marker = self.shared || !self.covered;
-        if needs_marker && self.settle(Duration::ZERO)? == Some(true) { Ok(None) } else { self.tail() }
+    /// Signals that complete after all the work so far. No command is added to a list that turns out to be idle.
+    pub fn fence(&mut self) -> Result<impl Iterator<Item = &Arc<Signal>>> {
+        if (self.shared || !self.covered) && self.settle(Duration::ZERO)? != Some(true) {
+            self.mark()?;
+        }
+        Ok(self.last_signals())
     }
 
     pub fn is_idle(&mut self) -> Result<bool> {
@@ -247,17 +274,26 @@ impl Stream {
         if !self.covered {
             self.mark()?;
         }
-        self.last_signal().map_or(Ok(true), |signal| signal.is_done())
+        self.last_signals().try_fold(true, |are_done, signal| Ok(are_done && signal.is_done()?))
     }
 
     fn last_signal(&self) -> Option<&Arc<Signal>> {
         self.held.iter().rev().find_map(Held::signal)
     }
 
-    fn mark(&mut self) -> Result<Arc<Signal>> {
+    /// Those of the commands that no other follows, unless they are known to be done.
+    fn last_signals(&self) -> impl Iterator<Item = &Arc<Signal>> {
+        let in_order = self.last_signal().filter(|_| self.is_in_order());
+        self.unordered.iter().chain(in_order).filter(|signal| !signal.is_known_done())
+    }
+
+    /// Makes one barrier stand for all the work so far.
+    fn mark(&mut self) -> Result<()> {
         let signal = self.submit(std::iter::empty(), Want::Signal, List::barrier)?;
+        self.unordered.clear();
+        self.unordered.extend(signal.filter(|_| self.order == Order::Any));
         self.covered = true;
-        Ok(signal.expect("a signal was asked for"))
+        Ok(())
     }
 }
 
@@ -272,7 +308,7 @@ impl Drop for Stream {
     fn drop(&mut self) {
         let finish = |stream: &mut Self| -> Result<()> {
             if !stream.is_idle().unwrap_or(false) {
-                stream.tail_or_wait()?.map_or(Ok(()), |signal| signal.wait())?;
+                stream.tail_or_wait()?.iter().try_for_each(|signal| signal.wait())?;
                 stream.settle(Duration::from_secs(1))?;
             }
             Ok(())

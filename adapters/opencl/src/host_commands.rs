@@ -3,14 +3,16 @@
 
 use std::num::NonZero;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use urox_core::backend::Command;
 use urox_core::host::{self, copy};
 use urox_core::{Pointer, Result};
 
-use crate::OpenCl;
 use crate::driver::Order;
+use crate::{OpenCl, threads};
 
 /// Up to this size a command takes less time than handing it to a worker and hearing back.
 const SMALL: usize = 64 << 10;
@@ -18,6 +20,8 @@ const SMALL: usize = 64 << 10;
 const PIECE: usize = 16 << 10;
 /// The least work that is worth starting a thread for.
 const BYTES_PER_THREAD: usize = 8 << 20;
+/// How much of a fill a thread takes at a time.
+const SHARE: usize = 4 << 20;
 /// More than this do not add memory bandwidth.
 const MAX_THREADS: usize = 8;
 
@@ -52,14 +56,14 @@ pub fn enqueue_fill(order: &mut Order, to: Pointer, pattern: &[u8], size: usize,
     let threads = (size / BYTES_PER_THREAD).min(units).min(MAX_THREADS).min(*CORES).max(1);
     let pattern = pattern.to_vec();
     order.host_function(move || {
-        let (share, pattern) = (size.div_ceil(threads).next_multiple_of(pattern.len()), &pattern);
-        thread::scope(|scope| {
-            for start in (0..size).step_by(share).rev() {
-                // SAFETY: as in `run`, and each thread has a part of its own.
-                let part = move || unsafe { fill(to.offset(start), pattern, share.min(size - start)) };
-                if start == 0 || thread::Builder::new().spawn_scoped(scope, part).is_err() {
-                    part();
-                }
+        // Shares are taken in turn, so a thread that gets no core leaves its part to the others.
+        let (share, taken) = (SHARE.next_multiple_of(pattern.len()), AtomicUsize::new(0));
+        threads::share(threads - 1, &|| {
+            while let start = taken.fetch_add(share, Relaxed)
+                && start < size
+            {
+                // SAFETY: as in `run`, and each share is taken once.
+                unsafe { fill(to.offset(start), &pattern, share.min(size - start)) };
             }
         });
     })

@@ -19,6 +19,7 @@ mod queue;
 mod siblings;
 mod spare_queues;
 mod texture;
+mod threads;
 mod turns;
 
 use urox_core::Result;

@@ -33,9 +33,6 @@ pub struct Queue {
     profiles: bool,
     /// Only kernels can add to such a queue.
     is_on_device: bool,
-    /// libsycl may release its queue long after the owner has destroyed the native one. So a borrowed queue is used
-    /// only when the caller asks for that, never for a fence, and its commands are always tracked.
-    is_borrowed: bool,
     timer: OnceLock<Box<Self>>,
     /// Stands for every command that the host has carried out itself.
     completed: OnceLock<Event>,
@@ -50,7 +47,9 @@ struct Work {
     /// Whether the caller has the native queue, and can add commands unseen.
     shared: bool,
     enqueued: u64,
-    /// Present if the native queue is to be kept for another use.
+    /// Whether the native queue must not be released just after its last command. See [`spare_queues`].
+    settles: bool,
+    /// Present if it may then be put to another use.
     spare: Option<Key>,
 }
 
@@ -86,7 +85,6 @@ impl Queue {
             in_order,
             profiles,
             is_on_device: properties & CL_QUEUE_ON_DEVICE != 0,
-            is_borrowed: false,
             timer: OnceLock::new(),
             completed: OnceLock::new(),
         }
@@ -100,12 +98,7 @@ impl Queue {
         want_event: bool,
         command: impl FnOnce(&mut Order) -> Result<()>,
     ) -> Result<Option<Event>> {
-        let mut work = self.work.lock();
-        let event = self.issue(&mut work, waits, want_event || self.is_borrowed, command)?;
-        if self.is_borrowed && work.untracked {
-            self.cover(&mut work)?;
-        }
-        Ok(event.filter(|_| want_event))
+        self.issue(&mut self.work.lock(), waits, want_event, command)
     }
 
     /// Submits a copy, given whichever of its target and its source are ordinary host memory.
@@ -201,7 +194,7 @@ impl backend::Queue<OpenCl> for Queue {
             .and_then(spare_queues::take)
             .map_or_else(|| context.handle.create_queue(&device.handle, properties), Ok)?;
         let mut queue = Self::wrap(handle, context, device.clone(), properties);
-        queue.work.get_mut().spare = spare;
+        *queue.work.get_mut() = Work { settles: spare.is_some(), spare, ..Work::default() };
         Ok(queue)
     }
 
@@ -219,8 +212,11 @@ impl backend::Queue<OpenCl> for Queue {
             return Err(Error::new(UR_RESULT_ERROR_INVALID_CONTEXT, "the native queue belongs to another context"));
         }
         let facts = platform::borrowed_device(device)?;
-        let mut queue = Self::wrap(ClQueue::adopt(native, owned)?, context, facts, properties);
-        (queue.work.get_mut().shared, queue.is_borrowed) = (!queue.is_on_device, !owned);
+        // A free must follow the owner's commands too, and libsycl may keep its queue after the owner's last release.
+        let handle = if owned { ClQueue::adopt(native, true)? } else { borrowed.retain()? };
+        let mut queue = Self::wrap(handle, context, facts, properties);
+        let settles = queue.device.is_intel_cpu && !queue.in_order && !queue.is_on_device;
+        *queue.work.get_mut() = Work { shared: !queue.is_on_device, settles, ..Work::default() };
         let flags = UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE.when(!queue.in_order)
             | UR_QUEUE_FLAG_ON_DEVICE.when(queue.is_on_device)
             | UR_QUEUE_FLAG_PROFILING_ENABLE.when(queue.profiles);
@@ -265,6 +261,10 @@ impl backend::Queue<OpenCl> for Queue {
                 if start.kind == Some(MemoryKind::Shared) && !self.device.is_host =>
             {
                 memory.prefetch(order, start.pointer, size)
+            }
+            // Out of order, a marker may follow all earlier commands, or may overtake a barrier.
+            Command::Prefetch { .. } | Command::Advise { .. } if self.device.is_host && !self.in_order => {
+                order.host_function(|| {})
             }
             Command::Prefetch { .. } | Command::Advise { .. } | Command::Marker => order.marker(),
             Command::Barrier => order.barrier(),
@@ -323,7 +323,7 @@ impl backend::Queue<OpenCl> for Queue {
     /// An event may hold a reference to its native queue, which the caller expects back as it was.
     fn close(&self) -> Result<()> {
         let mut work = self.work.lock();
-        if std::mem::take(&mut work.shared) && !self.is_borrowed {
+        if std::mem::take(&mut work.shared) {
             match work.drain() && !work.untracked {
                 true => _ = self.probe(&mut work)?,
                 false => self.cover(&mut work)?,
@@ -334,7 +334,7 @@ impl backend::Queue<OpenCl> for Queue {
 
     fn fence(&self, events: &mut Vec<Event>) -> Result<()> {
         let mut work = self.work.lock();
-        if work.untracked || (work.shared && !self.is_borrowed) {
+        if work.untracked || work.shared {
             self.cover(&mut work)?;
         }
         events.extend(work.pending.iter().filter(|event| !event.is_known_complete()).cloned());
@@ -345,10 +345,8 @@ impl backend::Queue<OpenCl> for Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         let mut work = std::mem::take(self.work.get_mut());
-        if let Some(key) = work.spare
-            && (!work.untracked || self.cover(&mut work).is_ok())
-        {
-            spare_queues::keep(self.handle.hand_over(), key, work.pending.into_vec());
+        if work.settles && (!work.untracked || self.cover(&mut work).is_ok()) {
+            spare_queues::keep(self.handle.hand_over(), work.spare, work.pending.into_vec());
         }
     }
 }

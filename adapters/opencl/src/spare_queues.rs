@@ -23,7 +23,8 @@ pub struct Key {
 
 struct Spare {
     queue: ClQueue,
-    key: Key,
+    /// Absent for a queue that the caller may still have.
+    key: Option<Key>,
     pending: Vec<Event>,
     idle_since: Option<Instant>,
 }
@@ -31,7 +32,7 @@ struct Spare {
 static SPARES: Mutex<Vec<Spare>> = Mutex::new(Vec::new());
 
 /// `pending` covers all of the queue's work.
-pub fn keep(queue: ClQueue, key: Key, pending: Vec<Event>) {
+pub fn keep(queue: ClQueue, key: Option<Key>, pending: Vec<Event>) {
     SPARES.lock().push(Spare { queue, key, pending, idle_since: None });
 }
 
@@ -41,7 +42,7 @@ pub fn take(key: Key) -> Option<ClQueue> {
     for spare in spares.iter_mut().filter(|spare| spare.idle_since.is_none()) {
         spare.idle_since = spare.pending.iter().all(Event::is_over).then_some(now);
     }
-    let found = spares.iter().rposition(|spare| spare.key == key && spare.idle_since.is_some());
+    let found = spares.iter().rposition(|spare| spare.key == Some(key) && spare.idle_since.is_some());
     let queue = found.map(|index| spares.remove(index).queue);
     spares.retain(|spare| spare.idle_since.is_none_or(|since| now - since < SETTLING_TIME));
     queue

@@ -13,6 +13,8 @@ pub struct ListKind {
     pub device: Device,
     pub group: u32,
     pub in_order: bool,
+    /// The driver may give its copies to a copy engine, where they need no free execution unit.
+    pub offloads_copies: bool,
     pub priority: ze_command_queue_priority_t,
 }
 
@@ -42,11 +44,13 @@ pub struct List {
 impl List {
     /// A list whose commands start as they are appended.
     pub fn immediate(context: &Arc<Context>, kind: ListKind) -> Result<Self> {
+        let flag = |is_set, flag| if is_set { flag } else { 0 };
         let desc = record!(
             ze_command_queue_desc_t,
             ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
             ordinal: kind.group,
-            flags: if kind.in_order { ZE_COMMAND_QUEUE_FLAG_IN_ORDER } else { 0 },
+            flags: flag(kind.in_order, ZE_COMMAND_QUEUE_FLAG_IN_ORDER)
+                | flag(kind.offloads_copies, ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT),
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
             priority: kind.priority,
         );
@@ -71,6 +75,15 @@ impl List {
     #[inline]
     pub fn barrier(&mut self, sync: Sync) -> Result<()> {
         append!(zeCommandListAppendBarrier(*self.handle), sync)
+    }
+
+    /// Unlike a barrier, this does not follow all earlier commands where nothing is left of its wait list.
+    pub fn signal_after_waits(&mut self, sync: Sync) -> Result<()> {
+        match sync {
+            Sync { signal: Some(event), waits: [] } => call!(zeCommandListAppendSignalEvent(*self.handle, *event)),
+            Sync { signal: None, waits: [] } => Ok(()),
+            _ => self.barrier(sync),
+        }
     }
 
     pub fn copy(&mut self, to: Pointer, from: Pointer, size: usize, sync: Sync) -> Result<()> {

@@ -62,6 +62,22 @@ fn timestamps_survive_counters_that_wrap() {
 }
 
 #[test]
+fn a_command_may_run_or_wait_for_longer_than_the_counters_period() {
+    Run::case("long_commands").with("TIMESTAMP_BITS", "25").passes();
+}
+
+#[test]
+fn frees_hints_and_waits_hold_up_no_independent_command() {
+    Run::case("independent_work").passes();
+}
+
+#[test]
+fn copies_may_use_the_copy_engines_where_the_driver_takes_that_hint() {
+    let offloading = |minor| Run::case("in_order").with("API_MINOR", minor).passes().get("offloading list").copied();
+    assert_eq!([offloading("13").unwrap_or(0), offloading("14").unwrap_or(0)], [0, 1]);
+}
+
+#[test]
 fn sub_devices() {
     Run::case("sub_devices").with("SUB_DEVICES", "2").passes();
 }
@@ -80,11 +96,11 @@ fn objects_may_outlive_main() {
 }
 
 #[test]
-fn a_launch_allocates_nothing() {
+fn a_launch_allocates_nothing_but_its_profile() {
     let module = concat!(env!("CARGO_MANIFEST_DIR"), "/../../conformance/kernels/built/small.spv");
     let include = format!("-I{}", rig::toolchain("include").display());
     let program = rig::build("launch_allocations", &[&include, "-l:libur_loader.so.0"]);
     // The validation layer allocates, and so does the driver unless it is idle.
     let run = Run::adapter(program).arg(module).arg("triple").with("IDLE", "1").env("ZE_ENABLE_VALIDATION_LAYER", "0");
-    assert_eq!(run.outcome().stdout, format!("set-up: some\n{}", "launches: 0\n".repeat(3)));
+    assert_eq!(run.outcome().stdout, "set-up: some\nlaunches: 0\nlaunches: 0\nlaunches: 1\n");
 }

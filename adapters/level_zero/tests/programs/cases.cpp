@@ -181,6 +181,30 @@ void timestamps() {
   }
 }
 
+// With 25 bits, the counter's period is 1.75 s.
+void long_commands() {
+  using namespace sycl::info::event_profiling;
+  using Flag = sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::device>;
+  sycl::queue q{{kInOrder, sycl::property::queue::enable_profiling{}}};
+  int *stage = sycl::malloc_host<int>(1, q);
+  *stage = 0;
+  const sycl::event running = q.single_task([=] {
+    for (Flag{*stage} = 1; Flag{*stage} != 2;) {
+    }
+  });
+  const sycl::event waiting = q.fill(stage, 3, 1);
+  while (__atomic_load_n(stage, __ATOMIC_RELAXED) != 1)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  std::this_thread::sleep_for(std::chrono::milliseconds(2500));
+  __atomic_store_n(stage, 2, __ATOMIC_RELAXED);
+  q.wait();
+  const uint64_t end = running.get_profiling_info<command_end>();
+  REQUIRE(end - running.get_profiling_info<command_start>() >= 2'490'000'000);
+  REQUIRE(end <= waiting.get_profiling_info<command_start>());
+  REQUIRE(waiting.get_profiling_info<command_end>() <= q.fill(stage, 4, 1).get_profiling_info<command_start>());
+  sycl::free(stage, q);
+}
+
 void sub_devices() {
   using sycl::info::partition_affinity_domain;
   const sycl::device root;
@@ -289,6 +313,62 @@ void native_copy_sees_kernel(sycl::queue q) {
   sycl::free(values, q);
 }
 
+// Returns the event's pool, and the event.
+std::pair<void *, ze_event_handle_t> unsignalled_event(ze_context_handle_t context) {
+  const struct {
+    uint32_t type = 0x10;
+    const void *next = nullptr;
+    uint32_t flags = 1, count = 1;
+  } pool_description;
+  const struct {
+    uint32_t type = 0x11;
+    const void *next = nullptr;
+    uint32_t index = 0, signal = 0, wait = 0;
+  } event_description;
+  void *pool;
+  ze_event_handle_t event;
+  call("zeEventPoolCreate", context, &pool_description, 0, nullptr, &pool);
+  call("zeEventCreate", pool, &event_description, &event);
+  return {pool, event};
+}
+
+bool completes(const sycl::event &event) {
+  using sycl::info::event::command_execution_status;
+  for (int tries = 0; tries < 3000; ++tries, std::this_thread::sleep_for(std::chrono::milliseconds(10)))
+    if (event.get_info<command_execution_status>() == sycl::info::event_command_status::complete)
+      return true;
+  return false;
+}
+
+// One command of an out-of-order queue waits for the host, and must hold up no other.
+void independent_work() {
+  const sycl::context context = sycl::queue{}.get_context();
+  const auto [pool, gate] = unsignalled_event(sycl::get_native<kZero>(context));
+  std::string stalls;
+  {
+    sycl::queue q;
+    int *data = sycl::malloc_shared<int>(2, q), *spare = sycl::malloc_device<int>(1, q);
+    const auto check = [&](const char *what, const sycl::event &event) {
+      stalls += stalls.empty() && !completes(event) ? what : "";
+    };
+    q.memset(data, 0, 4, sycl::make_event<kZero>({gate, ze::ownership::transfer}, context));
+    sycl::free(spare, q);
+    check("a command after a free", q.memset(data + 1, 0, 4));
+    check("a prefetch", q.prefetch(data + 1, 4));
+    check("advice", q.mem_advise(data + 1, 4, 0));
+    std::thread waiter{[&] { q.wait(); }};
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    check("a command beside a wait", q.memset(data + 1, 0, 4));
+    call("zeEventHostSignal", gate);
+    waiter.join();
+    q.wait();
+    sycl::free(data, q);
+  }
+  call("zeEventPoolDestroy", pool);
+  if (!stalls.empty())
+    throw std::runtime_error(stalls + " waited for an unrelated command");
+}
+
 void native_handles() {
   const sycl::queue own{kInOrder};
   native_copy_sees_kernel(own);
@@ -317,20 +397,7 @@ void native_handles() {
   sycl::queue{}.single_task(borrowed, [] {}).wait();
 
   // An event that was handed over must be destroyed by the time its last user is done, since its pool goes next.
-  const struct {
-    uint32_t type = 0x10;
-    const void *next = nullptr;
-    uint32_t flags = 1, count = 1;
-  } pool_description;
-  const struct {
-    uint32_t type = 0x11;
-    const void *next = nullptr;
-    uint32_t index = 0, signal = 0, wait = 0;
-  } event_description;
-  void *pool;
-  ze_event_handle_t given;
-  call("zeEventPoolCreate", native_context, &pool_description, 0, nullptr, &pool);
-  call("zeEventCreate", pool, &event_description, &given);
+  const auto [pool, given] = unsignalled_event(native_context);
   {
     sycl::queue waiting;
     waiting.single_task(sycl::make_event<kZero>({given, ze::ownership::transfer}, q.get_context()), [] {});
@@ -361,7 +428,7 @@ int main(int argc, char **argv) {
       CASE(list), CASE(in_order), CASE(brief_queues), CASE(outlive_main), CASE(barrier), CASE(chain), CASE(stream),
       CASE(fills), CASE(rectangles_and_hints), CASE(beyond_4_gib), CASE(timestamps), CASE(sub_devices),
       CASE(two_devices), CASE(specialization), CASE(linked), CASE(offsets), CASE(native_handles),
-      CASE(native_command_queue), CASE(half_the_memory)};
+      CASE(native_command_queue), CASE(half_the_memory), CASE(long_commands), CASE(independent_work)};
   try {
     REQUIRE(argc == 2 && cases.count(argv[1]));
     cases.at(argv[1])();

@@ -65,6 +65,8 @@ int main(int, char **argv) {
     launch(100);
     const long before = allocations;
     launch(10000);
-    std::printf("launches: %ld\n", allocations - before);
+    // For each launch with an event. The list of profiles may also grow a few times.
+    const long count = allocations - before;
+    std::printf("launches: %ld\n", flags == UR_QUEUE_FLAG_PROFILING_ENABLE ? count / 10000 : count);
   }
 }

@@ -175,6 +175,10 @@ impl<'a> Order<'a> {
 }
 
 impl ClQueue {
+    pub fn retain(&self) -> Result<Self> {
+        wrapped!(clRetainCommandQueue, command_queue::retain_command_queue(self.raw())).map(|()| Self::new(self.raw()))
+    }
+
     #[inline]
     pub fn flush(&self) -> Result<()> {
         wrapped!(clFlush, command_queue::flush(self.raw()))

@@ -76,6 +76,44 @@ void queues(sycl::queue &own, cl_context context, cl_device_id device) {
   CHECK(clFinish(native) == CL_SUCCESS && clReleaseCommandQueue(native) == CL_SUCCESS);
 }
 
+// The owner's own command uses the memory, and is held until after the free.
+void freesBesideALentQueue(sycl::queue &own, cl_context context, cl_device_id device) {
+  constexpr size_t kSize = 12345;
+  cl_command_queue native = clCreateCommandQueueWithProperties(context, device, nullptr, nullptr);
+  sycl::queue q = sycl::make_queue<kOpenCl>(native, own.get_context());
+  cl_mem source = clCreateBuffer(context, 0, kSize, nullptr, nullptr);
+  cl_event gate = clCreateUserEvent(context, nullptr);
+  void *inUse = sycl::malloc_host(kSize, q);
+  CHECK(clEnqueueReadBuffer(native, source, CL_FALSE, 0, kSize, inUse, 1, &gate, nullptr) == CL_SUCCESS);
+  // SYCL's queue may outlast the owner's reference.
+  CHECK(clReleaseCommandQueue(native) == CL_SUCCESS);
+  sycl::free(inUse, q);
+  void *next = sycl::malloc_host(kSize, q);
+  CHECK(next != inUse);
+  clSetUserEventStatus(gate, CL_COMPLETE);
+  q.wait();
+  sycl::free(next, q);
+  clReleaseMemObject(source);
+  clReleaseEvent(gate);
+}
+
+void hintsBesideAHeldCommand(sycl::queue &q, cl_context context) {
+  cl_event gate = clCreateUserEvent(context, nullptr);
+  int *values = sycl::malloc_shared<int>(2, q);
+  q.fill(values, 5, 1, sycl::make_event<kOpenCl>({gate}, q.get_context()));
+  for (sycl::event hint : {q.prefetch(values + 1, 4), q.mem_advise(values + 1, 4, 0)}) {
+    const auto isComplete = [&] {
+      using namespace sycl::info;
+      return hint.get_info<event::command_execution_status>() == event_command_status::complete;
+    };
+    for (int wait = 0; wait < 2000 && !isComplete(); ++wait) usleep(10'000);
+    CHECK(isComplete());
+  }
+  clSetUserEventStatus(gate, CL_COMPLETE);
+  q.wait();
+  sycl::free(values, q);
+}
+
 void buffers(sycl::queue &q, cl_context context) {
   std::vector<int> data(kItems, 3);
   cl_mem native = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof(int) * kItems, data.data(), nullptr);
@@ -143,7 +181,7 @@ void subDevices(cl_device_id device) {
   const cl_device_partition_property one[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, 0, 0};
   cl_device_id part;
   if (clCreateSubDevices(device, one, 1, &part, nullptr) != CL_SUCCESS)
-    return static_cast<void>(std::puts("skipped: the device cannot be partitioned"));
+    return static_cast<void>(std::puts("test skipped: the device cannot be partitioned"));
   sycl::queue q{sycl::make_device<kOpenCl>(part)};
   CHECK(q.get_device().get_info<sycl::info::device::max_compute_units>() == 1);
   sycl::buffer<int> out{1};
@@ -177,6 +215,8 @@ int main() {
   const sycl::platform platform = q.get_device().get_platform();
   CHECK(sycl::make_platform<kOpenCl>(sycl::get_native<kOpenCl>(platform)) == platform);
   queues(q, context, device);
+  freesBesideALentQueue(q, context, device);
+  hintsBesideAHeldCommand(q, context);
   buffers(q, context);
   events(q, context);
   programs(q, context);

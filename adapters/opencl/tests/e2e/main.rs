@@ -1,6 +1,7 @@
 //! The adapter on drivers that lack things or fail, and its native handles under libsycl.
 
 use std::ffi::OsStr;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -42,7 +43,7 @@ static LESSER_DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
 
 fn on_drivers(vendors: &Path, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");
-    command.arg("900").arg(program).env("OCL_ICD_VENDORS", vendors).env("LD_LIBRARY_PATH", toolchain("lib"));
+    command.arg("300").arg(program).env("OCL_ICD_VENDORS", vendors).env("LD_LIBRARY_PATH", toolchain("lib"));
     command.env("UR_ADAPTERS_FORCE_LOAD", adapter()).env_remove("ONEAPI_DEVICE_SELECTOR");
     command
 }
@@ -144,7 +145,15 @@ fn native_handles_keep_their_reference_counts_under_both_loaders() {
     // PoCL counts a context's children among its references, so a leak shows there.
     for (vendors, (name, value)) in [(INTEL, preloaded), (INTEL, intercepted), (POCL, preloaded)] {
         let text = succeed(on_drivers(&toolchain(vendors), &program).env(name, value).env("SYCL_DEVICE_ALLOWLIST", ""));
-        assert!(text.lines().all(|line| line.starts_with("skipped")), "{text}");
-        print!("{text}");
+        assert!(text.lines().all(|line| line.starts_with("test skipped")), "{text}");
+        // Past the harness's capture, so that `cargo xtask test` counts the skip.
+        write!(io::stdout(), "\n{text}").unwrap();
     }
+}
+
+#[test]
+fn a_large_fill_ends_under_the_dynamic_loaders_lock() {
+    let library = compile("constructor.cpp", &["-fsycl", "-shared", "-fPIC"]);
+    let mut python = on_drivers(&toolchain(INTEL), toolchain("envs/python/bin/python"));
+    succeed(python.args(["-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])"]).arg(library));
 }

@@ -168,6 +168,11 @@ pub unsafe fn zeCommandListCreateImmediate(
     out: *mut ze_command_list_handle_t,
 ) -> Outcome {
     let (queue, in_order) = (Queue::new(context, &*desc)?, (*desc).flags & ZE_COMMAND_QUEUE_FLAG_IN_ORDER != 0);
+    if (*desc).flags & ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT != 0 {
+        // It is only a hint, so it shows only in the report.
+        objects::count_created("offloading list");
+        objects::count_destroyed("offloading list");
+    }
     out.write(List::create(queue.context.clone(), device, queue.group, in_order, Some(queue))?);
     Ok(())
 }
