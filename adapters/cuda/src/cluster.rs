@@ -13,7 +13,7 @@ const PORTABLE_SIZE: u64 = 8;
 
 pub fn launch(cuda: &Cuda, call: &KernelCall, cluster: [u32; 3], cooperative: bool, stream: Handle) -> Result<()> {
     let launch = cuda.LaunchKernelEx.ok_or_else(|| Error::unsupported("clusters need a driver for CUDA 11.8"))?;
-    let &KernelCall { function, groups, local, local_memory, arguments, extra } = call;
+    let &KernelCall { function, groups, local, local_memory, .. } = call;
     if cluster.map(u64::from).iter().product::<u64>() > PORTABLE_SIZE {
         let attribute = CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
         // SAFETY: the function is loaded.
@@ -26,5 +26,5 @@ pub fn launch(cuda: &Cuda, call: &KernelCall, cluster: [u32; 3], cooperative: bo
     let count = 1 + u32::from(cooperative);
     let config = LaunchConfig { groups, local, local_memory, stream, attributes: attributes.as_ptr(), count };
     // SAFETY: the attributes and the call's arguments are alive, and the driver copies them.
-    check(unsafe { launch(&config, function, arguments, extra) }, "cuLaunchKernelEx")
+    check(unsafe { launch(&config, function, call.arguments(), std::ptr::null_mut()) }, "cuLaunchKernelEx")
 }

@@ -9,7 +9,10 @@ use urox_core::image::{Choice, Target};
 use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Pointer, Result};
 use urox_stream::driver::arrays::{ArrayCopy, MemoryTypes};
-use urox_stream::driver::{Api, Attribute, Copy2d, Handle, KernelCall, KnownError, Library, Node, Status};
+use urox_stream::driver::{
+    Api, Attribute, Bound, Copy2d, Devices, Graphs, Handle, KernelCall, Kernels, KnownError, Library, Node, Runtime,
+    Status, Transfers,
+};
 use urox_stream::{Driver, Gpu, Offer, driver_table};
 
 use crate::constants::*;
@@ -92,22 +95,13 @@ pub fn check(status: Status, call: &str) -> Result<()> {
     status.check::<Cuda>(call)
 }
 
-impl Driver for Cuda {
+impl Runtime for Cuda {
     const KIND: ur_backend_t = UR_BACKEND_CUDA;
     const NAME: &str = "CUDA";
-    const PLATFORM: &str = "NVIDIA CUDA BACKEND";
-    const VENDOR: &str = "NVIDIA Corporation";
-    const VENDOR_ID: u32 = 0x10de;
     const LIBRARIES: &[&str] = &["libcuda.so.1"];
     const INSTALL_ADVICE: &str = "install NVIDIA's driver 520 or later (in a container, start it with --gpus)";
     const VISIBILITY_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
-    const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::CUDA_LOCAL_MEMORY;
     const ERRORS: &[KnownError] = errors::ERRORS;
-    const SMALL_WRITE: usize = 64 << 10;
-    const READS_ROWS_AT_ONCE: bool = true;
-    const MAX_PARAMETER_BYTES: usize = 4096 - 16;
-    const PEER_ATTRIBUTES: [i32; 2] =
-        [CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED];
 
     fn symbol(call: &str) -> String {
         format!("cu{call}{}", if SECOND_VERSIONS.contains(&call) { "_v2" } else { "" })
@@ -117,20 +111,21 @@ impl Driver for Cuda {
         Self::load(library, Self::symbol)
     }
 
-    fn attribute(attribute: Attribute) -> Option<i32> {
-        Some(device::attribute_number(attribute))
-    }
-
     fn version_text(version: i32) -> String {
         format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
     }
+}
 
-    fn offer(api: &Api<Self>, problems: &mut Vec<String>) -> Offer<Self> {
-        if api.version < OLDEST_DRIVER {
-            let version = Self::version_text(api.version);
-            problems.push(format!("the driver, for {version}, is older than Urox supports; {}", Self::INSTALL_ADVICE));
-        }
-        urox_spirv_platform::offer::<crate::toolchain::Nvvm>(api, problems)
+impl Devices for Cuda {
+    const PLATFORM: &str = "NVIDIA CUDA BACKEND";
+    const VENDOR: &str = "NVIDIA Corporation";
+    const VENDOR_ID: u32 = 0x10de;
+    const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::CUDA_LOCAL_MEMORY;
+    const PEER_ATTRIBUTES: [i32; 2] =
+        [CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED];
+
+    fn attribute(attribute: Attribute) -> Option<i32> {
+        Some(device::attribute_number(attribute))
     }
 
     fn target(api: &Api<Self>, device: i32) -> Result<Target> {
@@ -140,6 +135,14 @@ impl Driver for Cuda {
 
     fn device_info(gpu: &Gpu<Self>, query: DeviceQuery) -> Result<Answered> {
         device::info(gpu, query)
+    }
+
+    fn texture_support(gpu: &Gpu<Self>) -> Result<TextureSupport> {
+        crate::textures::support(gpu)
+    }
+
+    fn exports_memory(gpu: &Gpu<Self>) -> Result<bool> {
+        Ok(gpu.api.raw_attribute(gpu.device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)? != 0)
     }
 
     fn open(&self, device: i32) -> Result<Handle> {
@@ -159,23 +162,28 @@ impl Driver for Cuda {
         }
     }
 
-    fn set_peer_access(&self, _peer: i32, context: Handle, enabled: bool) -> Result<()> {
+    fn set_peer_access(gpu: Bound<Self>, _peer: i32, context: Handle, enabled: bool) -> Result<()> {
         // SAFETY: the context is retained for good.
         unsafe {
             match enabled {
-                true => check((self.CtxEnablePeerAccess)(context, 0), "cuCtxEnablePeerAccess"),
-                false => check((self.CtxDisablePeerAccess)(context), "cuCtxDisablePeerAccess"),
+                true => check((gpu.driver.CtxEnablePeerAccess)(context, 0), "cuCtxEnablePeerAccess"),
+                false => check((gpu.driver.CtxDisablePeerAccess)(context), "cuCtxDisablePeerAccess"),
             }
         }
     }
+}
 
-    fn copy(&self, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
+impl Transfers for Cuda {
+    const SMALL_WRITE: usize = 64 << 10;
+    const READS_ROWS_AT_ONCE: bool = true;
+
+    fn copy(gpu: Bound<Self>, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
         // SAFETY: the caller of the copy vouched for both ranges.
-        check(unsafe { (self.MemcpyAsync)(to.address(), from.address(), size, stream) }, "cuMemcpyAsync")
+        check(unsafe { (gpu.driver.MemcpyAsync)(to.address(), from.address(), size, stream) }, "cuMemcpyAsync")
     }
 
-    fn copy_2d(&self, copy: &Copy2d, stream: Handle) -> Result<()> {
-        let end = |pointer: Pointer, pitch| match self.identify(pointer) {
+    fn copy_2d(gpu: Bound<Self>, copy: &Copy2d, stream: Handle) -> Result<()> {
+        let end = |pointer: Pointer, pitch| match gpu.driver.identify(pointer) {
             Some(_) => {
                 CopyEnd { memory_type: CU_MEMORYTYPE_UNIFIED, address: pointer.address(), pitch, ..CopyEnd::default() }
             }
@@ -184,18 +192,14 @@ impl Driver for Cuda {
         let (from, to) = (end(copy.from, copy.from_pitch), end(copy.to, copy.to_pitch));
         let copy = Memcpy2d { from, to, width: copy.width, height: copy.height };
         // SAFETY: the caller of the copy vouched for both regions.
-        check(unsafe { (self.Memcpy2DAsync)(&copy, stream) }, "cuMemcpy2DAsync")
+        check(unsafe { (gpu.driver.Memcpy2DAsync)(&copy, stream) }, "cuMemcpy2DAsync")
     }
 
-    fn copy_3d(api: &Api<Self>, copy: &ArrayCopy, stream: Handle) -> Result<()> {
+    fn copy_3d(gpu: Bound<Self>, copy: &ArrayCopy, stream: Handle) -> Result<()> {
         let [host, device, array, unknown] =
             [CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_ARRAY, CU_MEMORYTYPE_UNIFIED]
                 .map(|kind| kind as u32);
-        api.copy_3d::<usize>(copy, MemoryTypes { host, device, array, unknown }, stream)
-    }
-
-    fn texture_support(gpu: &Gpu<Self>) -> Result<TextureSupport> {
-        crate::textures::support(gpu)
+        gpu.copy_3d::<usize>(copy, MemoryTypes { host, device, array, unknown }, stream)
     }
 
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {
@@ -224,14 +228,19 @@ impl Driver for Cuda {
         let device = (kind != MemoryKind::Host).then_some(device);
         Some(ForeignMemory { kind, base: start, size, device })
     }
+}
+
+impl Kernels for Cuda {
+    const MAX_PARAMETER_BYTES: usize = 4096 - 16;
+    const BUILTIN_IMAGE: Option<&[u8]> = Some(include_bytes!("builtin.ptx"));
 
     fn compile(gpu: &Gpu<Self>, inputs: &[&Choice], options: &CStr, log: &mut String) -> Result<Option<Vec<u8>>> {
         jit::compile(gpu, inputs, options, log)
     }
 
-    fn parameter_sizes(&self, function: Handle) -> Option<Vec<u32>> {
+    fn parameter_sizes(gpu: Bound<Self>, function: Handle) -> Option<Vec<u32>> {
         const PAST_THE_LAST: Status = Status(1);
-        let (describe, mut sizes) = (self.FuncGetParamInfo?, Vec::new());
+        let (describe, mut sizes) = (gpu.driver.FuncGetParamInfo?, Vec::new());
         loop {
             let mut size = 0;
             // SAFETY: both outputs are writable.
@@ -243,8 +252,8 @@ impl Driver for Cuda {
         }
     }
 
-    fn describe_function(&self, function: Handle) -> Result<(CString, Option<Handle>)> {
-        let (get_name, get_module) = self.FuncGetName.zip(self.FuncGetModule).ok_or_else(|| {
+    fn describe_function(gpu: Bound<Self>, function: Handle) -> Result<(CString, Option<Handle>)> {
+        let (get_name, get_module) = gpu.driver.FuncGetName.zip(gpu.driver.FuncGetModule).ok_or_else(|| {
             urox_core::Error::unsupported("wrapping a CUfunction needs a driver for CUDA 12.3; wrap its module instead")
         })?;
         let (mut name, mut module) = (std::ptr::null(), Handle::default());
@@ -256,36 +265,46 @@ impl Driver for Cuda {
         }
     }
 
-    fn exports_memory(gpu: &Gpu<Self>) -> Result<bool> {
-        Ok(gpu.api.raw_attribute(gpu.device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)? != 0)
+    fn launch_in_clusters(
+        gpu: Bound<Self>,
+        call: &KernelCall,
+        size: [u32; 3],
+        cooperative: bool,
+        stream: Handle,
+    ) -> Result<()> {
+        cluster::launch(&gpu.driver, call, size, cooperative, stream)
     }
 
-    fn launch_in_clusters(&self, call: &KernelCall, size: [u32; 3], cooperative: bool, stream: Handle) -> Result<()> {
-        cluster::launch(self, call, size, cooperative, stream)
-    }
-
-    fn allow_local_memory(&self, function: Handle, bytes: usize) -> Result<()> {
+    fn allow_local_memory(gpu: Bound<Self>, function: Handle, bytes: usize) -> Result<()> {
         let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the function is loaded.
-        check(unsafe { (self.FuncSetAttribute)(function, attribute, bytes as i32) }, "cuFuncSetAttribute")
+        check(unsafe { (gpu.driver.FuncSetAttribute)(function, attribute, bytes as i32) }, "cuFuncSetAttribute")
     }
+}
 
-    fn builtin_image(_: &Gpu<Self>) -> Option<&'static [u8]> {
-        Some(include_bytes!("builtin.ptx"))
-    }
-
-    fn shortest_chain(api: &Api<Self>, device: i32) -> Option<usize> {
+impl Graphs for Cuda {
+    fn shortest_graph(api: &Api<Self>, device: i32) -> Option<usize> {
         api.driver.GraphAddKernelNode.and(api.driver.GraphExecKernelNodeSetParams)?;
         // From these on, NVIDIA launches a row of nodes in constant time, which is less than one kernel takes.
         let is_cheap = api.version >= 12060 && device::compute_capability(api, device).ok()?.0 >= 8;
         Some(if is_cheap { 1 } else { 4 })
     }
 
-    fn add_node(&self, graph: Handle, after: &[Handle], node: Node) -> Result<Handle> {
-        graph::add_node(self, graph, after, node)
+    fn add_node(gpu: Bound<Self>, graph: Handle, after: &[Handle], node: Node) -> Result<Handle> {
+        graph::add_node(&gpu.driver, graph, after, node)
     }
 
-    fn rewrite_node(&self, executable: Handle, node: Handle, call: &KernelCall) -> Result<()> {
-        graph::rewrite_node(self, executable, node, call)
+    fn rewrite_node(gpu: Bound<Self>, executable: Handle, node: Handle, call: &KernelCall) -> Result<()> {
+        graph::rewrite_node(&gpu.driver, executable, node, call)
+    }
+}
+
+impl Driver for Cuda {
+    fn offer(api: &Api<Self>, problems: &mut Vec<String>) -> Offer<Self> {
+        if api.version < OLDEST_DRIVER {
+            let version = Self::version_text(api.version);
+            problems.push(format!("the driver, for {version}, is older than Urox supports; {}", Self::INSTALL_ADVICE));
+        }
+        urox_spirv_platform::offer::<crate::toolchain::Nvvm>(api, problems)
     }
 }

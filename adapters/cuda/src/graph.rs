@@ -3,9 +3,8 @@
 
 use urox_core::backend::MemoryKind;
 use urox_core::{Error, Pointer, Result};
-use urox_stream::Driver;
 use urox_stream::driver::arrays::End3d;
-use urox_stream::driver::{Handle, KernelCall, Node};
+use urox_stream::driver::{Handle, KernelCall, Node, Transfers};
 
 use crate::constants::*;
 use crate::driver::{Cuda, check};

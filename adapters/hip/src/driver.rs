@@ -11,7 +11,10 @@ use urox_core::image::{Choice, Target};
 use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Pointer, Result, ensure};
 use urox_stream::driver::arrays::{ArrayCopy, MemoryTypes};
-use urox_stream::driver::{Api, Attribute, Copy2d, Handle, KernelCall, KnownError, Library, Node, Status};
+use urox_stream::driver::{
+    Api, Attribute, Bound, Copy2d, Devices, Graphs, Handle, KernelCall, Kernels, KnownError, Library, Node, Runtime,
+    Status, Transfers,
+};
 use urox_stream::{Driver, Gpu, driver_table};
 
 use crate::{device, errors, graph, symbols};
@@ -48,34 +51,17 @@ fn check(status: Status, call: &str) -> Result<()> {
     status.check::<Hip>(call)
 }
 
-impl Driver for Hip {
+impl Runtime for Hip {
     const KIND: ur_backend_t = UR_BACKEND_HIP;
     const FREE_STALLS_OTHER_THREADS: bool = false;
     const NAME: &str = "HIP";
-    const PLATFORM: &str = "AMD HIP BACKEND";
-    const VENDOR: &str = "AMD Corporation";
-    const VENDOR_ID: u32 = 0x1002;
     // ROCm does not always add its folder to the linker's search path.
     const LIBRARIES: &[&str] =
         &["libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so.7", "/opt/rocm/lib/libamdhip64.so.6"];
     const INSTALL_ADVICE: &str = "install ROCm 6 or 7, and put its lib folder on LD_LIBRARY_PATH";
     const VISIBILITY_VARIABLE: &str = "HIP_VISIBLE_DEVICES";
-    const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::HIP_LOCAL_MEMORY;
-    const WAIT_LOCKS_EVENT: bool = true;
-    // That is also why runs of launches are not batched as graphs here.
-    const KEEPS_REWRITTEN_ARGUMENTS: bool = true;
     const ERRORS: &[KnownError] = errors::ERRORS;
-    const MAX_PARAMETER_BYTES: usize = 4096 - 16;
-    // A dispatch packet holds the range in work-items, in 32 bits.
-    const MAX_RANGE: usize = u32::MAX as usize;
-    const PEER_ATTRIBUTES: [i32; 2] =
-        [hipDevP2PAttrAccessSupported.0 as i32, hipDevP2PAttrNativeAtomicSupported.0 as i32];
-    // More than a hint: hardware floating-point atomics work only on coarse-grained memory.
-    const OWN_ADVICE: &[(ur_usm_advice_flags_t, i32)] = &[
-        (UR_USM_ADVICE_FLAG_SET_NON_COHERENT_MEMORY, hipMemAdviseSetCoarseGrain.0 as i32),
-        (UR_USM_ADVICE_FLAG_CLEAR_NON_COHERENT_MEMORY, hipMemAdviseUnsetCoarseGrain.0 as i32),
-        (UR_USM_ADVICE_FLAG_DEFAULT, hipMemAdviseUnsetCoarseGrain.0 as i32),
-    ];
+    const WAIT_LOCKS_EVENT: bool = true;
 
     fn rule_out() -> Option<String> {
         crate::presence::rule_out(Self::LIBRARIES)
@@ -92,10 +78,6 @@ impl Driver for Hip {
         Self::load(library, symbols::name).inspect(|hip| _ = TAKE_LAST_ERROR.set(hip.GetLastError))
     }
 
-    fn attribute(attribute: Attribute) -> Option<i32> {
-        device::attribute_number(attribute).map(|number| number.0 as i32)
-    }
-
     fn version_text(version: i32) -> String {
         format!("HIP {}.{}.{}", version / 10_000_000, version / 100_000 % 100, version % 100_000)
     }
@@ -103,6 +85,19 @@ impl Driver for Hip {
     fn forget_failure() {
         // SAFETY: it takes no arguments, and its library is never unloaded.
         _ = TAKE_LAST_ERROR.get().map(|take| unsafe { take() });
+    }
+}
+
+impl Devices for Hip {
+    const PLATFORM: &str = "AMD HIP BACKEND";
+    const VENDOR: &str = "AMD Corporation";
+    const VENDOR_ID: u32 = 0x1002;
+    const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::HIP_LOCAL_MEMORY;
+    const PEER_ATTRIBUTES: [i32; 2] =
+        [hipDevP2PAttrAccessSupported.0 as i32, hipDevP2PAttrNativeAtomicSupported.0 as i32];
+
+    fn attribute(attribute: Attribute) -> Option<i32> {
+        device::attribute_number(attribute).map(|number| number.0 as i32)
     }
 
     fn target(api: &Api<Self>, device: i32) -> Result<Target> {
@@ -115,6 +110,15 @@ impl Driver for Hip {
 
     fn device_info(_: &Gpu<Self>, query: DeviceQuery) -> Result<Answered> {
         device::info(query)
+    }
+
+    fn texture_support(gpu: &Gpu<Self>) -> Result<TextureSupport> {
+        crate::textures::support(gpu)
+    }
+
+    /// HIP has no attribute for it. 6.3 is the oldest release whose library is known to ask ROCr for the handle.
+    fn exports_memory(gpu: &Gpu<Self>) -> Result<bool> {
+        Ok(gpu.api.version >= 60_300_000)
     }
 
     /// HIP's contexts are deprecated names for its devices, and only serve as a native handle.
@@ -137,26 +141,39 @@ impl Driver for Hip {
         }
     }
 
-    fn set_peer_access(&self, peer: i32, _context: Handle, enabled: bool) -> Result<()> {
+    fn set_peer_access(gpu: Bound<Self>, peer: i32, _context: Handle, enabled: bool) -> Result<()> {
         // SAFETY: there are no pointers.
         let status = unsafe {
-            if enabled { (self.DeviceEnablePeerAccess)(peer, 0) } else { (self.DeviceDisablePeerAccess)(peer) }
+            if enabled {
+                (gpu.driver.DeviceEnablePeerAccess)(peer, 0)
+            } else {
+                (gpu.driver.DeviceDisablePeerAccess)(peer)
+            }
         };
         check(status, if enabled { "hipDeviceEnablePeerAccess" } else { "hipDeviceDisablePeerAccess" })
     }
+}
 
-    fn copy(&self, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
+impl Transfers for Hip {
+    // More than a hint: hardware floating-point atomics work only on coarse-grained memory.
+    const OWN_ADVICE: &[(ur_usm_advice_flags_t, i32)] = &[
+        (UR_USM_ADVICE_FLAG_SET_NON_COHERENT_MEMORY, hipMemAdviseSetCoarseGrain.0 as i32),
+        (UR_USM_ADVICE_FLAG_CLEAR_NON_COHERENT_MEMORY, hipMemAdviseUnsetCoarseGrain.0 as i32),
+        (UR_USM_ADVICE_FLAG_DEFAULT, hipMemAdviseUnsetCoarseGrain.0 as i32),
+    ];
+
+    fn copy(gpu: Bound<Self>, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
         // SAFETY: the caller of the copy vouched for both ranges.
         check(
-            unsafe { (self.MemcpyAsync)(to.address(), from.address(), size, hipMemcpyDefault, stream) },
+            unsafe { (gpu.driver.MemcpyAsync)(to.address(), from.address(), size, hipMemcpyDefault, stream) },
             "hipMemcpyAsync",
         )
     }
 
-    fn copy_2d(&self, copy: &Copy2d, stream: Handle) -> Result<()> {
+    fn copy_2d(gpu: Bound<Self>, copy: &Copy2d, stream: Handle) -> Result<()> {
         let &Copy2d { to, to_pitch, from, from_pitch, width, height } = copy;
         // Left to find the direction itself, ROCm 6.0 adds twice the offset of a pointer into pinned or managed memory.
-        let is_on_device = |pointer| self.identify(pointer).is_some_and(|found| found.kind == MemoryKind::Device);
+        let is_on_device = |pointer| gpu.driver.identify(pointer).is_some_and(|found| found.kind == MemoryKind::Device);
         let direction = match (is_on_device(from), is_on_device(to)) {
             (false, false) => hipMemcpyHostToHost,
             (false, true) => hipMemcpyHostToDevice,
@@ -165,17 +182,14 @@ impl Driver for Hip {
         };
         let (to, from) = (to.address(), from.address());
         // SAFETY: the caller of the copy vouched for both regions.
-        let status = unsafe { (self.Memcpy2DAsync)(to, to_pitch, from, from_pitch, width, height, direction, stream) };
+        let status =
+            unsafe { (gpu.driver.Memcpy2DAsync)(to, to_pitch, from, from_pitch, width, height, direction, stream) };
         check(status, "hipMemcpy2DAsync")
     }
 
-    fn copy_3d(api: &Api<Self>, copy: &ArrayCopy, stream: Handle) -> Result<()> {
+    fn copy_3d(gpu: Bound<Self>, copy: &ArrayCopy, stream: Handle) -> Result<()> {
         let [host, device, array] = [hipMemoryTypeHost, hipMemoryTypeDevice, hipMemoryTypeArray].map(|kind| kind.0);
-        api.copy_3d::<()>(copy, MemoryTypes { host, device, array, unknown: host }, stream)
-    }
-
-    fn texture_support(gpu: &Gpu<Self>) -> Result<TextureSupport> {
-        crate::textures::support(gpu)
+        gpu.copy_3d::<()>(copy, MemoryTypes { host, device, array, unknown: host }, stream)
     }
 
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {
@@ -197,28 +211,12 @@ impl Driver for Hip {
         let device = (kind != MemoryKind::Host).then_some(found.device as usize);
         (base != 0).then_some(ForeignMemory { kind, base: start, size, device })
     }
+}
 
-    fn describe_function(&self, function: Handle) -> Result<(CString, Option<Handle>)> {
-        // SAFETY: the caller vouched for the function, whose name is null or a C string that lasts as long as it does.
-        unsafe {
-            let name = NAME_FUNCTION.get().map_or(std::ptr::null(), |name| name(function));
-            ensure!(!name.is_null(), UR_RESULT_ERROR_INVALID_KERNEL, "HIP cannot name the native kernel");
-            Ok((CStr::from_ptr(name).into(), None))
-        }
-    }
-
-    /// HIP has no attribute for it. 6.3 is the oldest release whose library is known to ask ROCr for the handle.
-    fn exports_memory(gpu: &Gpu<Self>) -> Result<bool> {
-        Ok(gpu.api.version >= 60_300_000)
-    }
-
-    fn add_node(&self, graph: Handle, after: &[Handle], node: Node) -> Result<Handle> {
-        graph::add_node(self, graph, after, node)
-    }
-
-    fn rewrite_node(&self, executable: Handle, node: Handle, call: &KernelCall) -> Result<()> {
-        graph::rewrite_node(self, executable, node, call)
-    }
+impl Kernels for Hip {
+    const MAX_PARAMETER_BYTES: usize = 4096 - 16;
+    // A dispatch packet holds the range in work-items, in 32 bits.
+    const MAX_RANGE: usize = u32::MAX as usize;
 
     fn compile(_: &Gpu<Self>, inputs: &[&Choice], _: &CStr, _: &mut String) -> Result<Option<Vec<u8>>> {
         ensure!(
@@ -228,4 +226,28 @@ impl Driver for Hip {
         );
         Ok(None)
     }
+
+    fn describe_function(_: Bound<Self>, function: Handle) -> Result<(CString, Option<Handle>)> {
+        // SAFETY: the caller vouched for the function, whose name is null or a C string that lasts as long as it does.
+        unsafe {
+            let name = NAME_FUNCTION.get().map_or(std::ptr::null(), |name| name(function));
+            ensure!(!name.is_null(), UR_RESULT_ERROR_INVALID_KERNEL, "HIP cannot name the native kernel");
+            Ok((CStr::from_ptr(name).into(), None))
+        }
+    }
 }
+
+impl Graphs for Hip {
+    // That is also why runs of launches are not batched as graphs here.
+    const KEEPS_REWRITTEN_ARGUMENTS: bool = true;
+
+    fn add_node(gpu: Bound<Self>, graph: Handle, after: &[Handle], node: Node) -> Result<Handle> {
+        graph::add_node(&gpu.driver, graph, after, node)
+    }
+
+    fn rewrite_node(gpu: Bound<Self>, executable: Handle, node: Handle, call: &KernelCall) -> Result<()> {
+        graph::rewrite_node(&gpu.driver, executable, node, call)
+    }
+}
+
+impl Driver for Hip {}

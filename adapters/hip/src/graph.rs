@@ -14,8 +14,8 @@ fn no_graphs() -> Error {
 /// `func` is meant for a kernel's host stub, and ROCm takes a module's function there too.
 fn kernel_node(call: &KernelCall) -> hipKernelNodeParams {
     let [gridDim, blockDim] = [call.groups, call.local].map(|[x, y, z]| dim3 { x, y, z });
-    let (func, kernelParams, sharedMemBytes) = (call.function.0 as _, call.arguments, call.local_memory);
-    hipKernelNodeParams { blockDim, extra: call.extra, func, gridDim, kernelParams, sharedMemBytes }
+    let (func, kernelParams, sharedMemBytes) = (call.function.0 as _, call.arguments(), call.local_memory);
+    hipKernelNodeParams { blockDim, extra: std::ptr::null_mut(), func, gridDim, kernelParams, sharedMemBytes }
 }
 
 pub fn add_node(hip: &Hip, graph: Handle, after: &[Handle], node: Node) -> Result<Handle> {

@@ -65,7 +65,7 @@ macro_rules! declare {
         #[unsafe(no_mangle)]
         #[unsafe(link_section = ".urox.spirv")]
         static UROX_SPIRV_PLATFORM: [u32; 2] =
-            [<$driver as urox_stream::Driver>::KIND.0, <$driver as urox_stream::Driver>::VENDOR_ID];
+            [<$driver as urox_stream::driver::Runtime>::KIND.0, <$driver as urox_stream::driver::Devices>::VENDOR_ID];
     };
 }
 

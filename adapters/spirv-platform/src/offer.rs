@@ -4,8 +4,8 @@ use urox_core::abi::*;
 use urox_core::image::program::triples;
 use urox_core::{loaded, settings};
 use urox_selector::{Selector, VARIABLE};
-use urox_stream::driver::Api;
-use urox_stream::{Driver, Offer, Translator};
+use urox_stream::driver::{Api, Runtime};
+use urox_stream::{Offer, Translator};
 
 use crate::Toolchain;
 use crate::platform::Platform;

@@ -9,7 +9,7 @@ use urox_core::image::Target;
 use urox_core::info::{DeviceQuery, PlatformQuery};
 use urox_core::{Answered, Error, Result};
 use urox_spirv::{SCRATCH_BYTES, SUB_GROUP_SIZES};
-use urox_stream::driver::Api;
+use urox_stream::driver::{Api, Devices, Runtime};
 use urox_stream::{Adopted, Code, Driver, Gpu, StandIn, Translator};
 
 use crate::code::Translated;

@@ -1,63 +1,57 @@
 //! The backend for GPUs that are driven through streams: everything that CUDA and HIP have in common.
 //!
 //! An adapter implements [`Driver`] and exports [`Streams`] of it.
+//!
+//! # Design choices
+//!
+//! - A launch costs the driver several times what it costs its caller. So a burst of commands is *deferred* to a worker
+//!   thread, which submits it as a few kept graphs. Any other command is *direct*: its own call submits it.
+//! - Nothing waits for a batch to fill, because libsycl never flushes a queue.
+//! - An event is a position in a stream. It gets a driver event only if somebody still holds it when that matters.
+//! - Workers are optional. Whoever asks for one can finish alone.
+//!
+//! # Layers
+//!
+//! Each folder uses only those below it in this table.
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `objects` | Core's `Backend` traits: devices, contexts, queues, events, programs, kernels, graphs and textures |
+//! | `submit` | The one way from a queue to the driver, with its streams, events, worker and graph cache |
+//! | `staging` | Pinned memory, through which copies of ordinary memory are quicker |
+//! | `code` | Loaded modules, Urox's built-in kernels, and the seam for the SPIR-V platform |
+//! | [`driver`] | The traits that a vendor implements, the calls that the vendors share, and [`Gpu`] |
+//! | `host` | Worker threads, locks, and what the rest of the process may do |
+//!
+//! # A launch's path
+//!
+//! 1. Core checks the C call and passes it to `Queue::enqueue`, in `objects/queue.rs`.
+//! 2. `objects/kernel` picks the function and the shape, which make a `Dispatch`.
+//! 3. `Scheduler::begin`, in `submit/slot.rs`, picks a stream and adds a wait for each dependency to the *pending* list.
+//!    The launch and a copy of its arguments follow them.
+//! 4. `Scheduler::commit` asks `submit/policy.rs` whether the caller flushes the list now or leaves it to the worker.
+//! 5. Either way `submit/submitter.rs` takes the list and calls the driver, through the graph cache where that pays.
+//!
+//! A new kind of command starts in `Queue::enqueue`. If it can be deferred, it gets a variant of `Op` in
+//! `submit/command.rs` and an arm in `Submitter::issue`. If it cannot, it calls the driver inside `Queue::on_stream`.
+//!
+//! # Lock order
+//!
+//! 1. A GPU's count of users, in `objects/state.rs`.
+//! 2. A scheduler's submitter. It is held across driver calls that can block, so it is only ever tried.
+//! 3. A scheduler's pending list, which is never held across a call that can block.
+//! 4. A scheduler's unreported failure.
+//!
+//! All other locks are leaves, but for the built-in kernels', under which a module takes the GPU's kernel names.
 
-mod channel;
-mod clock;
-mod context;
-mod crew;
-mod device;
+mod code;
 pub mod driver;
-mod event;
-mod gpu;
-mod graph;
-mod kernel;
-mod memory;
-mod mixed;
-mod program;
-mod queue;
-mod texture;
+mod host;
+mod objects;
+mod staging;
+mod submit;
 
-use std::marker::PhantomData;
-
-pub use device::{Device, Platform};
-pub use driver::Driver;
-pub use gpu::Gpu;
-pub use program::translated::{Adopted, Block, Offer, StandIn, Translator};
-pub use program::{Code, Entry, Module};
-use urox_core::abi::ur_backend_t;
-use urox_core::backend::{Backend, Graph, Launch};
-use urox_core::{Result, UsmBuffer};
-
-pub struct Streams<D>(PhantomData<D>);
-
-impl<D: Driver> urox_core::WithBuffers for Streams<D> {
-    type Buffer = UsmBuffer<Self>;
-}
-
-impl<D: Driver> Backend for Streams<D> {
-    const KIND: ur_backend_t = D::KIND;
-    const FREE_STALLS_OTHER_THREADS: bool = D::FREE_STALLS_OTHER_THREADS;
-    const HAS_GRAPHS: bool = true;
-
-    type Platform = Platform<D>;
-    type Device = Device<D>;
-    type Context = context::Context<D>;
-    type Queue = queue::Queue<D>;
-    type Event = event::Event<D>;
-    type Program = program::Program<D>;
-    type Kernel = kernel::Kernel<D>;
-    type Texture = texture::Texture<D>;
-
-    fn discover(problems: &mut Vec<String>) -> Vec<(Platform<D>, Vec<Device<D>>)> {
-        device::discover(problems)
-    }
-
-    fn new_graph(context: &Self::Context, device: &Device<D>) -> Result<Box<dyn Graph<Self>>> {
-        Ok(Box::new(graph::Graph::new(context, device.gpu)?))
-    }
-
-    fn check_launch(device: &Device<D>, launch: &Launch<Self>) -> Result<()> {
-        launch.kernel.launch_to(kernel::launcher::Notes(device.gpu, None), launch).map(drop)
-    }
-}
+pub use code::translated::{Adopted, Block, Driver, Offer, StandIn, Translator};
+pub use code::{Code, Entry, Module};
+pub use driver::Gpu;
+pub use objects::{Device, Platform, Streams};

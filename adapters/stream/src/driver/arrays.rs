@@ -9,7 +9,7 @@ use urox_core::Result;
 use urox_core::backend::{Memory, MemoryKind, Pitches};
 
 use super::calls::call;
-use super::{Api, Driver, Handle};
+use super::{Bound, Handle, Runtime};
 
 macro_rules! numbers {
     ($($name:ident = $value:literal, $cuda:literal, $hip:literal;)*) => {
@@ -155,8 +155,8 @@ pub struct MemoryTypes {
     pub unknown: u32,
 }
 
-impl<D: Driver> Api<D> {
-    /// For [`Driver::copy_3d`].
+impl<D: Runtime> Bound<D> {
+    /// For [`super::Transfers::copy_3d`].
     pub fn copy_3d<Gap: Default>(&self, copy: &ArrayCopy, types: MemoryTypes, stream: Handle) -> Result<()> {
         let end = |end| match end {
             ArrayEnd::Array(array, origin) => End3d { memory_type: types.array, array, origin, ..End3d::default() },

@@ -12,8 +12,8 @@ use urox_core::{Error, Pointer, Result};
 
 use super::arrays::{ArrayShape, Filtering, Resource};
 use super::memory::{Grant, IpcBytes, Location, PhysicalProperties};
-use super::{Attribute, Driver, Handle, KernelCall, Status};
-use crate::crew::Backoff;
+use super::{Attribute, Bound, Devices, Handle, KernelCall, Runtime, Status};
+use crate::host::sync::Backoff;
 
 type Arguments = *mut *mut c_void;
 
@@ -112,15 +112,15 @@ pub struct Api<D> {
 macro_rules! call {
     ($api:ident.$name:ident $(.$optional:ident)? ($($argument:expr),*) $(-> $out:ident)?) => {{
         $(let mut $out = Default::default();)?
-        let function = $api.calls.$name $(.$optional(Self::missing(stringify!($name)))?)?;
+        let function = $api.calls.$name $(.$optional(super::Api::<D>::missing(stringify!($name)))?)?;
         // SAFETY: see the top of this file.
         let status = unsafe { function($($argument),*) };
-        Self::check(status, stringify!($name)) $(.map(|()| $out))?
+        super::Api::<D>::check(status, stringify!($name)) $(.map(|()| $out))?
     }};
 }
 pub(super) use call;
 
-impl<D: Driver> Api<D> {
+impl<D: Runtime> Api<D> {
     /// An error says why this backend has no devices, and what to do.
     pub(crate) fn load() -> std::result::Result<Self, String> {
         D::rule_out().map_or(Ok(()), Err)?;
@@ -182,7 +182,10 @@ impl<D: Driver> Api<D> {
         call!(self.DeviceGetAttribute(&mut value, number, device) -> value)
     }
 
-    pub fn attribute(&self, device: i32, attribute: Attribute) -> Result<usize> {
+    pub fn attribute(&self, device: i32, attribute: Attribute) -> Result<usize>
+    where
+        D: Devices,
+    {
         D::attribute(attribute).map_or(Ok(0), |number| self.raw_attribute(device, number)).map(|it| it as u32 as usize)
     }
 
@@ -194,6 +197,28 @@ impl<D: Driver> Api<D> {
         call!(self.DeviceTotalMem(&mut bytes, device) -> bytes)
     }
 
+    pub(crate) fn destroy_stream(&self, stream: Handle) {
+        _ = call!(self.StreamDestroy(stream));
+    }
+
+    fn is_ready(status: Status, call: &str) -> Result<bool> {
+        if status == Status::NOT_READY { Ok(false) } else { Self::check(status, call).map(|()| true) }
+    }
+
+    pub(crate) fn destroy_event(&self, event: Handle) {
+        _ = call!(self.EventDestroy(event));
+    }
+
+    /// A pending launch of the executable still runs.
+    pub(crate) fn destroy_graph(&self, graph: Handle, executable: Option<Handle>) -> Result<()> {
+        if let Some(executable) = executable {
+            _ = call!(self.GraphExecDestroy.ok_or_else(executable));
+        }
+        call!(self.GraphDestroy.ok_or_else(graph))
+    }
+}
+
+impl<D: Runtime> Bound<D> {
     pub(crate) fn free_memory(&self) -> Result<usize> {
         call!(self.MemGetInfo(&mut free, &mut 0) -> free)
     }
@@ -242,17 +267,9 @@ impl<D: Driver> Api<D> {
         call!(self.StreamCreateWithPriority(&mut stream, flags, priority) -> stream)
     }
 
-    pub(crate) fn destroy_stream(&self, stream: Handle) {
-        _ = call!(self.StreamDestroy(stream));
-    }
-
-    fn is_ready(status: Status, call: &str) -> Result<bool> {
-        if status == Status::NOT_READY { Ok(false) } else { Self::check(status, call).map(|()| true) }
-    }
-
     pub(crate) fn stream_is_idle(&self, stream: Handle) -> Result<bool> {
         // SAFETY: see the top of this file.
-        Self::is_ready(unsafe { (self.calls.StreamQuery)(stream) }, "StreamQuery")
+        Api::<D>::is_ready(unsafe { (self.calls.StreamQuery)(stream) }, "StreamQuery")
     }
 
     pub(crate) fn finish_stream(&self, stream: Handle) -> Result<()> {
@@ -267,17 +284,13 @@ impl<D: Driver> Api<D> {
         call!(self.EventCreate(&mut event, if timed { 0 } else { EVENT_DISABLE_TIMING }) -> event)
     }
 
-    pub(crate) fn destroy_event(&self, event: Handle) {
-        _ = call!(self.EventDestroy(event));
-    }
-
     pub(crate) fn record(&self, event: Handle, stream: Handle) -> Result<()> {
         call!(self.EventRecord(event, stream))
     }
 
     pub(crate) fn event_is_done(&self, event: Handle) -> Result<bool> {
         // SAFETY: see the top of this file.
-        Self::is_ready(unsafe { (self.calls.EventQuery)(event) }, "EventQuery")
+        Api::<D>::is_ready(unsafe { (self.calls.EventQuery)(event) }, "EventQuery")
     }
 
     pub(crate) fn wait_for_event(&self, event: Handle) -> Result<()> {
@@ -334,23 +347,13 @@ impl<D: Driver> Api<D> {
 
     #[inline(always)]
     pub(crate) fn launch(&self, call: &KernelCall, cooperative: bool, stream: Handle) -> Result<()> {
-        let &KernelCall { function, groups: [a, b, c], local: [x, y, z], local_memory, arguments, .. } = call;
+        let &KernelCall { function, groups: [a, b, c], local: [x, y, z], local_memory: shared, .. } = call;
+        let values = call.arguments();
         match cooperative {
             false => {
-                call!(self.LaunchKernel(function, a, b, c, x, y, z, local_memory, stream, arguments, ptr::null_mut()))
+                call!(self.LaunchKernel(function, a, b, c, x, y, z, shared, stream, values, ptr::null_mut()))
             }
-            true => call!(self.LaunchCooperativeKernel.ok_or_else(
-                function,
-                a,
-                b,
-                c,
-                x,
-                y,
-                z,
-                local_memory,
-                stream,
-                arguments
-            )),
+            true => call!(self.LaunchCooperativeKernel.ok_or_else(function, a, b, c, x, y, z, shared, stream, values)),
         }
     }
 
@@ -374,14 +377,6 @@ impl<D: Driver> Api<D> {
 
     pub(crate) fn launch_graph(&self, executable: Handle, stream: Handle) -> Result<()> {
         call!(self.GraphLaunch.ok_or_else(executable, stream))
-    }
-
-    /// A pending launch of the executable still runs.
-    pub(crate) fn destroy_graph(&self, graph: Handle, executable: Option<Handle>) -> Result<()> {
-        if let Some(executable) = executable {
-            _ = call!(self.GraphExecDestroy.ok_or_else(executable));
-        }
-        call!(self.GraphDestroy.ok_or_else(graph))
     }
 }
 

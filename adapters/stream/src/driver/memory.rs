@@ -5,7 +5,7 @@ use urox_core::backend::{Access, IpcHandle, Span};
 use urox_core::{Pointer, Result};
 
 use super::calls::call;
-use super::{Api, Driver, Handle};
+use super::{Api, Bound, Handle, Runtime};
 
 pub const ALLOCATION_PINNED: i32 = 1;
 pub const LOCATION_DEVICE: i32 = 1;
@@ -55,17 +55,18 @@ fn properties(device: i32, exportable: bool) -> PhysicalProperties {
     PhysicalProperties { kind: ALLOCATION_PINNED, handle_types, location: location(device), unused: [0; 2] }
 }
 
-impl<D: Driver> Api<D> {
+impl<D: Runtime> Api<D> {
     pub(crate) fn has_virtual_memory(&self) -> bool {
         self.calls.MemMap.is_some()
     }
 
-    /// Needs no current context.
     pub(crate) fn granularity(&self, device: i32, recommended: bool) -> Result<usize> {
         let (wanted, option) = (properties(device, false), if recommended { GRANULARITY_RECOMMENDED } else { 0 });
         call!(self.MemGetAllocationGranularity.ok_or_else(&mut bytes, &wanted, option) -> bytes)
     }
+}
 
+impl<D: Runtime> Bound<D> {
     pub(crate) fn reserve(&self, near: Pointer, size: usize, alignment: usize) -> Result<Pointer> {
         call!(self.MemAddressReserve.ok_or_else(&mut start, size, alignment, near.address(), 0) -> start)
             // SAFETY: the driver gave it.

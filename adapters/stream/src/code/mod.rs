@@ -1,0 +1,197 @@
+//! Code that a GPU can run.
+
+pub mod builtin;
+pub mod foreign;
+pub mod translated;
+
+use std::ffi::{CStr, CString};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+
+use memmap2::MmapMut;
+use parking_lot::Mutex;
+use urox_core::abi::*;
+use urox_core::image::{self, Choice, Refusal};
+use urox_core::metadata::KernelAttributes;
+use urox_core::{Error, Pointer, Result};
+
+use crate::driver::{Gpu, Handle, Vendor};
+
+/// A kernel as the driver knows it.
+#[derive(Clone)]
+pub struct Entry {
+    pub function: Handle,
+    pub parameter_sizes: Option<Vec<u32>>,
+    /// Where the code itself states them, and not the program's metadata.
+    pub attributes: Option<KernelAttributes>,
+    /// The least dynamic local memory that a launch gets, in bytes.
+    pub least_local: u32,
+}
+
+/// Code that one GPU can run.
+pub trait Code: Send + Sync {
+    /// A launch with a global offset runs a variant of the kernel, which takes the offset as a last parameter.
+    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>>;
+
+    /// The kernel compiled anew, with few enough registers for the largest work-groups that the GPU has.
+    fn entry_for_largest_groups(&self, _kernel: &CStr, _with_offset: bool) -> Result<Option<Entry>> {
+        Ok(None)
+    }
+
+    fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>>;
+
+    fn kernel_names(&self) -> Result<Vec<String>>;
+
+    fn binary(&self) -> Vec<u8>;
+
+    fn native(&self) -> Result<Handle>;
+
+    /// Whether the caller may unload it. Its launches are then never deferred, so that the driver knows of them.
+    fn is_foreign(&self) -> bool {
+        false
+    }
+}
+
+const OFFSET_SUFFIX: &str = "_with_offset";
+
+/// An image that the driver has loaded.
+pub struct Module<D: Vendor> {
+    gpu: &'static Gpu<D>,
+    handle: Handle,
+    owned: bool,
+    /// The binary and a closing zero, unless the caller loaded the module.
+    image: Option<MmapMut>,
+    kernels: OnceLock<Vec<image::Kernel>>,
+    functions: Mutex<Vec<Handle>>,
+}
+
+fn refused(refusal: Refusal) -> Error {
+    Error::new(UR_RESULT_ERROR_INVALID_BINARY, refusal.to_string())
+}
+
+impl<D: Vendor> Module<D> {
+    /// Loads the closest code in an image, or links that of several.
+    pub fn load(gpu: &'static Gpu<D>, images: &[&[u8]], options: &CStr, log: &mut String) -> Result<Self> {
+        let device = gpu.description.image_device();
+        let choose = |image| image::choose(image, &device).map_err(refused);
+        let choices = images.iter().copied().map(choose).collect::<Result<Vec<_>>>()?;
+        if let [only] = &choices[..] {
+            return Self::from_choice(gpu, only, options, log);
+        }
+        // Finished binaries cannot be linked, but the portable code beside them can.
+        let choices: Vec<_> = choices.into_iter().map(|choice| choice.fallback(&device).unwrap_or(choice)).collect();
+        Self::attempt(gpu, &choices.iter().collect::<Vec<_>>(), options, log)
+    }
+
+    pub(crate) fn from_choice(gpu: &'static Gpu<D>, choice: &Choice, options: &CStr, log: &mut String) -> Result<Self> {
+        let device = gpu.description.image_device();
+        let is_about_the_image = |error: &Error| {
+            [UR_RESULT_ERROR_INVALID_BINARY, UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE].contains(&error.code())
+        };
+        match Self::attempt(gpu, &[choice], options, log) {
+            Err(error) if is_about_the_image(&error) => match choice.fallback(&device) {
+                Some(portable) => Self::from_choice(gpu, &portable, options, log),
+                None => {
+                    let diagnosis = choice.explain_failure(&device, format!("{error}\n{log}").trim());
+                    Err(Error::new(error.code(), diagnosis).with_native(error.native().unwrap_or(0)))
+                }
+            },
+            loaded => loaded,
+        }
+    }
+
+    fn attempt(gpu: &'static Gpu<D>, choices: &[&Choice], options: &CStr, log: &mut String) -> Result<Self> {
+        gpu.bind()?;
+        Self::from_binary(gpu, D::compile(gpu, choices, options, log)?.as_deref().unwrap_or(&choices[0].code))
+    }
+
+    pub fn from_binary(gpu: &'static Gpu<D>, binary: &[u8]) -> Result<Self> {
+        let api = gpu.bind()?;
+        let (handle, image) = api.load_module(binary)?;
+        let mut module = Self::adopt(gpu, handle, true);
+        module.image = Some(image);
+        Ok(module)
+    }
+
+    pub(crate) fn adopt(gpu: &'static Gpu<D>, handle: Handle, owned: bool) -> Self {
+        let (image, kernels, functions) = Default::default();
+        Self { gpu, handle, owned, image, kernels, functions }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self.image.as_ref().map_or(&[], |image| &image[..image.len() - 1])
+    }
+
+    /// Read only when the driver cannot answer, so that a program pays nothing for kernels that it never uses.
+    /// They are sorted by name.
+    fn kernels(&self) -> &[image::Kernel] {
+        let device = self.gpu.description.image_device();
+        let read = || image::choose(self.bytes(), &device).and_then(|choice| choice.kernels(&device));
+        self.kernels.get_or_init(|| {
+            let mut kernels = read().unwrap_or_default();
+            kernels.sort_unstable_by(|one, other| one.name.cmp(&other.name));
+            kernels
+        })
+    }
+}
+
+impl<D: Vendor> Code for Module<D> {
+    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
+        let name = kernel.to_string_lossy();
+        let symbol = format!("{name}{}", if with_offset { OFFSET_SUFFIX } else { "" });
+        let api = self.gpu.bind()?;
+        let Some(function) = api.function(self.handle, &CString::new(&*symbol).unwrap_or_default())? else {
+            return Ok(None);
+        };
+        if self.gpu.function_names.lock().insert(function, name.into_owned()).is_none() {
+            self.functions.lock().push(function);
+        }
+        let place = || self.kernels().binary_search_by(|kernel| kernel.name.cmp(&symbol)).ok();
+        let stated = || self.kernels()[place()?].parameters.as_ref();
+        let sizes = D::parameter_sizes(api, function).or_else(|| Some(stated()?.iter().map(|it| it.size).collect()));
+        Ok(Some(Entry { function, parameter_sizes: sizes, attributes: None, least_local: 0 }))
+    }
+
+    fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {
+        self.gpu.bind()?.global(self.handle, symbol)
+    }
+
+    fn kernel_names(&self) -> Result<Vec<String>> {
+        if self.image.is_none() {
+            return Err(no_image());
+        }
+        Ok(self
+            .kernels()
+            .iter()
+            .map(|kernel| kernel.name.clone())
+            .filter(|name| !name.ends_with(OFFSET_SUFFIX))
+            .collect())
+    }
+
+    fn binary(&self) -> Vec<u8> {
+        self.bytes().to_vec()
+    }
+
+    fn native(&self) -> Result<Handle> {
+        Ok(self.handle)
+    }
+
+    fn is_foreign(&self) -> bool {
+        !self.owned
+    }
+}
+
+impl<D: Vendor> Drop for Module<D> {
+    fn drop(&mut self) {
+        let Ok(api) = self.gpu.bind() else { return };
+        self.gpu.unloads.fetch_add(1, Relaxed);
+        self.functions.get_mut().iter().for_each(|function| _ = self.gpu.function_names.lock().remove(function));
+        if self.owned {
+            api.unload_module(self.handle);
+        }
+    }
+}
+
+pub(crate) fn no_image() -> Error {
+    Error::new(UR_RESULT_ERROR_UNSUPPORTED_ENUMERATION, "the driver does not give back a native module's image")
+}

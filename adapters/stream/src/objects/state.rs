@@ -1,0 +1,48 @@
+//! What all of a GPU's contexts and queues share. It is given back when the last context goes.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::Mutex;
+
+use crate::code::builtin::Builtins;
+use crate::staging::bounce::BounceBuffers;
+use crate::staging::ring::Staging;
+use crate::submit::{Clock, Scheduler};
+use crate::{Driver, Gpu};
+
+pub struct GpuState<D: Driver> {
+    pub gpu: &'static Gpu<D>,
+    pub has_had_a_queue: AtomicBool,
+    /// How many contexts include the GPU.
+    users: Mutex<usize>,
+    /// Those of released queues, with their streams and graphs, for new queues to take.
+    pub idle_schedulers: Mutex<Vec<Arc<Scheduler<D>>>>,
+    pub builtins: Builtins<D>,
+    pub clock: Clock<D>,
+    pub bounce_buffers: BounceBuffers,
+    pub staging: Staging<D>,
+}
+
+impl<D: Driver> GpuState<D> {
+    pub fn new(gpu: &'static Gpu<D>) -> Self {
+        let (has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging) = Default::default();
+        Self { gpu, has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging }
+    }
+
+    pub fn add_user(&self) {
+        *self.users.lock() += 1;
+    }
+
+    pub fn remove_user(&self) {
+        let mut users = self.users.lock();
+        *users -= 1;
+        if let Some(Ok(api)) = (*users == 0 && self.gpu.is_open()).then(|| self.gpu.bind()) {
+            self.idle_schedulers.lock().clear();
+            self.builtins.unload();
+            self.clock.stop(&api);
+            self.bounce_buffers.clear(api);
+            self.staging.clear();
+        }
+    }
+}

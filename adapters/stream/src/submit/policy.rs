@@ -1,0 +1,131 @@
+//! Deciding whether a command goes to the driver from the caller's thread, or through a worker.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// The clock is read once in this many commands, which are enough to have paid for waking a worker.
+const WINDOW: u32 = 8;
+/// A caller slower than this does much besides launching. One faster has a driver that costs less than a hand-over.
+const WORTH_A_WORKER: Range<Duration> = Duration::from_nanos(600)..Duration::from_micros(20);
+/// A caller that waits after fewer commands loses more to sharing the driver with a worker than it gains.
+const SHORTEST_BURST: u32 = 8;
+
+/// The least time between the starts of a worker's batches: about what the GPU needs for this many empty kernels.
+///
+/// A worker that kept up with its caller would send graphs of one or two, and the GPU idles between graphs.
+pub fn pause_after(steps: usize) -> Duration {
+    Duration::from_nanos(3000 + 1000 * steps.min(super::graph_cache::LONGEST) as u64)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Worker {
+    #[default]
+    Absent,
+    /// Commands stay direct until it arrives, so none waits for a thread to wake.
+    Called,
+    Present,
+}
+
+/// Whether a command may reach the driver after its call has returned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Deferral {
+    Allowed,
+    /// No, but its like can join a batch, so it counts towards a burst.
+    NotThisTime,
+    /// No, and it ends a burst as a wait does.
+    Never,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Route {
+    Direct,
+    DirectAndCallWorker,
+    Deferred,
+}
+
+#[derive(Default)]
+pub struct Policy {
+    pub worker: Worker,
+    window_start: Option<Instant>,
+    left_in_window: u32,
+    was_worth: bool,
+    /// Commands since the last wait, and between the two waits before.
+    burst: u32,
+    previous_burst: u32,
+}
+
+impl Policy {
+    /// Whether the next command is direct, and that takes no look at the clock to tell.
+    #[inline]
+    fn is_plainly_direct(&self) -> bool {
+        self.burst.saturating_add(1).max(self.previous_burst) < SHORTEST_BURST
+            || self.worker == Worker::Called
+            || (self.worker == Worker::Absent && self.left_in_window > 0)
+    }
+
+    #[inline]
+    pub fn route(&mut self, deferral: Deferral, now: impl FnOnce() -> Instant) -> Route {
+        if deferral == Deferral::Never {
+            self.note_wait();
+            return Route::Direct;
+        }
+        let is_direct = self.is_plainly_direct();
+        self.burst = self.burst.saturating_add(1);
+        self.left_in_window = self.left_in_window.saturating_sub(1);
+        match self.worker {
+            _ if is_direct => Route::Direct,
+            Worker::Present if deferral == Deferral::NotThisTime => Route::Direct,
+            Worker::Present => Route::Deferred,
+            _ => self.measure(now()),
+        }
+    }
+
+    fn measure(&mut self, now: Instant) -> Route {
+        self.left_in_window = WINDOW - 1;
+        let is_worth = self.window_start.replace(now).is_some_and(|at| WORTH_A_WORKER.contains(&((now - at) / WINDOW)));
+        // One window alone may only have been interrupted.
+        let was_worth = std::mem::replace(&mut self.was_worth, is_worth);
+        if !(was_worth && is_worth) {
+            return Route::Direct;
+        }
+        (self.worker, self.was_worth) = (Worker::Called, false);
+        Route::DirectAndCallWorker
+    }
+
+    /// No worker was to be had, and asking again soon would only slow the caller down.
+    pub fn go_without_worker(&mut self) {
+        (self.worker, self.left_in_window) = (Worker::Absent, 64 * WINDOW);
+    }
+
+    pub fn note_wait(&mut self) {
+        if self.burst > 0 {
+            self.previous_burst = std::mem::take(&mut self.burst);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a worker is called during 100 bursts of this length, with commands this far apart.
+    fn calls_worker(burst: usize, microseconds: u64) -> bool {
+        let (mut policy, mut now) = (Policy::default(), Instant::now());
+        (0..100 * burst).any(|index| {
+            if index % burst == 0 {
+                policy.note_wait();
+            }
+            now += Duration::from_micros(microseconds);
+            policy.route(Deferral::Allowed, || now) == Route::DirectAndCallWorker
+        })
+    }
+
+    #[test]
+    fn only_quick_runs_of_commands_call_a_worker() {
+        assert!(calls_worker(1000, 6));
+        assert!(calls_worker(10, 6));
+        assert!(!calls_worker(7, 6));
+        assert!(!calls_worker(1000, 50));
+        assert!(!calls_worker(1000, 0));
+    }
+}

@@ -1,0 +1,164 @@
+//! The driver's side of a scheduler: turning a batch of commands into driver calls.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
+
+use smallvec::SmallVec;
+use urox_core::{Error, Result};
+
+use super::command::{Command, CommandList, Op};
+use super::graph_cache::{GraphCache, LONGEST, Target};
+use super::pending::Pending;
+use super::streams::StreamSet;
+use super::sync_point::SyncPoint;
+use crate::driver::{Bound, Handle, Vendor};
+
+/// How far ahead to look for launches on the same stream.
+const WINDOW: usize = 512;
+
+pub struct Submitter<D: Vendor> {
+    batch: CommandList<D>,
+    /// The batch's number, and its first command that is still to be submitted.
+    number: u64,
+    next: usize,
+    /// For each stream.
+    caches: Vec<GraphCache<D>>,
+    /// Native code may be capturing an exposed stream, and a graph cannot be launched then.
+    is_exposed: bool,
+    table: Vec<usize>,
+    spent_points: Vec<Arc<SyncPoint<D>>>,
+}
+
+impl<D: Vendor> Default for Submitter<D> {
+    fn default() -> Self {
+        let (batch, number, next, caches, is_exposed, table, spent_points) = Default::default();
+        Self { batch, number, next, caches, is_exposed, table, spent_points }
+    }
+}
+
+impl<D: Vendor> Submitter<D> {
+    #[inline]
+    pub fn is_drained(&self) -> bool {
+        self.next == self.batch.commands.len()
+    }
+
+    /// Trades the drained batch for the list that has been filling, if that has anything. Returns its length.
+    #[inline(always)]
+    pub fn take(&mut self, pending: &mut Pending<D>) -> usize {
+        if pending.list.commands.is_empty() {
+            return 0;
+        }
+        self.batch.commands.clear();
+        self.batch.arguments.0.clear();
+        std::mem::swap(&mut self.batch, &mut pending.list);
+        pending.batches += 1;
+        (self.number, self.next, self.is_exposed) = (pending.batches, 0, pending.exposed);
+        if !self.spent_points.is_empty() {
+            self.spent_points.drain(..).for_each(|point| pending.keep_spare(point));
+        }
+        self.batch.commands.len()
+    }
+
+    /// Submits the next command, or a graph that starts with it. The batch must not be drained.
+    #[inline(always)]
+    pub fn step(&mut self, streams: &StreamSet<D>) {
+        match streams.gpu.bind() {
+            Ok(api) if self.submit_graph(streams, api) => {}
+            api => self.submit_one(streams, api),
+        }
+        while self.batch.commands.get(self.next).is_some_and(|command| matches!(command.op, Op::Submitted)) {
+            self.next += 1;
+        }
+        if self.is_drained() {
+            streams.batches.0.store(self.number, Release);
+        }
+    }
+
+    /// Submits the launches that come next on one stream as a graph, if the cache has one for them.
+    #[inline(always)]
+    fn submit_graph(&mut self, streams: &StreamSet<D>, api: Bound<D>) -> bool {
+        let (commands, words) = (&mut self.batch.commands[self.next..], &self.batch.arguments.0);
+        let (gpu, stream) = (streams.gpu, commands[0].stream);
+        if commands.len() < gpu.shortest_graph || self.is_exposed || commands[0].op.function().is_none() {
+            return false;
+        }
+        let mut run = SmallVec::<[_; LONGEST]>::new();
+        // Commands on other streams can be overtaken: whatever this stream needs of them is a wait on this stream.
+        for command in commands.iter().take(WINDOW).filter(|command| command.stream == stream) {
+            match &command.op {
+                Op::Launch(dispatch, arguments) if dispatch.fits_a_node() && run.len() < LONGEST => {
+                    run.push((dispatch, &words[arguments.clone()]));
+                }
+                Op::Start(point) | Op::Record(point) if !point.is_held() => {}
+                _ => break,
+            }
+        }
+        if self.caches.len() <= stream {
+            self.caches.resize_with(stream + 1, GraphCache::default);
+        }
+        let target = &mut Target { gpu, api, stream: streams.handle(stream), table: &mut self.table };
+        let mut left = self.caches[stream].submit(&run, target);
+        drop(run);
+        if left == 0 {
+            return false;
+        }
+        for command in commands.iter_mut().filter(|command| command.stream == stream) {
+            match std::mem::replace(&mut command.op, Op::Submitted) {
+                Op::Launch(..) if left == 1 => {
+                    streams.note_submitted(stream, command.position);
+                    break;
+                }
+                Op::Launch(..) => left -= 1,
+                Op::Record(point) => self.spent_points.push(point),
+                _ => {}
+            }
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn submit_one(&mut self, streams: &StreamSet<D>, api: Result<Bound<D>>) {
+        let Command { stream, position, ref mut op } = self.batch.commands[self.next];
+        let op = std::mem::replace(op, Op::Submitted);
+        if let Err(error) = api.and_then(|api| self.issue(api, streams.handle(stream), &op)) {
+            match &op {
+                Op::Record(point) => Self::do_without_record(streams, point, error),
+                op => streams.fail(error, Some(position), op.function()),
+            }
+        }
+        if let Op::Record(point) = op {
+            self.spent_points.push(point);
+        }
+        streams.note_submitted(stream, position);
+    }
+
+    #[inline(always)]
+    fn issue(&mut self, api: Bound<D>, stream: Handle, op: &Op<D>) -> Result<()> {
+        match op {
+            Op::Launch(dispatch, arguments) => {
+                let call = dispatch.call(&self.batch.arguments.0[arguments.clone()], &mut self.table);
+                api.launch(&call, dispatch.cooperative, stream)
+            }
+            &Op::Copy { to, from, size } => D::copy(api, to, from, size, stream),
+            Op::CopyArray(copy) => D::copy_3d(api, copy, stream),
+            &Op::Set { to, word, size } => api.set(to, word, size, stream),
+            // A point that is waited for is recorded by now, or else complete.
+            Op::Wait(point) if point.is_recorded() => api.stream_wait(stream, point.event(api)?),
+            Op::Start(point) if point.is_held() => api.record(point.start.get(api)?, stream),
+            Op::Record(point) if point.is_held() => {
+                api.record(point.event(api)?, stream).map(|()| point.set_recorded())
+            }
+            Op::Wait(_) | Op::Start(_) | Op::Record(_) | Op::Nothing | Op::Submitted => Ok(()),
+        }
+    }
+
+    /// An event that was never recorded reads as complete, so this waits until that is true. Only its time is lost.
+    #[cold]
+    fn do_without_record(streams: &StreamSet<D>, point: &SyncPoint<D>, error: Error) {
+        if streams.finish(point.stream, point.position()).is_err() || point.enqueued.is_some() {
+            streams.fail(error, None, None);
+            // So that nobody waits for its record for ever.
+            point.set_recorded();
+        }
+    }
+}
