@@ -20,7 +20,7 @@ use table::{Side, Table};
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the rows whose names start so [default: launch queue alloc async copy fill app graph image program
-    /// startup ur driver]. The others are kernel, scale, sweep and cost
+    /// startup ur driver]. The others are kernel, memory, random, scale, sweep and cost
     rows: Vec<String>,
     /// The adapter library to compare with [default: the packed one, else Intel's for the device]
     #[arg(long, value_name = "PATH")]
@@ -64,7 +64,7 @@ struct Benchmark {
     processes: u32,
 }
 
-const BENCHMARKS: [Benchmark; 11] = [
+const BENCHMARKS: [Benchmark; 12] = [
     Benchmark {
         program: "overheads",
         groups: &["launch.", "queue.", "alloc.", "copy.", "fill.", "app."],
@@ -76,6 +76,7 @@ const BENCHMARKS: [Benchmark; 11] = [
     Benchmark { program: "startup-1", groups: &["startup.one_kernel"], processes: 3 },
     Benchmark { program: "startup-1000", groups: &["startup.thousand_kernels"], processes: 3 },
     Benchmark { program: "kernels", groups: &["kernel."], processes: 1 },
+    Benchmark { program: "memory", groups: &["memory.", "random."], processes: 1 },
     Benchmark { program: "scale", groups: &["scale."], processes: 1 },
     Benchmark { program: "sweeps", groups: &["sweep."], processes: 1 },
     Benchmark { program: "temporaries", groups: &["async."], processes: 1 },
@@ -109,8 +110,10 @@ fn time_rows(options: &Options) -> Result<Table> {
     let chosen: Vec<_> = BENCHMARKS
         .iter()
         .filter(|benchmark| benchmark.groups.iter().any(|group| filter.reaches(group)))
-        .filter(|benchmark| !["kernels", "scale", "sweeps"].contains(&benchmark.program) || !options.rows.is_empty())
-        .filter(|benchmark| benchmark.program != "ur_launch" || device.backend() == "cuda")
+        .filter(|benchmark| {
+            !["kernels", "memory", "scale", "sweeps"].contains(&benchmark.program) || !options.rows.is_empty()
+        })
+        .filter(|benchmark| !["ur_launch", "memory"].contains(&benchmark.program) || device.backend() == "cuda")
         .collect();
     site.build()?;
     site.compile(&chosen.iter().map(|benchmark| benchmark.program).collect::<Vec<_>>())?;

@@ -41,6 +41,7 @@ mod query_types;
 mod queue;
 mod random_program;
 mod samples;
+mod spare_memory;
 mod threads;
 mod two_devices;
 mod unclaimed;
@@ -110,6 +111,7 @@ const FEATURES: &[(&str, Register)] = &[
     ("usm_pool", usm_pool::cases),
     ("usm_import", usm_pool::import_cases),
     ("async_alloc", async_alloc::cases),
+    ("spare_memory", spare_memory::cases),
     ("virtual_memory", virtual_memory::cases),
     ("memory_export", virtual_memory::export_cases),
     ("command_buffer", command_buffer::cases),

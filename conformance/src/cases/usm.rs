@@ -171,7 +171,7 @@ pub fn most_of_free_memory(t: &Session) -> Checked<usize> {
     require(size <= limit, "the device has more memory than this case takes").map(|()| size as usize)
 }
 
-fn needs_own_memory(t: &Session) -> Checked {
+pub fn needs_own_memory(t: &Session) -> Checked {
     let is_opencl = t.adapter.get::<ur_backend_t>(UR_ADAPTER_INFO_BACKEND)? == UR_BACKEND_OPENCL;
     require(!is_opencl && !t.claims(UR_DEVICE_INFO_HOST_UNIFIED_MEMORY), "the device's memory may be the host's")
 }

@@ -72,3 +72,17 @@ pub fn resident_bytes() -> Checked<usize> {
         status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim_end_matches("kB").trim().parse().ok());
     kibibytes.map(|kibibytes: usize| kibibytes << 10).ok_or_else(|| failure("/proc/self/status has no VmRSS"))
 }
+
+/// What the CUDA or HIP driver says is free on the thread's current device.
+pub fn free_device_memory(is_hip: bool) -> Checked<usize> {
+    type Ask = unsafe extern "C" fn(*mut usize, *mut usize) -> i32;
+    let (file, name) = if is_hip { ("libamdhip64.so.6", "hipMemGetInfo") } else { ("libcuda.so.1", "cuMemGetInfo_v2") };
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: the adapter has loaded this library already, and the function has this signature.
+    let status =
+        unsafe { libloading::Library::new(file).and_then(|it| Ok(it.get::<Ask>(name)?(&mut free, &mut total))) };
+    match status {
+        Ok(0) => Ok(free),
+        other => Err(failure(format!("{name} gave {other:?}"))),
+    }
+}
