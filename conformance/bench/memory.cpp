@@ -7,28 +7,40 @@
 using namespace bench;
 
 constexpr size_t kMiB = 1 << 20;
-const size_t kScale = kSimulated ? 64 : 1;
 
-// As the driver tells another library, on a thread that has allocated.
+size_t scaled(size_t bytes) { return kSimulated ? bytes / 64 : bytes; }
+
+// As the driver tells another library.
 size_t freeMemory() {
+  static void *const context = [] {
+    void *primary = nullptr;
+    callDriver("libcuda.so.1", "cuDevicePrimaryCtxRetain", &primary, 0);
+    return primary;
+  }();
   size_t free = 0, total = 0;
+  callDriver("libcuda.so.1", "cuCtxSetCurrent", context);
   callDriver("libcuda.so.1", "cuMemGetInfo_v2", &free, &total);
   return free;
 }
 
-// The most device memory that has been seen in use, beyond what was at the start.
+// The most device memory that has been seen in use, beyond `ballast` and what was before the first row.
 class Peak {
 public:
+  explicit Peak(size_t ballast = 0) : ballast(ballast) { start(); }
   void look() {
     const size_t now = freeMemory();
     for (size_t seen = least; now < seen && !least.compare_exchange_weak(seen, now);) {
     }
   }
-  double mebibytes() const { return double(start - least) / kMiB; }
+  double mebibytes() const { return (double(start() - least) - ballast) / kMiB; }
+  static size_t start() {
+    static const size_t first = freeMemory();
+    return first;
+  }
 
 private:
-  const size_t start = freeMemory();
-  std::atomic<size_t> least = start;
+  size_t ballast;
+  std::atomic<size_t> least = freeMemory();
 };
 
 struct Touch {
@@ -46,7 +58,7 @@ void changingSizes(sycl::queue &q, const std::string &name, bool isAsync, size_t
     std::deque<void *> live;
     for (int i = 0; i < n || !live.empty(); ++i) {
       if (i < n) {
-        const size_t bytes = size(i) / kScale + 4;
+        const size_t bytes = scaled(size(i)) + 4;
         live.push_back(isAsync ? syclex::async_malloc(q, kDevice, bytes) : sycl::malloc_device(bytes, q));
         q.parallel_for(1, Touch{static_cast<unsigned *>(live.back())});
       }
@@ -83,7 +95,7 @@ void freeBesideAKernel(sycl::queue &q) {
   Memory<unsigned> words(q, 2, kHost);
   std::vector<double> times;
   for (int run = 0; run < runs(); ++run) {
-    auto *block = static_cast<unsigned *>(syclex::async_malloc(q, kDevice, 3072 * kMiB / kScale));
+    auto *block = static_cast<unsigned *>(syclex::async_malloc(q, kDevice, scaled(3072 * kMiB)));
     q.parallel_for(1, Touch{block}).wait_and_throw();
     words.get()[0] = 0;
     other.single_task(Spin{words.get()});
@@ -99,10 +111,11 @@ void freeBesideAKernel(sycl::queue &q) {
 void randomRounds(sycl::queue &q, const std::string &name, unsigned firstSeed, Steps allowed, bool fillsTheCard) {
   if (!wanted(name))
     return;
-  const size_t largest = 256 * kMiB / kScale;
+  const size_t largest = scaled(256 * kMiB);
   Rounds rounds(q, std::chrono::milliseconds(60), largest);
-  Memory<char> ballast(q, fillsTheCard ? freeMemory() - 6 * largest : 1);
-  Peak peak;
+  const size_t filled = fillsTheCard ? Peak::start() - 7 * largest : 1;
+  Memory<char> ballast(q, filled);
+  Peak peak(filled);
   double total = 0;
   for (unsigned seed = firstSeed; seed < firstSeed + 4 * samples; ++seed) {
     const Outcome outcome = rounds.run(seed, allowed, [&] { peak.look(); });
@@ -127,7 +140,7 @@ int main(int argc, char **argv) try {
     });
   }
   sharedTemporaries(q, "memory.shared_64KiB", 64 << 10);
-  sharedTemporaries(q, "memory.shared_32MiB", 32 * kMiB / kScale);
+  sharedTemporaries(q, "memory.shared_32MiB", scaled(32 * kMiB));
   freeBesideAKernel(q);
   randomRounds(q, "random.never_blocking", 1000, kNeverBlocking, false);
   randomRounds(q, "random.any_step", 2000, Steps().set(), false);

@@ -55,6 +55,19 @@ pub fn cases(cases: &mut Group) {
         queue.launch(&program.kernel(c"add_to_totals")?, 4, &[value(10u32)])?;
         holds(&queue, &program, 0, &[11, 12, 13, 14])
     });
+    cases.add("a_write_does_not_wait_for_earlier_work", |t| {
+        t.urox_only()?;
+        let ((program, queue), words) = (fresh(t)?, t.memory_of(Kind::Device, &[7u32, 8])?);
+        write(&queue, &program, NAME, 0, &[0; 2]).ok()?;
+        let mut hold = t.hold_for(&queue, PATIENCE)?;
+        let written = Event::create(|out| {
+            let (name, source) = (NAME.as_ptr(), words.start());
+            urEnqueueDeviceGlobalVariableWrite(*queue, *program, name, false, 8, 0, source, 0, null(), out)
+        })?;
+        ensure!(!hold.is_released(), "the write waited")?;
+        hold.release();
+        written.has(UR_EVENT_INFO_REFERENCE_COUNT, 1u32).and(holds(&queue, &program, 0, &[7, 8]))
+    });
     cases.add("starts_as_zero_and_takes_an_offset", |t| {
         let (program, queue) = fresh(t)?;
         write(&queue, &program, NAME, 4, &[7, 8]).ok()?;

@@ -33,6 +33,20 @@ pub fn cases(cases: &mut Group) {
         equal("the contexts made on each device", [contexts_on(0), contexts_on(1)], [0, 1])
     });
     cases.add_unopened("launches_without_events_take_few_calls_and_leave_nothing", launches_without_events);
+    cases.add_unopened("shared_memory_that_a_kernel_had_is_not_reused", |start| {
+        let (driver, t) = (TestDriver::named_in(start)?, Session::open(start)?);
+        require(t.drives_cuda_or_hip()?, "this backend's test driver has no memory that migrates")?;
+        let (queue, iota) = (t.queue()?, t.kernel(c"iota")?);
+        driver.start(None);
+        (0..5).try_for_each(|_| queue.run(&iota, 1, &[t.alloc(Kind::Shared, 1 << 20)?.argument(), value(1u32)]))?;
+        (0..5).try_for_each(|_| t.alloc(Kind::Shared, 1 << 20).map(drop))?;
+        let calls = driver.stop().calls;
+        equal(
+            "the driver's allocations",
+            calls.iter().filter(|it| it.0.contains("Managed")).map(|it| it.1).sum(),
+            6usize,
+        )
+    });
     cases.add_unopened("times_stay_fine_in_an_old_process", |start| {
         const YEAR: u64 = 365 * 86_400 * 1_000_000_000;
         let advance_clock = TestDriver::named_in(start)?.fake_gpu_clock()?;

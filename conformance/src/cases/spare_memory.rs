@@ -3,7 +3,6 @@
 use super::async_alloc::leave_a_spare_block;
 use super::prelude::*;
 use super::usm::needs_own_memory;
-use crate::support::test_driver::TestDriver;
 
 const MIB: usize = 1 << 20;
 
@@ -18,20 +17,6 @@ pub fn cases(cases: &mut Group) {
     add("contexts_share_one_cap", one_cap);
     add("sizes_that_never_come_back_are_not_kept", one_off_sizes);
     add("an_idle_process_gives_it_back", idle);
-    cases.add_unopened("shared_memory_that_a_kernel_had_is_not_reused", |start| {
-        let (driver, t) = (TestDriver::named_in(start)?, Session::open(start)?);
-        require(t.drives_cuda_or_hip()?, "this backend's test driver has no memory that migrates")?;
-        let (queue, iota) = (t.queue()?, t.kernel(c"iota")?);
-        driver.start(None);
-        (0..5).try_for_each(|_| queue.run(&iota, 1, &[t.alloc(Kind::Shared, MIB)?.argument(), value(1u32)]))?;
-        (0..5).try_for_each(|_| t.alloc(Kind::Shared, MIB).map(drop))?;
-        let calls = driver.stop().calls;
-        equal(
-            "the driver's allocations",
-            calls.iter().filter(|it| it.0.contains("Managed")).map(|it| it.1).sum(),
-            6usize,
-        )
-    });
 }
 
 /// How much the pool keeps, as the manual gives it.

@@ -4,6 +4,7 @@
 mod config;
 mod hooks;
 mod images;
+mod kernel_copies;
 mod launch;
 mod lifecycle;
 mod second_form;
@@ -20,6 +21,7 @@ use crate::dispatch::write_output;
 /// Where each generated export goes: straight to the adapter, unless it is named here.
 mod route {
     pub use super::hooks::{urDeviceGet, urPlatformGet, urQueueCreate};
+    pub use super::kernel_copies::urKernelRelease;
     pub use super::lifecycle::urAdapterGet;
     pub use crate::dispatch::*;
 }

@@ -60,7 +60,8 @@ pub fn urEnqueueDeviceGlobalVariableWrite<B: Backend>(
     let copy = Command::Copy { to, from, size };
     let kind = UR_COMMAND_DEVICE_GLOBAL_VARIABLE_WRITE;
     let may_be_set_up = !blocking && event.is_wanted() && waits.is_empty() && (offset, size) == (0, size_of::<usize>());
-    if !(may_be_set_up && program.state.lock().pointed_globals.insert(name.to_owned())) {
+    if !(may_be_set_up && program.state.lock().pointed_globals.insert(name.to_owned()) && crate::loaded::has_libsycl())
+    {
         return Submission::run(queue, kind, blocking, waits, event, |it| it.push(&copy));
     }
     let mut submission = Submission::open(queue, waits, None, true)?;
@@ -72,8 +73,10 @@ pub fn urEnqueueDeviceGlobalVariableWrite<B: Backend>(
     event.give(written)
 }
 
-/// libsycl 2025.3 sets a global up with a fill and a write of its address. If a later launch finds only some of those
-/// events complete, it releases the wrong ones and then uses them. So they all get the time to complete first.
+/// libsycl sets a global up with a fill and a write of its address. If a later launch finds only some of those events
+/// complete, it releases the wrong ones and then uses them. So they all get the time to complete first.
+///
+/// The fault is in `context_impl::initializeDeviceGlobals`, from 2025.3 to 2026.2.1, the latest that was looked at.
 fn settle<B: Backend>(queue: &Queue<B>) -> bool {
     let start = Instant::now();
     while queue.inner.is_idle().is_ok_and(|idle| !idle) {

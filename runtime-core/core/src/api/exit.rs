@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use crate::backend::Backend;
+use crate::base::trace;
 use crate::pool::POOL;
 use crate::timing::Commands;
 use crate::{contain, process};
@@ -25,7 +26,8 @@ pub(super) fn watch_exit<B: Backend>() {
 
 extern "C" fn finish_work<B: Backend>() {
     _ = contain(|| {
-        if WORK_OWNER.load(Relaxed) == std::process::id() && !process::has_lost_driver() && POOL.timeline.may_be_busy()
+        let is_owner = WORK_OWNER.load(Relaxed) == std::process::id() && !process::has_lost_driver();
+        if is_owner && (POOL.timeline.may_be_busy() || trace::reporter().is_some())
         {
             let (done, until_done) = mpsc::channel::<()>();
             _ = process::spawn_helper(move || {

@@ -1,7 +1,7 @@
 //! The thread that watches events for their callbacks. It exists only while one is outstanding.
 
-use std::process;
 use std::time::Duration;
+use std::{process, thread};
 
 use parking_lot::Mutex;
 use urox_abi::*;
@@ -28,8 +28,7 @@ pub fn poll_until_done(mut poll: Poll) -> Result<()> {
     }
     let mut watch = WATCH.lock();
     if watch.watcher != Some(process::id()) {
-        let mut polls = Vec::new();
-        super::process::repeat(INTERVAL, move || poll_all(&mut polls)).map_err(|error| {
+        crate::process::spawn_helper(watch_all).map_err(|error| {
             Error::new(UR_RESULT_ERROR_OUT_OF_RESOURCES, format!("cannot start the thread for callbacks: {error}"))
         })?;
         watch.watcher = Some(process::id());
@@ -38,15 +37,17 @@ pub fn poll_until_done(mut poll: Poll) -> Result<()> {
     Ok(())
 }
 
-/// Says whether there were any.
-fn poll_all(polls: &mut Vec<Poll>) -> bool {
-    let mut watch = WATCH.lock();
-    polls.append(&mut watch.added);
-    if polls.is_empty() {
-        watch.watcher = None;
-        return false;
+fn watch_all() {
+    let mut polls = Vec::new();
+    loop {
+        let mut watch = WATCH.lock();
+        polls.append(&mut watch.added);
+        if polls.is_empty() {
+            watch.watcher = None;
+            return;
+        }
+        drop(watch);
+        polls.retain_mut(|poll| contain(|| Ok(poll())).is_ok_and(|done| !done));
+        thread::sleep(INTERVAL);
     }
-    drop(watch);
-    polls.retain_mut(|poll| contain(|| Ok(poll())).is_ok_and(|done| !done));
-    true
 }

@@ -14,7 +14,7 @@ pub use urox_trace::now as host_time;
 
 use crate::{Error, contain};
 
-/// A repeated step may itself be what forks or exits, so the wait for it has an end.
+/// A repeated step may need a lock that the thread which forks or exits holds, so the wait for it has an end.
 const PAUSE_LIMIT: Duration = Duration::from_secs(1);
 
 static DRIVER_DIES_IN_FORK: AtomicBool = AtomicBool::new(false);

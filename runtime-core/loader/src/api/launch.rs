@@ -1,17 +1,12 @@
 //! `urKernelLaunch`: one call for Urox's adapters, and a row of standard calls for anyone else's.
 
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
 
 use urox_abi::*;
 
-use super::{Outcome, guard, input_list, require};
+use super::{Outcome, guard, input_list, kernel_copies, require};
 use crate::objects::succeeded;
 use crate::{dispatch, library};
-
-/// Standard kernels hold their arguments, so setting them and launching must not interleave among threads.
-/// A kernel's address picks its lock, which spares tracking when kernels die. The length is prime to spread them.
-static KERNEL_LOCKS: [Mutex<()>; 251] = [const { Mutex::new(()) }; _];
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn urKernelLaunch(
@@ -44,24 +39,24 @@ unsafe extern "C" fn urKernelLaunch(
             require(waits.iter().all(is_adapters), UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST)?;
             let local = local_size(range)?;
 
-            let lock = &KERNEL_LOCKS[kernel.addr() % KERNEL_LOCKS.len()];
-            let _held = lock.lock().unwrap_or_else(PoisonError::into_inner);
-            for (index, argument) in (0..).zip(arguments) {
-                set_argument(kernel, index, argument)?;
-            }
-            succeeded(dispatch::urEnqueueKernelLaunch(
-                queue,
-                kernel,
-                range.dimensions,
-                range.offset.as_ptr(),
-                range.global.as_ptr(),
-                local,
-                0,
-                ptr::null(),
-                wait_count,
-                wait_list,
-                made_if_wanted,
-            ))
+            kernel_copies::with_copy(kernel, |kernel| {
+                for (index, argument) in (0..).zip(arguments) {
+                    set_argument(kernel, index, argument)?;
+                }
+                succeeded(dispatch::urEnqueueKernelLaunch(
+                    queue,
+                    kernel,
+                    range.dimensions,
+                    range.offset.as_ptr(),
+                    range.global.as_ptr(),
+                    local,
+                    0,
+                    ptr::null(),
+                    wait_count,
+                    wait_list,
+                    made_if_wanted,
+                ))
+            })
         });
         dispatch::write_output(event, made);
         result

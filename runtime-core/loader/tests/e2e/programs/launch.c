@@ -51,6 +51,27 @@ static int accumulate(void *number) {
   return wrong;
 }
 
+/* Its arguments are set once, and must outlast every urKernelLaunch of the same kernel. */
+static int accumulate_by_standard_calls(void) {
+  int step = 100, *sum, *other;
+  const size_t offset = 0, two = 2;
+  ur_queue_handle_t queue;
+  TRY(urQueueCreate(context, device, NULL, &queue));
+  TRY(urUSMSharedAlloc(context, device, NULL, NULL, 4 * sizeof(int), (void **)&sum));
+  sum[0] = 0, other = sum + 2;
+  TRY(urKernelSetArgPointer(kernel, 0, NULL, sum));
+  TRY(urKernelSetArgValue(kernel, 1, sizeof step, NULL, &step));
+  TRY(urKernelSetArgMemObj(kernel, 2, NULL, ones));
+  TRY(urKernelSetArgLocal(kernel, 3, 2 * sizeof(int), NULL));
+  urox_range_t range = {.dimensions = 1, .global = {2}, .local = {2}};
+  urox_argument_t arguments[] = {{UROX_ARGUMENT_POINTER, 0, other}, {UROX_ARGUMENT_VALUE, sizeof step, &step},
+                                 {UROX_ARGUMENT_BUFFER, 0, ones}, {UROX_ARGUMENT_LOCAL, 2 * sizeof(int), NULL}};
+  TRY(urKernelLaunch(queue, kernel, &range, 4, arguments, 0, NULL, NULL));
+  for (int i = 0; i < LAUNCHES; i++) TRY(urEnqueueKernelLaunch(queue, kernel, 1, &offset, &two, &two, 0, NULL, 0, NULL, NULL));
+  TRY(urQueueFinish(queue));
+  return sum[0] != step * LAUNCHES;
+}
+
 int main(void) {
   static uint32_t image[16384];
   size_t size = fread(image, 1, sizeof image, stdin);
@@ -71,6 +92,8 @@ int main(void) {
   TRY(urKernelCreate(program, "add", &kernel));
   TRY(urMemBufferCreate(context, UR_MEM_FLAG_READ_ONLY | UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER, sizeof one, &contents, &ones));
   for (int t = 0; t < THREADS; t++) steps[t] = t + 1, thrd_create(&threads[t], accumulate, &steps[t]);
+  wrong += accumulate_by_standard_calls();
   for (int t = 0; t < THREADS; t++) thrd_join(threads[t], &result), wrong += result;
+  TRY(urKernelRelease(kernel));
   printf("%d wrong\n", wrong);
 }
