@@ -200,13 +200,13 @@ private:
         touched(slot, event);
   }
 
-  // Later commands of an out-of-order queue wait for it too, but not for that queue's earlier ones.
+  // Only the barrier orders the command after it. Its event is not used: on an in-order queue libsycl may return one that
+  // is complete already, on Intel's adapter too.
   void listedBarrier(Slot &slot, Slot &other) {
-    // libsycl leaves a command that it holds back behind a host task out of the list.
     if (withHostTasks)
       return;
-    touched(slot, queue().ext_oneapi_submit_barrier({slot.last, other.last}));
-    touched(other, slot.last);
+    queue().ext_oneapi_submit_barrier({std::exchange(slot.last, {}), std::exchange(other.last, {})});
+    mix(slot, other);
   }
 
   // The drivers have no call for a pattern this long.
