@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::device::Device;
-use crate::dist::{self, Profile};
 use crate::site::{self, Site};
 use crate::stack::Stack;
 
@@ -38,10 +37,10 @@ pub fn run(options: &Options) -> Result<()> {
     Err(stack.command(&program)?.args(&options.arguments).exec()).context("cannot start the program")
 }
 
-pub fn demo() -> Result<()> {
-    let site = Site::new(&site::Options::default());
+pub fn demo(options: &site::Options) -> Result<()> {
+    let site = Site::new(options);
     let program = site.program("demo")?;
-    dist::build(Profile::Release, &dist::product_names())?;
+    site.build()?;
     eprintln!("\n$ target/dist/bin/urox run -- target/programs/demo");
     Err(Stack::urox(&site, Device::best()).command(&program)?.exec()).context("cannot start the demo")
 }

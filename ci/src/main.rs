@@ -30,7 +30,7 @@ use toolchain::Environment;
 #[command(bin_name = "cargo xtask", about)]
 enum Task {
     /// Set up, build, and run a SYCL program on the best device present
-    Demo,
+    Demo(site::Options),
     /// Set up, lint and test everything
     Test(test::Options),
     /// Time Urox beside a peer adapter
@@ -71,7 +71,7 @@ fn perform(task: Task) -> Result<bool> {
     match task {
         Task::Test(options) => return test::run(&options),
         Task::Bench(options) => return bench::run(&options),
-        Task::Demo => exec::demo()?,
+        Task::Demo(options) => exec::demo(&options)?,
         Task::Pack(options) => pack::run(&options)?,
         Task::Fuzz(options) => fuzz::run(&options)?,
         Task::Package(options) => package::run(&options)?,

@@ -56,10 +56,14 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
+pub fn folder(site: &Site) -> PathBuf {
+    workspace::output(if site.profile == Profile::Debug { "packages-debug" } else { "packages" })
+}
+
 /// Returns the folder that holds them.
 pub fn make(site: &Site, formats: &[Format]) -> Result<PathBuf> {
     let is_debug = site.profile == Profile::Debug;
-    let packages = workspace::output(if is_debug { "packages-debug" } else { "packages" });
+    let packages = folder(site);
     let (shell, _lock) = (workspace::shell()?, workspace::lock("package")?);
     let name = format!("urox-{VERSION}");
     let folder = packages.join(&name);

@@ -6,6 +6,7 @@ mod checkout;
 mod conformance;
 mod devices;
 mod end_to_end;
+mod readme;
 mod reliability;
 mod skips;
 mod tally;
@@ -25,7 +26,7 @@ use tally::Tally;
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the steps whose names start so: lint, headers, unit, e2e, faults, valgrind, python, applications, conformance, sycl, probes, intel-loader,
-    /// images, relocated; or more of a name, such as sycl/cpu/usm
+    /// images, readme, relocated; or more of a name, such as sycl/cpu/usm
     steps: Vec<String>,
     /// Run the sycl and probes steps on another project's adapters, to tell a fault of Urox from a test's: the CUDA
     /// adapter given or packed, else Intel's OpenCL and Level Zero adapters
@@ -74,7 +75,7 @@ fn run_in_checkout(tally: &Tally, site: &Site) -> Result<()> {
         || {
             end_to_end::run(tally, site, steps);
             reliability::run(tally, site);
-            applications::run(tally, site);
+            side_by_side(|| applications::run(tally, site), || readme::run(tally, site));
         },
         || {
             if is_everything {

@@ -1,5 +1,7 @@
-"""Writes a Llama model with random weights, and has llama.cpp quantize it."""
+"""Writes a Llama model with random weights, and has llama.cpp quantize it. Usage: llama_model.py FILE.gguf"""
 
+import string
+import sys
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +13,10 @@ gguf: Any = import_module("gguf")
 llama: Any = import_module("cyllama.llama.llama_cpp")
 
 CONTEXT = 4096
-VOCABULARY = 64
+SPECIAL_TOKENS = {"<unk>": "UNKNOWN", "<s>": "CONTROL", "</s>": "CONTROL", "<0x0A>": "BYTE"}
+# The first two stand for a space and for <unk>. Whatever the model writes must be made of tokens again.
+TOKENS = [*SPECIAL_TOKENS, *"\u2581\u2585<>/.,!", *string.ascii_letters]
+VOCABULARY = len(TOKENS)
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,9 @@ def write_f16(path: Path, shape: Shape) -> None:
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_context_length(CONTEXT)
     writer.add_vocab_size(VOCABULARY)
-    writer.add_tokenizer_model("none")
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(TOKENS)
+    writer.add_token_types([gguf.TokenType[SPECIAL_TOKENS.get(token, "NORMAL")] for token in TOKENS])
 
     random = np.random.default_rng(1)
     for name, size in matrices(shape).items():
@@ -66,3 +73,7 @@ def write(folder: Path, shape: Shape, weights: str) -> Path:
     parameters.ftype = gguf.LlamaFileType[f"MOSTLY_{weights}"].value
     llama.model_quantize(str(original), str(quantized), parameters)
     return quantized
+
+
+if __name__ == "__main__":
+    write_f16(Path(sys.argv[1]), Shape(layers=1, width=256, head_size=64))
