@@ -9,7 +9,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-COMPONENTS = ["loader", "cuda", "hip", "level_zero", "opencl", "urox"]
+COMPONENTS = ["loader", "cuda", "hip", "level_zero", "opencl", "mkl", "urox"]
 # Intel's loader has the dynamic linker look for adapters in `lib`, where pip would overwrite another vendor's. The
 # linker first tries these subfolders of any folder: one from glibc 2.33 on, and the other up to glibc 2.36.
 SEARCHED_FIRST = ["glibc-hwcaps/x86-64-v2", "x86_64"]

@@ -54,6 +54,7 @@ pub fn test_drivers() -> PathBuf {
 enum Kind {
     Loader,
     Adapter,
+    Library,
     Program,
     TestDriver,
 }
@@ -70,12 +71,14 @@ const fn component(name: &'static str, crate_folder: &'static str, kind: Kind, f
     Component { name, crate_folder, kind, file }
 }
 
-const COMPONENTS: [Component; 11] = [
+const COMPONENTS: [Component; 13] = [
     component("loader", "runtime-core/loader", Kind::Loader, "lib/libur_loader.so.0"),
     component("cuda", "adapters/cuda", Kind::Adapter, "lib/libur_adapter_cuda.so.0"),
     component("hip", "adapters/hip", Kind::Adapter, "lib/libur_adapter_hip.so.0"),
     component("level_zero", "adapters/level_zero", Kind::Adapter, "lib/libur_adapter_level_zero.so.0"),
     component("opencl", "adapters/opencl", Kind::Adapter, "lib/libur_adapter_opencl.so.0"),
+    component("mkl", "runtime-core/mkl-entry", Kind::Library, "lib/liburox_mkl.so"),
+    component("mkl", "runtime-core/mkl", Kind::Library, "lib/liburox_mkl_cuda.so"),
     component("urox", "runtime-core/cli", Kind::Program, "bin/urox"),
     component("conformance", "conformance", Kind::Program, "bin/urox-conformance"),
     component("driver-cuda", "conformance/drivers/cuda", Kind::TestDriver, "cuda/libcuda.so.1"),
@@ -95,7 +98,9 @@ const COMPONENTS: [Component; 11] = [
 ];
 
 pub fn component_names() -> Vec<&'static str> {
-    COMPONENTS.iter().map(|component| component.name).collect()
+    let mut names: Vec<_> = COMPONENTS.iter().map(|component| component.name).collect();
+    names.dedup();
+    names
 }
 
 /// What users get: everything but the test drivers.
@@ -124,7 +129,7 @@ impl Component {
     fn built_file<'a>(&self, artifacts: &'a [Artifact]) -> Option<&'a PathBuf> {
         let (kind, extension) = match self.kind {
             Kind::Loader => ("staticlib", "a"),
-            Kind::Adapter | Kind::TestDriver => ("cdylib", "so"),
+            Kind::Adapter | Kind::Library | Kind::TestDriver => ("cdylib", "so"),
             Kind::Program => ("bin", ""),
         };
         artifacts
@@ -143,7 +148,7 @@ impl Component {
                 let link = profile.folder().join("lib/urox-gpu").join(&name);
                 workspace::replace(&link, |draft| Ok(symlink(Path::new("..").join(&name), draft)?))
             }
-            Kind::Adapter | Kind::Program => workspace::copy(built, &profile.folder().join(self.file)),
+            Kind::Adapter | Kind::Library | Kind::Program => workspace::copy(built, &profile.folder().join(self.file)),
             Kind::TestDriver => workspace::copy(built, &test_drivers().join(self.file)),
         }
     }

@@ -64,10 +64,11 @@ pub enum Environment {
     Cluster,
     Applications,
     Nvvm,
+    MklHeaders,
 }
 
 impl Environment {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Python,
         Self::Sycl,
         Self::Pocl,
@@ -79,6 +80,7 @@ impl Environment {
         Self::Cluster,
         Self::Applications,
         Self::Nvvm,
+        Self::MklHeaders,
     ];
 
     pub fn prefix(self) -> PathBuf {
@@ -97,6 +99,7 @@ impl Environment {
             Self::Cluster => "cluster",
             Self::Applications => "applications",
             Self::Nvvm => "nvvm",
+            Self::MklHeaders => "mkl-headers",
         };
         toolchain.join(NESTED).join(name)
     }
@@ -123,6 +126,7 @@ impl Environment {
             Self::Cluster => &["mpich=5.0", "cmake=4.4", "ninja", "pkgconf", "zsh"],
             // cyllama needs a newer Python than the machine may have.
             Self::Applications => &["python=3.12", "pip"],
+            Self::MklHeaders => &["mkl-include==2025.3.1", "onemkl-sycl-include==2025.3.1"],
             Self::Nvvm => {
                 &["nvidia-cuda-nvcc-cu11==11.8.89", "nvidia-cuda-nvcc-cu12==12.2.140", "nvidia-nvvm==13.0.88"]
             }
@@ -167,7 +171,7 @@ impl Environment {
             unpack
                 .run()
                 .context("cannot install from PyPI: check the network and the free disk space, then run again")?;
-        } else if let (Self::Nvvm, Some(python)) = (self, &installer) {
+        } else if let (Self::Nvvm | Self::MklHeaders, Some(python)) = (self, &installer) {
             // Their files have the same names, so each package gets a folder.
             for package in packages {
                 let folder = prefix.join(package.split('=').next().unwrap_or_default());

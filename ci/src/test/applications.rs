@@ -20,9 +20,12 @@ pub fn run(tally: &Tally, site: &Site) {
         if !is_present(tally, &group, site, device) {
             continue;
         }
-        for application in ["llama", "sklearnex", "dpnp"] {
+        for application in ["llama", "sklearnex", "dpnp", "onemkl", "exchange"] {
             let name = format!("{group}{application}");
             tally.suite(&name, |runner| {
+                if application == "onemkl" {
+                    Environment::MklHeaders.install()?;
+                }
                 let mut python =
                     Stack::urox(site, device).command(&Environment::Applications.install()?.join("bin/python"))?;
                 python

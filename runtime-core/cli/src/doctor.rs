@@ -90,6 +90,12 @@ fn examine(runtime: Option<&SyclRuntime>) -> Result<Report> {
     ];
     let filters = backends::Filters { selector: selector.unwrap_or_default(), allowlist: Allowlist::in_force(runtime) };
     sections.extend(backends::examine(&machine, &roots, &filters));
+    if roots.iter().any(|root| root.backend == urox_abi::UR_BACKEND_CUDA) {
+        let finding =
+            |line: Result<_, _>| line.map_or_else(|text| Status::Note.says(text), |text| Status::Ok.says(text));
+        sections
+            .push(Section { subject: "onemkl", findings: crate::mkl::libraries().into_iter().map(finding).collect() });
+    }
     sections.retain(|section| !section.findings.is_empty());
 
     let visible_devices: Vec<_> = roots.into_iter().flat_map(|root| filters.visible_parts(root)).collect();

@@ -9,6 +9,7 @@ mod doctor;
 mod dpctl_settings;
 mod install;
 mod intel_loader;
+mod mkl;
 mod output;
 mod present;
 mod run;

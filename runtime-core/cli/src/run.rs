@@ -135,7 +135,11 @@ fn preload_loader(command: &mut Command) -> Result<()> {
             .env("LD_LIBRARY_PATH", joined([folder.as_os_str(), &env::var_os("LD_LIBRARY_PATH").unwrap_or_default()]));
     }
     let loader = if by_name { LOADER_ALIAS.as_ref() } else { file.as_os_str() };
-    command.env("LD_PRELOAD", joined([&env::var_os("LD_PRELOAD").unwrap_or_default(), loader]));
+    let mut preloaded = joined([&env::var_os("LD_PRELOAD").unwrap_or_default(), loader]);
+    if let Some(entry) = crate::mkl::entry(&folder) {
+        preloaded = joined([&preloaded, if by_name { crate::mkl::ENTRY.as_ref() } else { entry.as_os_str() }]);
+    }
+    command.env("LD_PRELOAD", preloaded);
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 
 mod dialect;
 mod library;
+pub mod math;
 mod search;
 
 use std::fs;

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 /// Folders that are laid out like a CUDA toolkit, best first.
-pub struct Places(Vec<PathBuf>);
+pub struct Places(pub(crate) Vec<PathBuf>);
 
 impl Places {
     pub fn from_environment() -> Self {

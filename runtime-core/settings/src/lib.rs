@@ -22,6 +22,8 @@ pub const CACHE_SIZE: Setting<u64> = Setting::new(&["UROX_CACHE_MIB"], read::meb
 pub const CACHE_DIR: Setting<PathBuf> = Setting::new(&["UROX_CACHE_DIR"], read::folder);
 /// Where the IR and the PTX of each translated kernel are written.
 pub const DUMP_DIR: Setting<PathBuf> = Setting::new(&["UROX_DUMP_DIR"], read::folder);
+/// Whether NVIDIA's libraries serve oneMKL's calls.
+pub const MKL: Setting<bool> = Setting::new(&["UROX_MKL"], read::switch);
 pub const SPIRV: Setting<Spirv> = Setting::new(&["UROX_SPIRV"], Spirv::read);
 pub const LEVEL_ZERO: Setting<LevelZero> = Setting::new(&["UROX_LEVEL_ZERO"], LevelZero::read);
 
@@ -47,7 +49,7 @@ pub const HIP_LAUNCH_BLOCKING: Setting<bool> = Setting::new(&["HIP_LAUNCH_BLOCKI
 
 /// The settings whose values cannot be read.
 pub fn problems() -> Vec<Misread> {
-    let switches = [BATCH, ADAPTERS_DEEP_BIND, PRELOAD_FILTER, CUDA_LAUNCH_BLOCKING, HIP_LAUNCH_BLOCKING];
+    let switches = [BATCH, MKL, ADAPTERS_DEEP_BIND, PRELOAD_FILTER, CUDA_LAUNCH_BLOCKING, HIP_LAUNCH_BLOCKING];
     let sizes = [POOL_SIZE, CACHE_SIZE, CUDA_LOCAL_MEMORY, HIP_LOCAL_MEMORY];
     let problems = (switches.map(|it| it.read().err()).into_iter())
         .chain(sizes.map(|it| it.read().err()))

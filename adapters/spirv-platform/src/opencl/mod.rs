@@ -43,8 +43,8 @@ fn warn_of_newer_onemkl() {
     if ["blas", "dft"].into_iter().any(is_newer) {
         WARNED.call_once(|| {
             urox_core::warn(
-                "oneMKL 2026 refuses matrix products and FFT on a GPU that is not Intel's; they run with oneMKL 2025.3 \
-                 (`pip install dpnp==0.19.1`). dpnp.tensor.matmul does run here",
+                "oneMKL 2026 refuses matrix products and FFT on a GPU that is not Intel's, and this call was not served by \
+                 NVIDIA's libraries; `urox doctor` says whether they are there. oneMKL 2025.3 runs it slowly",
             );
         });
     }

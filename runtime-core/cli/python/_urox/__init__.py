@@ -28,6 +28,15 @@ def _prepare_for_dpctl() -> None:
     _advise_on_missing_devices(urox)
 
 
+def _stand_before_onemkl() -> None:
+    """Extensions bind to the first global library that has a symbol, so this must come before those that use oneMKL."""
+    import ctypes
+
+    entry = os.path.join(_prefix_of(__file__), "lib", "urox", "liburox_mkl.so")
+    if os.path.exists(entry):
+        ctypes.CDLL(entry, os.RTLD_GLOBAL)
+
+
 def _advise_on_missing_devices(urox: str) -> None:
     import subprocess
     from types import TracebackType
@@ -49,6 +58,8 @@ class _ImportWatcher:
     has_seen_dpctl = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in ("dpctl", "dpnp", "daal4py", "onedal", "cyllama"):
+            _stand_before_onemkl()
         if name == "dpctl" and not self.has_seen_dpctl:
             self.has_seen_dpctl = True
             _prepare_for_dpctl()

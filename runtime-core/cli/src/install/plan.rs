@@ -87,6 +87,7 @@ fn add_urox(plan: &mut Plan, prefix: &Prefix) -> Result<()> {
     let adapters = ["cuda", "hip", "level_zero", "opencl"].map(file_name);
     let second_names = ["cuda", "hip"].map(|backend| format!("{GPU_ADAPTERS}/{}", file_name(backend)));
     let libraries = adapters.iter().chain(&second_names).map(String::as_str).chain([SONAME, LOADER_ALIAS]);
+    let libraries = libraries.chain([crate::mkl::ENTRY, crate::mkl::SERVER]);
     let libraries = libraries.map(|name| (folder.join(name), Path::new("lib").join(name)));
     for (source, path) in libraries.chain([(env::current_exe()?, COMMAND.into())]) {
         let bytes = fs::read(&source)

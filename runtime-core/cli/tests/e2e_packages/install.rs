@@ -47,7 +47,8 @@ impl Rig {
 
     fn set_libraries(&self, text: &str) {
         let adapters = ["cuda", "hip", "level_zero", "opencl"].map(|name| format!("libur_adapter_{name}.so.0"));
-        for name in adapters.iter().map(String::as_str).chain(["libur_loader.so.0", "liburox.so"]) {
+        let others = ["libur_loader.so.0", "liburox.so", "liburox_mkl.so", "liburox_mkl_cuda.so"];
+        for name in adapters.iter().map(String::as_str).chain(others) {
             write(&self.home.join("urox/lib").join(name), text);
             write(&self.home.join("urox/lib/urox-gpu").join(name), text);
         }

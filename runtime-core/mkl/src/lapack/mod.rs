@@ -1,0 +1,68 @@
+//! LAPACK on cuSOLVER, and on cuBLAS for batches of small matrices. A single problem is read as a batch of one.
+//!
+//! Workspaces come from the pool, and the caller's scratchpad is left alone.
+
+mod cholesky;
+mod lu;
+mod qr;
+mod spectral;
+
+pub use cholesky::{potrf, potrs};
+pub use lu::{gesv, getrf, getri, getrs};
+pub use qr::{geqrf, orgqr};
+pub use spectral::{gesvd, syevd};
+
+use crate::Arguments;
+use crate::array::{Array, Element};
+use crate::gpu::{Gpu, Handle};
+use crate::library::words;
+use crate::release::Year;
+use crate::work::{Outcome, Stream, Workspace};
+
+/// oneMKL 2026 throws when it is asked about a large problem on this GPU, so a call that will be served needs one element.
+pub fn scratchpad_size(year: Year, arguments: &mut Arguments, gpu: &'static Gpu) -> Option<u64> {
+    let is_served = match &arguments.signature.name[..5] {
+        "gesvd" => (0..2).all(|_| spectral::job(arguments.flag(), 0, 0).is_some()),
+        "orgqr" | "ungqr" => [(); 3].map(|()| arguments.word())[2] > 0,
+        _ => true,
+    };
+    (year == Year::Y2026 && is_served && gpu.solver().is_some()).then_some(1)
+}
+
+/// Whether a library's batch routine is quicker than one call for each matrix.
+fn is_batched(order: i64, count: i64) -> bool {
+    count > 1 && order <= 64 * count
+}
+
+/// One of cuSOLVER's routines for one element type.
+#[derive(Clone, Copy)]
+struct Solver {
+    gpu: &'static Gpu,
+    handle: &'static Handle,
+    element: Element,
+    name: &'static str,
+}
+
+impl Solver {
+    fn new(gpu: &'static Gpu, element: Element, name: &'static str) -> Option<Self> {
+        Some(Self { gpu, handle: gpu.solver()?, element, name })
+    }
+
+    /// Reserves what its `_bufferSize` function asks for, and gives the length too.
+    fn scratch(self, workspace: &mut Workspace, arguments: &[usize]) -> Option<(Array, i32)> {
+        let (mut length, _bound) = (0_i32, self.gpu.bind()?);
+        let name = format!("{}{}_bufferSize", self.element.letter(), self.name);
+        // SAFETY: each routine passes what NVIDIA's header asks for.
+        unsafe { self.handle.call(&self.handle.lock(), &name, &[arguments, words![&raw mut length]].concat()) }.ok()?;
+        (length >= 0).then(|| (workspace.list(self.element, length.into()), length))
+    }
+
+    fn call(self, stream: &Stream, arguments: &[usize]) -> Outcome {
+        stream.call(self.handle, &[self.element.letter(), self.name].concat(), arguments)
+    }
+}
+
+/// Whether a batch of lists that are written is all that its arguments say.
+fn holds_lists(list: Array, length: i64, count: i64) -> bool {
+    (list.start != 0 || length * count == 0) && (count < 2 || list.batch_stride() >= length)
+}
