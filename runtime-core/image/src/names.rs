@@ -3,10 +3,14 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
+use cpp_demangle::DemangleOptions;
+
 /// A message's names are cut to this where standard error is no terminal.
 const WIDTH_IN_LOGS: usize = 160;
 /// A mangled name can refer to its own parts, and so grow without bound.
 const MAX_DEMANGLED_BYTES: usize = 64 << 10;
+/// What a command group adds to the name of a kernel inside it.
+const COMMAND_GROUP: &str = "::{lambda(sycl::handler&)#1}::operator()(sycl::handler&) const";
 
 struct Bounded(String);
 
@@ -20,7 +24,8 @@ impl Write for Bounded {
 pub fn demangled(name: &str) -> String {
     let mut text = Bounded(String::new());
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    let is_written = symbol.is_some_and(|it| it.structured_demangle(&mut text, &Default::default()).is_ok());
+    let is_written =
+        symbol.is_some_and(|it| it.structured_demangle(&mut text, &DemangleOptions::new().no_return_type()).is_ok());
     let text = if is_written || text.0.len() > MAX_DEMANGLED_BYTES { &text.0 } else { name };
     printable(&text.trim_start_matches("typeinfo name for ").replace("sycl::_V1::", "sycl::"))
 }
@@ -30,12 +35,19 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
-/// The demangled name in at most `width` characters. Argument lists give way first, since the rest says most.
+/// The demangled name in at most `width` characters. Argument lists give way first, and the function or class last.
 pub fn fitted(name: &str, width: usize) -> String {
-    let whole = demangled(name);
-    let fits = |text: &String| text.chars().count() <= width;
-    let kept = Vec::from_iter(1..=width.min(whole.len())).partition_point(|&kept| fits(&with_lists_cut(&whole, kept)));
-    let text = with_lists_cut(&whole, kept);
+    let (whole, fits) = (demangled(name), |text: &str| text.chars().count() <= width);
+    if fits(&whole) {
+        return whole;
+    }
+    let whole = whole.replace(COMMAND_GROUP, "").replace("(anonymous namespace)::", "");
+    let kept = Vec::from_iter(1..=width).partition_point(|&kept| fits(&with_lists_cut(&whole, kept)));
+    let mut text = with_lists_cut(&whole, kept);
+    let head = |text: &str| text.find(['<', '(']).unwrap_or(text.len());
+    while let Some(at) = text[..head(&text)].find("::").filter(|_| !fits(&format!("{}…", &text[..head(&text)]))) {
+        text = format!("…{}", &text[at + "::".len()..]);
+    }
     if fits(&text) { text } else { text.chars().take(width.saturating_sub(1)).chain(['…']).collect() }
 }
 
@@ -83,8 +95,9 @@ mod tests {
 
     #[test]
     fn argument_lists_are_cut_before_the_name() {
-        assert!(fitted(LAMBDA, 200).ends_with("solve<float, 256>(sycl::queue&, float*)::{lambda(sycl::nd_item<3>)#1}"));
-        assert!(fitted(LAMBDA, 56).ends_with("::{lambda(sycl::…)#1}"), "{}", fitted(LAMBDA, 56));
+        assert_eq!(fitted(LAMBDA, 200), "app::solve<float, 256>(sycl::queue&, float*)::{lambda(sycl::nd_item<3>)#1}");
+        assert_eq!(fitted(LAMBDA, 51), "app::solve<float,…>(sycl::…)::{lambda(sycl::…)#1}");
+        assert_eq!(fitted("_ZTSN7library7kernels6detail4sortIfEE", 20), "…detail::sort<…>");
         for width in 1..100 {
             let name = fitted(LAMBDA, width);
             assert!(name.chars().count() <= width && (width < 20 || name.contains("app::solve<")), "{name}");

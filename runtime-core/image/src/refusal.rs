@@ -47,8 +47,9 @@ impl Refusal {
     /// `start` is the start of the image, shown where its format is unknown.
     pub(crate) fn misfit(codes: &[&Code], start: &[u8], misfit: Option<Misfit>, device: &Device) -> Self {
         let mut fix = fix(device, misfit.as_ref().and_then(|misfit| misfit.remedy.as_deref()));
-        if let Some(alternative) = misfit.as_ref().and_then(|misfit| misfit.alternative) {
-            fix = format!("{fix} {alternative}");
+        // First, since few can rebuild the programs and libraries that they use.
+        if matches!(device.target, Target::Cuda(_)) && codes.iter().any(|code| matches!(code, Code::Spirv { .. })) {
+            fix = format!("To have its SPIR-V translated for this GPU, set UROX_SPIRV=only. For native code: {fix}");
         }
         match misfit {
             Some(Misfit { kind, rule, .. }) if codes != [&Code::Unknown] => Self {

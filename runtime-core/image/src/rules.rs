@@ -12,7 +12,6 @@ use crate::{
     },
 };
 
-const TRANSLATION: &str = "Or set UROX_SPIRV=only, with which Urox translates the SPIR-V for this GPU.";
 pub(crate) const CHANGE_THE_KERNEL: &str = "Change the kernel to do without that, or launch it on another device.";
 
 /// Whether code runs on a device, from worst to best.
@@ -82,12 +81,10 @@ pub struct Misfit {
     pub rule: String,
     /// A fix other than rebuilding for the device.
     pub remedy: Option<String>,
-    /// A sentence with a way that needs no change to the program.
-    pub alternative: Option<&'static str>,
 }
 
 fn misfit<T>(kind: RefusalKind, rule: impl Into<String>) -> Result<T, Misfit> {
-    Err(Misfit { kind, rule: rule.into(), remedy: None, alternative: None })
+    Err(Misfit { kind, rule: rule.into(), remedy: None })
 }
 
 /// `bare` says that no container was around the code, so that it may be an OpenCL driver's own binary.
@@ -100,9 +97,6 @@ pub fn fit(code: &Code, bare: bool, target: &Target) -> Result<Fit, Misfit> {
         (Code::Spirv { .. }, Target::Spirv(_)) => Ok(Fit::yes(1, 0)
             .but(Verdict::Likely, "only compiling it shows whether every kernel suits the GPU")
             .fixed_by(CHANGE_THE_KERNEL)),
-        (Code::Spirv { .. }, Target::Cuda(_)) => {
-            foreign(code).map_err(|misfit| Misfit { alternative: Some(TRANSLATION), ..misfit })
-        }
         _ => foreign(code),
     }
 }
@@ -160,7 +154,6 @@ fn ptx(arch: SmArch, version: Version, device: &CudaTarget) -> Result<Fit, Misfi
             first_release_with(version).map_or("a newer CUDA".to_owned(), |cuda| format!("CUDA {cuda} or newer"));
         return Err(Misfit {
             kind: RefusalKind::DriverTooOld,
-            alternative: None,
             rule: format!("the driver compiles PTX only up to {newest}"),
             remedy: Some(format!("update the NVIDIA driver to one for {release}")),
         });
@@ -197,7 +190,6 @@ fn code_object(built: &AmdTarget, device: &AmdTarget) -> Result<Fit, Misfit> {
             Some(_) => {
                 return Err(Misfit {
                     kind: RefusalKind::WrongArchitecture,
-                    alternative: None,
                     rule: format!("the code needs {name} to be {state}"),
                     remedy: (name == "xnack").then(|| format!("run with HSA_XNACK={}", u8::from(on))),
                 });

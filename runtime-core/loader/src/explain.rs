@@ -108,11 +108,14 @@ fn explain_missing_code(kernel: Option<&str>) {
     let files: Vec<_> = maps.iter().map(|map| &map[..]).collect();
     let answers = used.iter().map(|(_, device)| Some((device, missing_code(&files, kernel, device)?)));
     let (answers, what): (Vec<_>, _) = match kernel {
-        Some(kernel) => (answers.flatten().collect(), format!("kernel {}", readable(kernel))),
-        None => (answers.collect::<Option<_>>().unwrap_or_default(), "any kernel".to_owned()),
+        Some(kernel) => (answers.flatten().collect(), format!("kernel {} of", readable(kernel))),
+        None => (
+            answers.collect::<Option<_>>().unwrap_or_default(),
+            "any kernel of this process, such as those of".to_owned(),
+        ),
     };
     for (device, (file, assessment)) in answers {
         let (file, why) = (printable(&paths[file].to_string_lossy()), assessment.to_string().replace('\n', "\n  "));
-        LOG.warn(format_args!("{} cannot run {what} of {file}.\n  {why}", device.name));
+        LOG.warn(format_args!("{} cannot run {what} {file}.\n  {why}", device.name));
     }
 }

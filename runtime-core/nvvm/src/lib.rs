@@ -52,6 +52,11 @@ struct Candidate {
     library: OnceLock<Result<Library, String>>,
 }
 
+/// NVIDIA's math library, which no driver brings.
+pub fn find_libdevice() -> Option<PathBuf> {
+    Places::from_environment().libdevice()
+}
+
 /// NVIDIA's assembler, which stands in for the driver's compiler where there is no GPU.
 pub fn find_ptxas() -> Option<PathBuf> {
     Places::from_environment().existing(&["bin/ptxas"]).next()
@@ -141,7 +146,7 @@ impl Compiler {
     /// `None` if the kernel does not need it. Each release of libnvvm takes every other's.
     fn libdevice(&self, kernel: &Translation) -> Result<Option<&Path>, Error> {
         let find = |function: &String| {
-            let found = self.libdevice.get_or_init(|| Places::from_environment().libdevice());
+            let found = self.libdevice.get_or_init(find_libdevice);
             found.as_deref().ok_or_else(|| Error::NoMathLibrary(function.clone()))
         };
         kernel.math_function.as_ref().map(find).transpose()

@@ -17,6 +17,7 @@ pub struct Column {
     translated: Option<Device>,
     /// Why this machine cannot translate SPIR-V for it.
     pub lacks_compiler: Option<String>,
+    pub lacks_math_library: bool,
 }
 
 impl Column {
@@ -32,7 +33,7 @@ impl Column {
             _ => None,
         };
         let translated = translated.map(|target| Device { name: device.name.clone(), target });
-        Self { label, device, translated, lacks_compiler: None }
+        Self { label, device, translated, lacks_compiler: None, lacks_math_library: false }
     }
 }
 
@@ -62,6 +63,7 @@ pub fn named(names: &[String]) -> Result<Vec<Column>> {
 fn present() -> Result<Vec<Column>> {
     let setting = urox_settings::SPIRV.get();
     let (machine, selector) = Machine::with_both_platforms()?;
+    let lacks_math_library = urox_nvvm::find_libdevice().is_none();
     let mut columns = Vec::<Column>::new();
     for found in &machine.discovery.adapters {
         let roots = inventory::root_devices(&found.adapter);
@@ -72,7 +74,11 @@ fn present() -> Result<Vec<Column>> {
             // The native platform is listed first, and stands for both.
             if columns.iter().all(|column| column.label != label) {
                 let column = Column::new(label, Device { name, target }, setting != Some(Spirv::Off));
-                columns.push(Column { lacks_compiler: found.adapter.diagnosis().filter(|_| !can_translate), ..column });
+                columns.push(Column {
+                    lacks_compiler: found.adapter.diagnosis().filter(|_| !can_translate),
+                    lacks_math_library,
+                    ..column
+                });
             }
         }
     }

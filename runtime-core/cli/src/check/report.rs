@@ -154,6 +154,11 @@ impl DeviceResult {
         if results().any(|(_, result, _)| !result.answer.runs) {
             answer.verdict = answer.verdict.min(Verdict::Likely);
         }
+        if answer.runs && device.target.translates() && column.lacks_math_library {
+            let advice = urox_nvvm::INSTALL_ADVICE;
+            answer.fix =
+                Some(format!("Kernels that call math functions will fail for want of NVIDIA's libdevice; {advice}."));
+        }
         Self {
             answer,
             name: Some(device.name.clone()).filter(|name| !name.is_empty()),

@@ -28,9 +28,9 @@ fn spir64_alone_is_explained_in_the_words_of_check() {
 #[test]
 fn the_setting_that_is_advised_makes_it_run() {
     let advice = run(&SPIR64, "sm_90").exits(1).err;
-    let (name, rest) = advice.split_once("Or set ").and_then(|(_, rest)| rest.split_once('=')).expect(&advice);
+    let (name, rest) = advice.split_once(", set ").and_then(|(_, rest)| rest.split_once('=')).expect(&advice);
     let mut again = urox("run");
-    again.arg(SPIR64.path()).on("sm_90").env(name, rest.split(',').next().unwrap()).env("CUDA_HOME", toolchain(""));
+    again.arg(SPIR64.path()).on("sm_90").env(name, rest.split('.').next().unwrap()).env("CUDA_HOME", toolchain(""));
     again.run().exits(0).says(&["answer: 1\n"]).with_silent_stderr();
 }
 
