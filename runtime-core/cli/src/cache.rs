@@ -64,10 +64,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let mut table = output::table::<&str>([]);
         table.add_row(["Folder", &folder]);
         table.add_rows(removed.map(|gone| ["Removed".to_owned(), format!("{} ({})", gone.entries, size(gone.bytes))]));
-        table.add_rows(warmed.map(|it| ["Compiled".to_owned(), format!("{} kernels", it.kernels)]));
+        table.add_rows(warmed.map(|it| ["Compiled".to_owned(), it.kernels.to_string()]));
         let failed = warmed.map(|it| it.failed).filter(|&failed| failed > 0);
-        table
-            .add_rows(failed.map(|it| ["Failed".to_owned(), format!("{it} kernels; `urox check --compile` says why")]));
+        table.add_rows(failed.map(|it| ["Failed".to_owned(), format!("{it}; `urox check --compile` says why")]));
         table.add_row(["Entries", &format!("{} ({})", usage.entries, size(usage.bytes))]).add_row(["Limit", &limit]);
         output::print_table(&table)?;
     }

@@ -46,8 +46,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let subjects = args.files.iter().map(|path| Subject::named(path)).collect::<Result<Vec<_>>>()?;
     let columns = column::named(&args.devices)?;
+    let subjects = args.files.iter().map(|path| Subject::named(path)).collect::<Result<Vec<_>>>()?;
 
     // Programs share libraries, and each is read once.
     let paths = BTreeSet::from_iter(subjects.iter().flat_map(|subject| &subject.files).map(PathBuf::as_path));
@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let tallies = judgements.par_iter().zip(&trials).map(|(judgement, trials)| judgement.tally(trials));
     let tallies: HashMap<_, _> = jobs.into_par_iter().zip(tallies).collect();
 
-    let mut all_run = true;
+    let (mut all_run, mut any_runs) = (true, false);
     for (index, (subject, rows)) in subjects.iter().zip(plans).enumerate() {
         let examined = rows.into_iter().map(|(path, devices)| Examined {
             path,
@@ -81,6 +81,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         });
         let report = Report::new(subject, &columns, &examined.collect::<Vec<_>>(), args.compile);
         all_run &= report.runs;
+        any_runs |= report.devices.iter().any(|device| device.answer.runs);
         if args.json {
             output::print_json(&report)?;
         } else {
@@ -88,6 +89,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             print::report(&report)?;
         }
     }
+    (any_runs && !args.json).then(print::limits).transpose()?;
     Ok(if all_run { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -39,6 +39,7 @@ impl Column {
 
 /// With no names, the devices of this machine. Call this before any thread starts.
 pub fn named(names: &[String]) -> Result<Vec<Column>> {
+    let names = Vec::from_iter(names.iter().filter(|name| !urox_settings::bare(name).is_empty()));
     let selector_term = |typed: &str| {
         let term = urox_settings::bare(typed).replace(char::is_whitespace, "").to_ascii_lowercase();
         term.split_once(':').is_some_and(|(_, index)| index.parse::<u32>().is_ok()).then_some(term)
@@ -57,7 +58,7 @@ pub fn named(names: &[String]) -> Result<Vec<Column>> {
             .with_context(|| format!("this machine has no device {term}; see `urox devices`")),
         None => Ok(Column::new(urox_settings::bare(typed).to_owned(), typed.parse::<Target>()?.into(), true)),
     };
-    names.iter().map(column).collect()
+    names.into_iter().map(column).collect()
 }
 
 fn present() -> Result<Vec<Column>> {

@@ -24,14 +24,14 @@ pub fn report(report: &Report) -> io::Result<()> {
         let names = printable(&report.missing_libraries.join(", "));
         print(format_args!("\nNot found, so not checked: {names}. Set LD_LIBRARY_PATH as you do to run it."))?;
     }
-    report.unread.iter().try_for_each(|part| print(format_args!("Not checked: {}", printable(part))))?;
-    if report.devices.iter().any(|device| device.answer.runs) {
-        print(
-            "\nNo look at the code can tell which kernels a program will launch, whether it will accept the device, \
-             or whether its results will be right.",
-        )?;
-    }
-    Ok(())
+    report.unread.iter().try_for_each(|part| print(format_args!("Not checked: {}", printable(part))))
+}
+
+pub fn limits() -> io::Result<()> {
+    print(
+        "\nNo look at the code can tell which kernels a program will launch, whether it will accept the device, \
+         or whether its results will be right.",
+    )
 }
 
 fn tone(answer: &Answer) -> Tone {

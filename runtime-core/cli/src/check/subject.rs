@@ -10,6 +10,8 @@ use walkdir::WalkDir;
 
 use super::{linked, mapped};
 
+const SYCL_RUNTIME: &[u8] = b"libsycl.so";
+
 pub struct Subject {
     pub path: PathBuf,
     /// A folder's files are not taken to run in one process.
@@ -40,8 +42,12 @@ impl Subject {
             // Wheels hold a copy of a library under each of its names.
             let name =
                 || links(&file).and_then(|it| it.soname).map(<[u8]>::to_vec).ok_or_else(|| path.canonicalize().ok());
-            has_images(&file).map_err(|why| complain(format!("it {why}"))) == Ok(true)
-                && seen.insert((name(), file.len()))
+            let is_code = match has_images(&file) {
+                // Damage to a SYCL file counts wherever in it that lies, and reading the file will report it.
+                Err(_) if file.windows(SYCL_RUNTIME.len()).any(|text| text == SYCL_RUNTIME) => true,
+                outcome => outcome.map_err(|why| complain(format!("it {why}"))) == Ok(true),
+            };
+            is_code && seen.insert((name(), file.len()))
         };
         let mut names = HashSet::new();
         for entry in WalkDir::new(&path).sort_by_file_name() {

@@ -146,7 +146,7 @@ impl fmt::Display for Target {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{0:?} names no device that Urox knows; write it like H100, sm_86, 8.6, gfx1034, gfx90a:xnack-, intel_gpu_pvc, opencl:cpu \
+    "{0:?} names no device that Urox knows; write it like H100, \"RTX 4090\", sm_86, 8.6, gfx1034, gfx90a:xnack-, intel_gpu_pvc, opencl:cpu \
      or level_zero:gpu"
 )]
 pub struct ParseTargetError(String);

@@ -123,6 +123,8 @@ fn files_folders_and_python_environments_can_be_named_together() {
         check("H100", &scratch(venv)).exits(0).says(&words).never_says("pyvenv");
     }
     check("H100", &scratch("venv/bin")).exits(1).says(&["No executable or shared library in it"]);
+    saved("venv/lib/cut.so", &fs::read(SPIR64.path()).unwrap()[..20_000]);
+    check("H100", &scratch("venv")).exits(2).says(&["cut.so is damaged"]);
     let both = urox("check").args(["-d", "A100"]).args([SM_80.path(), GFX1031.path()]).run();
     both.exits(1).says(&["A100 can run", "A100 cannot run"]);
 }

@@ -41,7 +41,7 @@ fn after_warming_the_cache_a_run_compiles_nothing() {
         urox.args(words).arg(SPIR64.path()).on("sm_90").env_remove("UROX_SPIRV").env("CUDA_HOME", toolchain(""));
         urox.env("UROX_CACHE_DIR", scratch("warmed")).env("UROX_LOG", "debug").run().exits(0)
     };
-    on_gpu("cache", &["warm"]).says(&["compiling SPIR-V", "1 kernels"]).never_says("Failed");
+    on_gpu("cache", &["warm"]).says(&["compiling SPIR-V", "Compiled  1\n"]).never_says("Failed");
     on_gpu("run", &[]).says(&["answer: 1\n"]).never_says("compiling SPIR-V");
 }
 
