@@ -8,9 +8,9 @@ use spirv::{CooperativeMatrixUse, Decoration, Op, StorageClass};
 
 use crate::Program;
 use crate::error::{Result, malformed, unsupported};
+use crate::ir::types::{BOOL, Matrix, Type};
 use crate::ir::{Value, list};
 use crate::read::{Id, Instruction, Module, Operands};
-use crate::types::{BOOL, Matrix, Type};
 
 /// Bounds recursion, on the small stacks of other people's threads.
 const MAX_DEPTH: u32 = 64;
@@ -20,6 +20,8 @@ const MAX_CONSTANT_PARTS: u32 = 1 << 22;
 pub(crate) struct Declarations<'a> {
     pub index: usize,
     pub module: &'a Module,
+    /// How many work-items share a matrix.
+    sub_group_size: u32,
     /// Each with the depth of its nesting.
     types: RefCell<HashMap<Id, (Type, u32)>>,
     depth: Cell<u32>,
@@ -44,10 +46,11 @@ pub(crate) struct Chain<'a> {
 }
 
 impl<'a> Declarations<'a> {
-    pub fn of_each_module(program: &'a Program) -> Vec<Self> {
+    pub fn of_each_module(program: &'a Program, sub_group_size: u32) -> Vec<Self> {
         let declarations = |(index, module): (usize, &'a Module)| Self {
             index,
             module,
+            sub_group_size,
             types: RefCell::default(),
             depth: Cell::new(0),
             parts: Cell::new(0),
@@ -99,7 +102,7 @@ impl<'a> Declarations<'a> {
             (Op::TypeInt, &[bits @ 2..=64, _]) => Type::Int(bits),
             (Op::TypeFloat, &[bits @ (16 | 32 | 64)]) => Type::Float(bits),
             (Op::TypePointer | Op::TypeUntypedPointerKHR | Op::TypeEvent, _) => Type::Pointer,
-            (Op::TypeImage | Op::TypeSampledImage, _) => Type::Int(64),
+            (Op::TypeImage | Op::TypeSampledImage | Op::TypeSampler, _) => Type::Int(64),
             (Op::TypeVector, &[element, count @ 1..=16]) => match member(element)? {
                 element @ (Type::Int(_) | Type::Float(_)) => element.vector(count),
                 _ => return Err(unsupported("a vector whose elements are not numbers")),
@@ -113,12 +116,11 @@ impl<'a> Declarations<'a> {
             (Op::TypeCooperativeMatrixKHR, &[element, _, rows, columns, role]) => {
                 let (element, role) = (member(element)?, CooperativeMatrixUse::from_u32(number(role)? as u32));
                 match (&element, number(rows)?, number(columns)?, role) {
-                    (Type::Int(8..) | Type::Float(_), rows @ 8..=64, columns @ 8..=64, Some(role))
-                        if rows % 8 == 0 && columns % 8 == 0 =>
-                    {
-                        Type::Matrix(Rc::new(Matrix { element, rows: rows as u32, columns: columns as u32, role }))
+                    (Type::Int(8..) | Type::Float(_), rows @ 1..=64, columns @ 1..=64, Some(role)) => {
+                        let (rows, columns, holders) = (rows as u32, columns as u32, self.sub_group_size);
+                        Type::Matrix(Rc::new(Matrix { element, rows, columns, role, holders }))
                     }
-                    _ => return Err(unsupported("a matrix whose sides are not multiples of 8, up to 64")),
+                    _ => return Err(unsupported("a matrix with a side of more than 64")),
                 }
             }
             _ => return Err(unsupported(format!("the type %{id}, an {}", definition.name()))),
@@ -142,11 +144,15 @@ impl<'a> Declarations<'a> {
         } else {
             StorageClass::from_u32(class)
         } {
-            Some(class @ (UniformConstant | Input | Workgroup | CrossWorkgroup | Function | Generic)) => {
-                Ok((class, pointee))
-            }
+            Some(
+                class @ (UniformConstant | Input | Workgroup | CrossWorkgroup | Function | Generic | CodeSectionINTEL),
+            ) => Ok((class, pointee)),
             _ => Err(unsupported(format!("a pointer into storage class {class}"))),
         }
+    }
+
+    fn is_pointer(&self, id: Id) -> bool {
+        self.pointer(id).is_ok()
     }
 
     pub fn pointee(&self, pointee: Option<Id>) -> Result<Type> {
@@ -189,6 +195,14 @@ impl<'a> Declarations<'a> {
             Op::ConstantNull => Constant::Zero,
             Op::Undef => Constant::Undefined,
             Op::ConstantComposite | Op::SpecConstantComposite => Constant::Members(rest.0),
+            Op::ConstantFunctionPointerINTEL => Constant::Bits(self.module.function_number(rest.get(0)?)),
+            Op::ConstantSampler => Constant::Bits(sampler_word(rest.first()?)),
+            Op::SpecConstantOp if Op::from_u32(rest.get(0)?).is_some_and(keeps_address) => {
+                match self.nested(|| self.constant(rest.get(1)?))?.1 {
+                    Constant::Bits(bits) if self.is_pointer(definition.operands.get(0)?) => Constant::Bits(bits),
+                    _ => Constant::Computed(definition),
+                }
+            }
             Op::Variable | Op::UntypedVariableKHR | Op::SpecConstantOp => Constant::Computed(definition),
             _ => return Err(unsupported(format!("%{id}, an {}, as a value", definition.name()))),
         };
@@ -221,6 +235,9 @@ impl<'a> Declarations<'a> {
         Ok(Some(match (constant, &ty) {
             (_, Type::Void) => return Err(malformed("a constant is void")),
             (Constant::Bits(bits), Type::Int(_) | Type::Float(_)) => Value::from_bits(&ty, bits),
+            (Constant::Bits(bits), Type::Pointer) => {
+                Value::literal(&ty, format!("inttoptr ({} to {ty})", Value::from(bits)))
+            }
             (Constant::Bits(_), _) => return Err(malformed("a number has a type that is not one")),
             (Constant::Zero, _) => Value::zero(&ty),
             (Constant::Undefined, _) => Value::undefined(&ty),
@@ -236,7 +253,7 @@ impl<'a> Declarations<'a> {
                     return Err(malformed("a constant's members do not fit its type"));
                 }
                 let [open, close] = ty.brackets();
-                Value::new(&ty, format!("{open}{}{close}", list(&members)))
+                Value::literal(&ty, format!("{open}{}{close}", list(&members)))
             }
         }))
     }
@@ -258,6 +275,16 @@ impl<'a> Declarations<'a> {
         let stated = self.module.decoration(variable, Decoration::Alignment).filter(|align| align.is_power_of_two());
         ty.align().max(stated.unwrap_or(1).into())
     }
+}
+
+/// Whether the instruction gives the same address as another type.
+pub(crate) fn keeps_address(op: Op) -> bool {
+    matches!(op, Op::Bitcast | Op::PtrCastToGeneric | Op::GenericCastToPtr | Op::ConvertPtrToU | Op::ConvertUToPtr)
+}
+
+/// A constant sampler, as one that is a kernel's argument: see `lower::image_argument`.
+fn sampler_word([addressing, is_normalized, filter]: [u32; 3]) -> u64 {
+    (is_normalized & 1 | (filter & 1) << 1 | (addressing & 7) << 2).into()
 }
 
 /// An untyped variable names its type first.

@@ -8,11 +8,11 @@ use std::collections::HashMap;
 use spirv::{Decoration, Op, StorageClass};
 
 use crate::Program;
-use crate::declarations::{Constant, Declarations, initializer};
+use crate::declarations::{Constant, Declarations, initializer, keeps_address};
 use crate::error::{Problem, Result, malformed, unsupported};
+use crate::ir::types::Type;
 use crate::link::Symbol;
 use crate::read::{Id, Instruction};
-use crate::types::Type;
 
 /// `HostAccessINTEL`, under the number that DPC++ uses and under the registered one.
 const HOST_ACCESS: [u32; 2] = [6147, 6188];
@@ -67,7 +67,7 @@ impl Globals {
     }
 
     pub(crate) fn lay_out(program: &Program) -> Result<Self> {
-        let modules = Declarations::of_each_module(program);
+        let modules = Declarations::of_each_module(program, 1);
         let mut pending = Vec::new();
         for declarations in &modules {
             for &id in &declarations.module.variables {
@@ -121,7 +121,7 @@ impl Variable {
         let misfit = || malformed("an initializer does not fit its variable");
         match (declarations.constant(id)?.1, ty) {
             (Constant::Zero | Constant::Undefined, _) => {}
-            (Constant::Bits(bits), Type::Int(_) | Type::Float(_)) => {
+            (Constant::Bits(bits), Type::Int(_) | Type::Float(_) | Type::Pointer) => {
                 let size = ty.size() as usize;
                 self.initial[at..at + size].copy_from_slice(&bits.to_le_bytes()[..size]);
             }
@@ -153,7 +153,7 @@ fn address(declarations: &Declarations, id: Id) -> Result<(Id, u64)> {
         _ => return Err(too_hard()),
     }
     let (op, operands) = (Op::from_u32(definition.operands.get(2)?).ok_or_else(too_hard)?, definition.operands.from(3));
-    if matches!(op, Op::Bitcast | Op::PtrCastToGeneric | Op::GenericCastToPtr | Op::ConvertPtrToU | Op::ConvertUToPtr) {
+    if keeps_address(op) {
         return declarations.nested(|| address(declarations, operands.get(0)?));
     }
     let pointee_of = |base| Ok(declarations.pointer(declarations.constant(base)?.0)?.1);

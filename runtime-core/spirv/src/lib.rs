@@ -1,45 +1,53 @@
-//! Translates the SPIR-V that DPC++ emits into NVVM IR, one kernel at a time.
+//! Translates the SPIR-V that DPC++ emits into LLVM IR for a GPU's own compiler, one kernel at a time.
 //!
-//! The passes are `read`, `specialize`, `link` and `lower`, which writes through `ir`. All that is particular
-//! to NVIDIA is behind `target::Target`. Optimisation and code generation are left to libnvvm.
+//! SPIR-V in the wild was debugged on Intel's GPUs, so the contract is what works there, whether or not the
+//! specification promises it. Above all, a sub-group behaves as if its lanes ran in lockstep.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `read`, `specialize`, `link`, `globals` | Index modules, set their constants, join them, lay out shared variables |
+//! | `lower` | Turns a kernel, and every function that it reaches, into the IR |
+//! | `passes` | Rewrite the IR, in the order that `passes::run` lists |
+//! | `analysis` | What the passes ask: the shape of the control flow, what varies between lanes, where pointers lead |
+//! | `target` | All that is particular to a vendor |
+//! | `ir` | The IR, its builder and its printer |
+//!
+//! Optimisation and code generation are left to the vendor's compiler. The crate has no locks and no `unsafe`.
 
+mod analysis;
 mod declarations;
 mod error;
 mod globals;
 mod ir;
 mod link;
 mod lower;
+mod options;
+mod passes;
 mod read;
 mod specialize;
 mod target;
-mod types;
 
 use std::sync::OnceLock;
 
 pub use error::{Error, Problem};
 pub use globals::{Globals, Variable};
+pub use lower::image_argument;
+pub use options::{FloatOptions, Geometry, Options};
 pub use read::Attributes;
 use read::Module;
 pub use specialize::specialize;
+pub use target::Gpu;
 
-/// The sizes that a kernel may require. The narrower ones are sections of a warp.
+/// The sizes that a kernel may require.
 pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 /// The most local memory that work-group operations add to a kernel, in bytes.
 pub const SCRATCH_BYTES: u32 = 256;
+/// The alignment of the local memory that is asked for at the launch, unless a kernel states a greater one.
+pub const LOCAL_ALIGNMENT: u32 = 128;
 /// The 64-bit constant that must be given the address of the program's [`Globals`] once a kernel is loaded.
 pub const GLOBALS_SYMBOL: &str = "urox_globals";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Options {
-    /// The compute capability, as in `90`.
-    pub sm: u32,
-    /// Adds a last parameter of three `u32`, the global offset. Without it the offset is zero.
-    pub global_offset: bool,
-    /// Makes the kernel use few enough registers for work-groups of this many items.
-    pub max_items: Option<u32>,
-}
-
-/// A place in the kernel's argument block. A local argument is a `u32` offset into dynamic shared memory.
+/// A place in the kernel's argument block. A local argument is a `u32` offset into dynamic local memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parameter {
     pub offset: usize,
@@ -55,11 +63,19 @@ pub struct Translation {
     pub parameters: Vec<Parameter>,
     /// Whether a multiplication and an addition may be fused.
     pub contracts: bool,
-    /// One of the libdevice functions that the kernel calls, if it calls any.
+    pub flushes_denormals: bool,
+    /// One of the math library's functions that the kernel calls, if it calls any.
     pub math_function: Option<String>,
     /// Whether the kernel has [`GLOBALS_SYMBOL`].
     pub uses_globals: bool,
-    pub has_local_arguments: bool,
+    /// Whether it has local arguments or local variables.
+    pub uses_local_memory: bool,
+    /// The kernel's own variables take this much at the start of dynamic local memory, before its arguments.
+    pub reserved_local: u32,
+    /// Whether it has a barrier for all of its work-groups, and so must be launched cooperatively.
+    pub is_cooperative: bool,
+    /// Whether it reads or writes, unchecked, through one of [`Options::null_pointers`].
+    pub touches_null: bool,
 }
 
 /// Linked modules.
@@ -94,18 +110,18 @@ impl Program {
     }
 
     pub fn translate(&self, kernel: &str, options: Options) -> Result<Translation, Error> {
-        lower::kernel(self, kernel, options, lower::Imports::Required)
+        lower::translate(self, kernel, options, lower::Imports::Required)
     }
 }
 
-/// Why some of a module's kernels cannot run on compute capability `sm`. Empty if all can be translated.
+/// Why some of a module's kernels cannot run on `gpu`. Empty if all can be translated.
 ///
 /// Imported functions are taken on trust, since libsycl links its device libraries at run time.
-pub fn untranslatable(module: &[u8], sm: u32) -> Vec<Error> {
+pub fn untranslatable(module: &[u8], gpu: Gpu) -> Vec<Error> {
     let program = match Program::link(&[module]) {
         Ok(program) => program,
         Err(error) => return vec![error],
     };
-    let options = Options { sm, ..Options::default() };
-    program.kernels().filter_map(|name| lower::kernel(&program, name, options, lower::Imports::Trusted).err()).collect()
+    let attempt = |name| lower::translate(&program, name, Options::new(gpu), lower::Imports::Trusted).err();
+    program.kernels().filter_map(attempt).collect()
 }

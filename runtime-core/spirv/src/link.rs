@@ -1,6 +1,6 @@
 //! Joins modules by name. Nothing is copied: an import stands for the first definition that has its name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::read::{Attributes, Id, Module};
 
@@ -35,6 +35,16 @@ impl Linked {
 
     pub fn kernel(&self, name: &str) -> Option<(Symbol, Attributes)> {
         self.kernels.get(name).map(|&symbol| (symbol, self.modules[symbol.module].attributes(symbol.id)))
+    }
+
+    /// Each defined function whose address may be taken, with the number that stands for that address.
+    pub fn called_indirectly(&self) -> BTreeMap<u64, Symbol> {
+        let each = self.modules.iter().enumerate().flat_map(|(index, module)| {
+            let defined =
+                move |&id| Some((module.function_number(id), self.resolve(Symbol { module: index, id }).ok()?));
+            module.called_indirectly.iter().filter_map(defined)
+        });
+        each.collect()
     }
 
     /// The definition that `symbol` stands for, or else the name that it imports.

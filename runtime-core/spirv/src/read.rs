@@ -3,9 +3,10 @@
 //! DPC++'s modules break the layout rules that validators enforce, so order and interface lists are not relied on.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
-use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, Op};
+use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FPRoundingMode, Op};
 
 use crate::error::{Error, Problem, Result, malformed, unsupported};
 
@@ -74,8 +75,23 @@ pub struct Attributes {
     pub max_local: Option<[u32; 3]>,
     pub required_sub_group: Option<u32>,
     pub forbids_contraction: bool,
-    /// Whether arithmetic is to round other than to the nearest.
-    pub has_directed_rounding: bool,
+    /// Whether `float` arithmetic is to take denormals for zero.
+    pub flushes_denormals: bool,
+    /// How arithmetic on halves, floats and doubles rounds, where that is not to the nearest.
+    pub(crate) rounding: [Option<FPRoundingMode>; 3],
+}
+
+impl Attributes {
+    const FLOAT_WIDTHS: [u32; 3] = [16, 32, 64];
+
+    fn round(&mut self, bits: u32, mode: FPRoundingMode) {
+        let widths = self.rounding.iter_mut().zip(Self::FLOAT_WIDTHS);
+        widths.filter(|(_, width)| *width == bits).for_each(|(rounding, _)| *rounding = Some(mode));
+    }
+
+    pub(crate) fn rounding(&self, bits: u32) -> Option<FPRoundingMode> {
+        self.rounding[Self::FLOAT_WIDTHS.iter().position(|&width| width == bits)?]
+    }
 }
 
 pub(crate) struct Module {
@@ -89,8 +105,10 @@ pub(crate) struct Module {
     pub entry_points: Vec<(String, Id)>,
     pub variables: Vec<Id>,
     pub functions: Vec<Id>,
-    /// Whether the module has sub-group operations that only some work-items may reach.
-    pub diverges: bool,
+    /// The functions whose address is taken, here or in another module.
+    pub called_indirectly: Vec<Id>,
+    /// DPC++ puts ESIMD kernels in modules of their own.
+    pub is_esimd: bool,
 }
 
 impl Module {
@@ -126,7 +144,8 @@ impl Module {
             entry_points: Vec::new(),
             variables: Vec::new(),
             functions: Vec::new(),
-            diverges: false,
+            called_indirectly: Vec::new(),
+            is_esimd: false,
         };
         let (mut at, mut open_function) = (HEADER_WORDS, None);
         while at < words.len() && words[at] != NEXT_MODULE {
@@ -167,6 +186,10 @@ impl Module {
                 self.variables.push(operands.get(1)?);
                 operands.get(1)?
             }
+            Op::ConstantFunctionPointerINTEL => {
+                self.called_indirectly.push(operands.get(2)?);
+                operands.get(1)?
+            }
             Op::Undef
             | Op::Constant
             | Op::ConstantTrue
@@ -174,7 +197,6 @@ impl Module {
             | Op::ConstantNull
             | Op::ConstantComposite
             | Op::ConstantSampler
-            | Op::ConstantFunctionPointerINTEL
             | Op::SpecConstant
             | Op::SpecConstantTrue
             | Op::SpecConstantFalse
@@ -193,13 +215,7 @@ impl Module {
     /// Takes in an instruction that defines nothing.
     fn note(&mut self, Instruction { op, operands, at, .. }: Instruction) -> Result<()> {
         match op {
-            Op::Capability => {
-                use Capability::*;
-                self.diverges |= matches!(
-                    Capability::from_u32(operands.get(0)?),
-                    Some(GroupNonUniformVote | GroupNonUniformArithmetic | GroupNonUniformClustered)
-                );
-            }
+            Op::Capability => self.is_esimd |= operands.get(0)? == Capability::VectorComputeINTEL as u32,
             Op::EntryPoint if operands.get(0)? == ExecutionModel::Kernel as u32 => {
                 self.entry_points.push((operands.from(2).text(), operands.get(1)?));
             }
@@ -211,19 +227,24 @@ impl Module {
                         attributes.max_local = Some(operands.from(2).first()?)
                     }
                     Some(ExecutionMode::SubgroupSize) => attributes.required_sub_group = Some(operands.get(2)?),
-                    Some(
-                        ExecutionMode::RoundingModeRTZ
-                        | ExecutionMode::RoundingModeRTPINTEL
-                        | ExecutionMode::RoundingModeRTNINTEL,
-                    ) => {
-                        attributes.has_directed_rounding = true;
+                    Some(ExecutionMode::RoundingModeRTZ) => attributes.round(operands.get(2)?, FPRoundingMode::RTZ),
+                    Some(ExecutionMode::RoundingModeRTPINTEL) => {
+                        attributes.round(operands.get(2)?, FPRoundingMode::RTP)
                     }
+                    Some(ExecutionMode::RoundingModeRTNINTEL) => {
+                        attributes.round(operands.get(2)?, FPRoundingMode::RTN)
+                    }
+                    Some(ExecutionMode::DenormFlushToZero) => attributes.flushes_denormals |= operands.get(2)? == 32,
                     Some(ExecutionMode::ContractionOff) => attributes.forbids_contraction = true,
                     _ => {}
                 }
             }
             Op::Name => _ = self.names.insert(operands.get(0)?, at),
-            Op::Decorate => self.decorate(operands.first::<2>()?[0], &[at])?,
+            Op::Decorate => {
+                let [id, kind] = operands.first()?;
+                self.called_indirectly.extend((kind == Decoration::ReferencedIndirectlyINTEL as u32).then_some(id));
+                self.decorate(id, &[at])?;
+            }
             Op::GroupDecorate => {
                 let group = self.decorations.get(&operands.get(0)?).cloned();
                 let group = group.ok_or_else(|| malformed("the decoration group is empty"))?;
@@ -285,6 +306,18 @@ impl Module {
     pub fn name(&self, id: Id) -> Option<String> {
         let for_debugging = || Some(decode(&self.words, *self.names.get(&id)?)?.operands.from(1).text());
         self.linkage(id).map(|(name, _)| name).or_else(for_debugging)
+    }
+
+    /// What stands for a function's address. Kernels are compiled one by one, so it is a hash of the function's name,
+    /// which a call compares with those of the functions that it could mean.
+    pub fn function_number(&self, function: Id) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        match self.linkage(function) {
+            Some((name, _)) => name.hash(&mut hasher),
+            None => (function, self.words.len(), self.name(function)).hash(&mut hasher),
+        }
+        // Never null, and even: C++ marks a pointer to a virtual member with the lowest bit.
+        hasher.finish() << 8 | 0x80
     }
 
     /// A function's instructions, from its `OpFunction` on.

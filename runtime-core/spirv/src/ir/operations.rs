@@ -1,31 +1,14 @@
 //! LLVM's instructions. Arithmetic picks the integer or the floating-point form by its operands' type.
 
-use super::{Builder, Space, Value, list};
-use crate::types::{BOOL, I32, I64, Type};
-
-/// How a load or store touches memory.
-#[derive(Clone, Copy)]
-pub(crate) struct Access {
-    pub space: Space,
-    pub align: u64,
-    pub volatile: bool,
-}
-
-impl Access {
-    pub fn natural(ty: &Type) -> Self {
-        Self { space: Space::Generic, align: ty.align(), volatile: false }
-    }
-
-    fn keyword(self) -> &'static str {
-        if self.volatile { "volatile " } else { "" }
-    }
-}
+use super::print::copy_intrinsic;
+use super::types::{BOOL, I8, I32, I64, Type};
+use super::{Access, Builder, Effect, Mark, Native, Op, Space, Value, list};
 
 impl Builder<'_> {
     /// `op` may be followed by flags.
     pub fn binary(&self, op: &str, x: &Value, y: &Value) -> Value {
         self.require(x.ty == y.ty && if op.starts_with('f') { x.ty.is_float() } else { x.ty.is_int() });
-        self.emit(&x.ty, format_args!("{op} {x}, {}", y.name))
+        self.emit(&x.ty, Op::Binary(op.into()), &[x, y])
     }
 
     pub fn add(&self, x: &Value, y: &Value) -> Value {
@@ -61,12 +44,12 @@ impl Builder<'_> {
     }
 
     pub fn compare(&self, predicate: &str, x: &Value, y: &Value) -> Value {
-        let (op, known) = match x.ty.is_float() {
-            true => ("fcmp", predicate.len() == 3 && !predicate.starts_with('s')),
-            false => ("icmp", !predicate.starts_with('o') && !matches!(predicate, "ueq" | "une" | "uno")),
+        let known = match x.ty.is_float() {
+            true => predicate.len() == 3 && !predicate.starts_with('s'),
+            false => !predicate.starts_with('o') && !matches!(predicate, "ueq" | "une" | "uno"),
         };
         self.require(x.ty == y.ty && x.ty.bits() > 0 && known);
-        self.emit(&x.ty.of(BOOL), format_args!("{op} {predicate} {x}, {}", y.name))
+        self.emit(&x.ty.of(BOOL), Op::Compare(predicate.into()), &[x, y])
     }
 
     /// Compares with a constant.
@@ -76,7 +59,7 @@ impl Builder<'_> {
 
     pub fn select(&self, condition: &Value, then: &Value, otherwise: &Value) -> Value {
         self.require(then.ty == otherwise.ty && (condition.ty == BOOL || condition.ty == then.ty.of(BOOL)));
-        self.emit(&then.ty, format_args!("select {condition}, {then}, {otherwise}"))
+        self.emit(&then.ty, Op::Select, &[condition, then, otherwise])
     }
 
     /// `x` if it stands in that relation to `y`, else `y`.
@@ -84,9 +67,13 @@ impl Builder<'_> {
         self.select(&self.compare(predicate, x, y), x, y)
     }
 
-    pub fn cast(&self, op: &str, x: &Value, to: &Type) -> Value {
+    pub fn cast(&self, op: &'static str, x: &Value, to: &Type) -> Value {
         self.require(op == "bitcast" || x.ty.lanes() == to.lanes());
-        self.emit(to, format_args!("{op} {x} to {to}"))
+        self.emit(to, Op::Cast(op), &[x])
+    }
+
+    pub fn mark(&self, x: &Value, mark: Mark) -> Value {
+        self.emit(&x.ty, Op::Copy(Some(mark)), &[x])
     }
 
     /// Changes the width of integers, or of floating-point numbers.
@@ -122,19 +109,12 @@ impl Builder<'_> {
     pub fn extract(&self, whole: &Value, index: u32) -> Value {
         let member = whole.ty.member(index.into());
         self.require(member.is_some());
-        let ty = member.map_or(I32, |(ty, _)| ty);
-        match whole.ty.lanes() {
-            Some(_) => self.emit(&ty, format_args!("extractelement {whole}, i32 {index}")),
-            None => self.emit(&ty, format_args!("extractvalue {whole}, {index}")),
-        }
+        self.emit(&member.map_or(I32, |(ty, _)| ty), Op::Extract(index), &[whole])
     }
 
     pub fn insert(&self, whole: &Value, index: u32, member: &Value) -> Value {
         self.require(whole.ty.member(index.into()).is_some_and(|(ty, _)| ty == member.ty));
-        match whole.ty.lanes() {
-            Some(_) => self.emit(&whole.ty, format_args!("insertelement {whole}, {member}, i32 {index}")),
-            None => self.emit(&whole.ty, format_args!("insertvalue {whole}, {member}, {index}")),
-        }
+        self.emit(&whole.ty, Op::Insert(index), &[whole, member])
     }
 
     pub fn compose(&self, ty: &Type, members: &[Value]) -> Value {
@@ -148,6 +128,10 @@ impl Builder<'_> {
             Some(count) => (0..count).map(|index| self.extract(x, index)).collect(),
             None => vec![x.clone()],
         }
+    }
+
+    pub fn elements_of_array(&self, x: &Value) -> Vec<Value> {
+        (0..x.ty.member_count() as u32).map(|index| self.extract(x, index)).collect()
     }
 
     /// The inverse of [`Self::elements`], in the shape of `like`.
@@ -169,23 +153,25 @@ impl Builder<'_> {
     }
 
     /// Calls a function that the compiler or a library provides.
-    pub fn call(&self, name: &str, result: &Type, arguments: &[&Value]) -> Value {
+    pub fn call(&self, name: &str, effect: Effect, result: &Type, arguments: &[&Value]) -> Value {
         self.unit.declare(name, || format!("declare {result} @{name}({})", list(arguments.iter().map(|x| &x.ty))));
-        self.emit(result, format_args!("call {result} @{name}({})", list(arguments)))
+        self.emit(result, Op::Native(Native::Function(name.into()), effect), arguments)
     }
 
     /// Calls an LLVM intrinsic that is overloaded on its first argument, a scalar, and returns that type.
     pub fn intrinsic(&self, name: &str, arguments: &[&Value]) -> Value {
         let ty = &arguments[0].ty;
         self.require(matches!(ty, Type::Int(_) | Type::Float(_)));
-        self.call(&format!("llvm.{name}.{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits()), ty, arguments)
+        self.call(
+            &format!("llvm.{name}.{}{}", if ty.is_float() { 'f' } else { 'i' }, ty.bits()),
+            Effect::None,
+            ty,
+            arguments,
+        )
     }
 
     pub fn allocate(&self, ty: &Type, align: u64) -> Value {
-        self.at_entry(|| {
-            let typed = self.raw(format_args!("alloca {ty}, align {align}"));
-            self.emit(&Type::Pointer, format_args!("bitcast {ty}* {typed} to i8*"))
-        })
+        self.at_entry(|| self.emit(&Type::Pointer, Op::Allocate { ty: ty.clone(), align }, &[]))
     }
 
     /// A private variable, set to `initial` here.
@@ -195,25 +181,21 @@ impl Builder<'_> {
         pointer
     }
 
-    /// `pointer` as an operand that points to `ty` in `space`.
-    pub fn typed(&self, pointer: &Value, ty: &Type, space: Space) -> String {
-        self.require(pointer.ty == Type::Pointer && *ty != Type::Void);
-        let generic = format!("{ty}* {}", self.raw(format_args!("bitcast {pointer} to {ty}*")));
-        if space == Space::Generic {
-            return generic;
-        }
-        let specific = format!("{ty} addrspace({})*", space as u32);
-        format!("{specific} {}", self.raw(format_args!("addrspacecast {generic} to {specific}")))
+    /// `pointer` as one to `ty` in `space`, for code that the target provides.
+    pub fn typed(&self, pointer: &Value, ty: &Type, space: Space) -> Value {
+        self.require(pointer.ty == Type::Pointer);
+        let generic = self.cast("bitcast", pointer, &ty.pointer(Space::Generic));
+        if space == Space::Generic { generic } else { self.cast("addrspacecast", &generic, &ty.pointer(space)) }
     }
 
     pub fn load_with(&self, ty: &Type, pointer: &Value, access: Access) -> Value {
-        let pointer = self.typed(pointer, ty, access.space);
-        self.emit(ty, format_args!("load {}{ty}, {pointer}, align {}", access.keyword(), access.align))
+        self.require(pointer.ty == Type::Pointer && *ty != Type::Void);
+        self.emit(ty, Op::Load(access), &[pointer])
     }
 
     pub fn store_with(&self, value: &Value, pointer: &Value, access: Access) {
-        let pointer = self.typed(pointer, &value.ty, access.space);
-        self.line(format_args!("store {}{value}, {pointer}, align {}", access.keyword(), access.align));
+        self.require(pointer.ty == Type::Pointer && value.ty != Type::Void);
+        self.emit(&Type::Void, Op::Store(access), &[pointer, value]);
     }
 
     pub fn load(&self, ty: &Type, pointer: &Value) -> Value {
@@ -226,30 +208,25 @@ impl Builder<'_> {
 
     /// The address of item `index` in an array of `element` that starts at `pointer`.
     pub fn step(&self, pointer: &Value, element: &Type, index: &Value, in_bounds: bool) -> Value {
-        self.require(matches!(index.ty, Type::Int(_)));
+        self.require(pointer.ty == Type::Pointer && matches!(index.ty, Type::Int(_)));
         let stride = match element {
             Type::Int(8..) | Type::Float(_) | Type::Pointer => element.clone(),
-            _ => Type::Array(Type::Int(8).into(), element.size()),
+            _ => Type::Array(I8.into(), element.size()),
         };
-        let (typed, flag) = (self.typed(pointer, &stride, Space::Generic), if in_bounds { "inbounds " } else { "" });
-        let moved = self.raw(format_args!("getelementptr {flag}{stride}, {typed}, {index}"));
-        self.emit(&Type::Pointer, format_args!("bitcast {stride}* {moved} to i8*"))
+        self.emit(&Type::Pointer, Op::Step { stride, in_bounds }, &[pointer, index])
     }
 
     pub fn offset(&self, pointer: &Value, bytes: u64) -> Value {
         self.require(pointer.ty == Type::Pointer);
-        if bytes == 0 {
-            return pointer.clone();
-        }
-        self.emit(&Type::Pointer, format_args!("getelementptr inbounds i8, {pointer}, i64 {bytes}"))
+        if bytes == 0 { pointer.clone() } else { self.step(pointer, &I8, &bytes.into(), true) }
     }
 
-    /// `op` is `memcpy` or `memmove`. Each pointer comes with its alignment.
-    pub fn copy(&self, op: &str, to: (&Value, u64), from: (&Value, u64), bytes: &Value) {
+    pub fn copy(&self, may_overlap: bool, to: (&Value, Access), from: (&Value, Access), bytes: &Value) {
         self.require(to.0.ty == Type::Pointer && from.0.ty == Type::Pointer);
-        let (name, bytes) = (format!("llvm.{op}.p0i8.p0i8.i64"), self.resize(bytes, &I64, false));
-        self.unit.declare(&name, || format!("declare void @{name}(i8*, i8*, i64, i1)"));
-        let [to, from] = [to, from].map(|(pointer, align)| format!("i8* align {align} {}", pointer.name));
-        self.line(format_args!("call void @{name}({to}, {from}, {bytes}, i1 false)"));
+        let name = copy_intrinsic(may_overlap);
+        self.unit.declare(name, || format!("declare void @{name}(i8*, i8*, i64, i1)"));
+        let (align, volatile) = ([to.1.align, from.1.align], to.1.volatile || from.1.volatile);
+        let bytes = self.resize(bytes, &I64, false);
+        self.emit(&Type::Void, Op::CopyMemory { may_overlap, align, volatile }, &[to.0, from.0, &bytes]);
     }
 }

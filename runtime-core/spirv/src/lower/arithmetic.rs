@@ -3,11 +3,9 @@
 use spirv::{Decoration, FPFastMathMode, FPRoundingMode, Op};
 
 use super::{Expression, Function};
-use crate::error::{Result, unsupported};
-use crate::ir::Value;
-use crate::types::{BOOL, F32, I64, Type};
-
-pub(super) const DIRECTED_ROUNDING: &str = "arithmetic that does not round to the nearest";
+use crate::error::Result;
+use crate::ir::types::{BOOL, F32, I64, Type};
+use crate::ir::{self, Value};
 
 #[rustfmt::skip]
 fn binary_name(op: Op) -> Option<&'static str> {
@@ -42,13 +40,6 @@ impl Function<'_> {
         let one = || self.values(e.operands).map(|[x]| x);
         let two = || self.values::<2>(e.operands);
         if let Some(name) = binary_name(e.op) {
-            if self
-                .module
-                .decoration(e.id, Decoration::FPRoundingMode)
-                .is_some_and(|mode| mode != FPRoundingMode::RTE as u32)
-            {
-                return Err(unsupported(DIRECTED_ROUNDING));
-            }
             return two().map(|[x, y]| Some(self.flagged(e, name, &x, &y)));
         }
         if let Some(predicate) = predicate(e.op) {
@@ -67,7 +58,7 @@ impl Function<'_> {
             // LLVM's `frem` is far off for a large quotient.
             Op::FRem => two().map(|[x, y]| self.library("fmod", [&x, &y]))?,
             Op::FMod => two().map(|[x, y]| self.with_sign_of(&self.library("fmod", [&x, &y]), &y))?,
-            Op::FmaKHR => self.values::<3>(e.operands).map(|xs| b.map(xs.each_ref(), |xs| b.intrinsic("fma", &xs)))?,
+            Op::FmaKHR => self.values::<3>(e.operands).map(|xs| self.fused(xs.each_ref()))?,
             Op::VectorTimesScalar | Op::MatrixTimesScalar => b.map(two()?.each_ref(), |[x, y]| b.mul(x, y)),
             Op::Dot => two().map(|[x, y]| self.dot(&x, &y))?,
             Op::Any => self.fold(&one()?, |x, y| b.or(x, y)),
@@ -94,7 +85,12 @@ impl Function<'_> {
                 let [x, y] = two()?;
                 b.compose(&e.ty, &[b.mul(&x, &y), self.multiply_high(&x, &y, e.op == Op::SMulExtended)])
             }
-            Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT => one()?,
+            Op::CopyObject | Op::CopyLogical | Op::ExpectKHR => one()?,
+            // Nothing is ever reassociated, so all that is left to forbid is fusing, which is set for a whole kernel.
+            Op::ArithmeticFenceEXT => {
+                self.kernel.found.unfused_arithmetic.set(true);
+                one()?
+            }
             Op::Undef => Value::undefined(&e.ty),
             _ => return Ok(None),
         }))
@@ -104,14 +100,54 @@ impl Function<'_> {
         FPFastMathMode::from_bits_truncate(self.module.decoration(e.id, Decoration::FPFastMathMode).unwrap_or(0))
     }
 
+    /// How an instruction's floating-point result is rounded, if it or the kernel says.
+    pub fn rounding(&self, e: &Expression) -> Option<FPRoundingMode> {
+        let stated = self.module.decoration(e.id, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32);
+        stated.or(self.kernel.attributes.rounding(e.ty.bits()))
+    }
+
+    /// Rounding twice in one direction is the same as rounding once, so halves go by way of floats.
+    fn directed<const N: usize>(&self, name: &str, mode: FPRoundingMode, inputs: [&Value; N]) -> Value {
+        self.b.require(inputs.iter().all(|x| x.ty == inputs[0].ty));
+        self.b.map(inputs, |inputs| {
+            let wide = self.target.rounded(&self.b, name, mode, &inputs.map(|x| self.at_least_float(x)).each_ref());
+            self.to_float(&wide, true, &inputs[0].ty, Some(mode))
+        })
+    }
+
+    pub fn fused(&self, xyz: [&Value; 3]) -> Value {
+        let b = &self.b;
+        b.require(xyz.iter().all(|x| x.ty == xyz[0].ty && x.ty.is_float()));
+        match self.kernel.attributes.rounding(xyz[0].ty.bits()) {
+            Some(mode) => self.directed("fma", mode, xyz),
+            None if xyz[0].ty.bits() == 16 => b.emit(&xyz[0].ty, ir::Op::FusedHalves, &xyz),
+            None => b.map(xyz, |xyz| b.intrinsic("fma", &xyz)),
+        }
+    }
+
+    /// Whether a quotient of floats may be 2 ulp off.
+    fn may_divide_fast(&self, e: &Expression) -> bool {
+        let floats = self.kernel.options.floats;
+        match self.module.decoration(e.id, Decoration::FPMaxErrorDecorationINTEL) {
+            Some(ulp) => f32::from_bits(ulp) >= 2.0,
+            None if floats.precise_division => false,
+            None => floats.relaxed || self.fast_math(e).intersects(FPFastMathMode::ALLOW_RECIP | FPFastMathMode::FAST),
+        }
+    }
+
     fn flagged(&self, e: &Expression, name: &str, x: &Value, y: &Value) -> Value {
         let (b, mut op) = (&self.b, name.to_owned());
-        let fast = self.fast_math(e);
-        if e.op == Op::FDiv
-            && *x.ty.scalar() == F32
-            && fast.intersects(FPFastMathMode::ALLOW_RECIP | FPFastMathMode::FAST)
-        {
-            return b.map([x, y], |[x, y]| self.target.fast_divide(b, x, y));
+        if let Some(name) = name.strip_prefix('f') {
+            self.kernel
+                .found
+                .unfused_arithmetic
+                .update(|found| found || self.module.has(e.id, Decoration::NoContraction));
+            if let Some(mode) = self.rounding(e).filter(|&mode| mode != FPRoundingMode::RTE) {
+                return self.directed(name, mode, [x, y]);
+            }
+            if e.op == Op::FDiv && *x.ty.scalar() == F32 && self.may_divide_fast(e) {
+                return b.map([x, y], |[x, y]| self.target.fast_divide(b, x, y));
+            }
         }
         if matches!(name, "add" | "sub" | "mul" | "shl") {
             let flags = [(Decoration::NoUnsignedWrap, " nuw"), (Decoration::NoSignedWrap, " nsw")];

@@ -4,10 +4,10 @@ use spirv::{MemorySemantics, Op, Scope, StorageClass};
 
 use super::{Expression, Function};
 use crate::error::{Result, unsupported};
-use crate::ir::{Space, Value};
+use crate::ir::types::{I32, Type};
+use crate::ir::{self, Space, Value};
 use crate::read::{Id, Operands};
 use crate::target::{Atomic, Combine, Location, Order};
-use crate::types::{I32, Type};
 
 impl Function<'_> {
     /// At `-O0` a scope or an order is a run-time value. The strongest is then always right.
@@ -35,7 +35,9 @@ impl Function<'_> {
             Op::AtomicFlagClear => Value::zero(&I32),
             Op::MemoryBarrier => {
                 let [scope, semantics] = operands.first()?;
-                self.target.fence(&self.b, self.memory_scope(scope), self.order(&[semantics]));
+                let scope = self.memory_scope(scope);
+                self.target.fence(&self.b, scope, self.order(&[semantics]));
+                self.b.emit(&Type::Void, ir::Op::Fence { within_sub_group: scope == Scope::Subgroup }, &[]);
                 return Ok(true);
             }
             _ => return Ok(false),
@@ -85,27 +87,49 @@ impl Function<'_> {
         };
         let order = self.order(&[order, operands.get(1 + orders)?]);
         let location = Location { pointer, space, scope: self.memory_scope(scope), order };
-        let attempt = |operation, location: &Location| {
-            let done = ty.lanes().is_none().then(|| self.target.atomic(b, operation, ty, location));
-            done.flatten().ok_or_else(|| unsupported(format!("an atomic operation on {ty} for this GPU")))
+        b.require(ty.lanes().is_none());
+        let (combine, x) = match operation {
+            Atomic::Update(combine, x) => (Some(combine), x),
+            Atomic::Exchange(x) => (None, x),
+            _ => return self.native_atomic(operation, ty, &location),
         };
-        let (combine, x) = match (attempt(operation, &location), operation) {
-            (Err(_), Atomic::Update(combine, x)) => (Some(combine), x),
-            (Err(_), Atomic::Exchange(x)) => (None, x),
-            (native, _) => return native,
-        };
-        let seen = b.variable(&attempt(Atomic::Load, &Location { order: Order::Relaxed, ..location })?);
+        if combine != Some(Combine::Add) || !self.target.atomic_add_flushes(ty, space) {
+            return self
+                .native_atomic(operation, ty, &location)
+                .or_else(|_| self.exchange_until_done(combine, x, &location));
+        }
+        // Beside an addend this large, a denormal rounds away, and no sum is denormal. So the hardware is exact.
+        let is_large = b.is(&self.magnitude(x), "uge", 2_f64.powi(-100));
+        let or_undefined = |old: Result<Value>| old.unwrap_or_else(|_| Value::undefined(ty));
+        Ok(b.choose(
+            &is_large,
+            || or_undefined(self.native_atomic(operation, ty, &location)),
+            || or_undefined(self.exchange_until_done(combine, x, &location)),
+        ))
+    }
+
+    fn native_atomic(&self, operation: Atomic, ty: &Type, location: &Location) -> Result<Value> {
+        let done = self.target.atomic(&self.b, operation, ty, location);
+        done.ok_or_else(|| unsupported(format!("an atomic operation on {} for this GPU", ty.noun())))
+    }
+
+    /// An update, or with no `combine` an exchange, made of compare-exchanges.
+    fn exchange_until_done(&self, combine: Option<Combine>, x: &Value, location: &Location) -> Result<Value> {
+        let (b, ty) = (&self.b, &x.ty);
+        let seen =
+            b.variable(&self.native_atomic(Atomic::Load, ty, &Location { order: Order::Relaxed, ..*location })?);
+        let differ = |x: &Value, y: &Value| b.compare("ne", &b.to_bits(x), &b.to_bits(y));
         let mut outcome = Ok(());
         b.repeat(|| {
             let expected = &b.load(ty, &seen);
             let desired = &combine.map_or_else(|| x.clone(), |combine| self.combine(combine, expected, x));
-            let old = self.target.atomic(b, Atomic::CompareExchange { expected, desired }, ty, &location);
-            let old = old.unwrap_or_else(|| {
-                outcome = Err(unsupported(format!("an atomic operation on {ty} for this GPU")));
-                expected.clone()
+            // Most minima and maxima change nothing, nor does adding zero. Unless they order memory, they need not write.
+            let writes = if location.order == Order::Relaxed { differ(desired, expected) } else { true.into() };
+            b.when(&writes, || match self.native_atomic(Atomic::CompareExchange { expected, desired }, ty, location) {
+                Ok(old) => b.store(&old, &seen),
+                Err(refusal) => outcome = Err(refusal),
             });
-            b.store(&old, &seen);
-            b.compare("ne", &b.to_bits(&old), &b.to_bits(expected))
+            differ(&b.load(ty, &seen), expected)
         });
         outcome.map(|()| b.load(ty, &seen))
     }

@@ -3,12 +3,14 @@
 use spirv::BuiltIn;
 
 use super::Function;
+use super::entry::Row;
+use crate::Geometry;
 use crate::error::{Result, unsupported};
-use crate::ir::Value;
-use crate::target::{Register, WARP};
-use crate::types::{I32, I64, Type};
+use crate::ir::types::{I32, I64, Type};
+use crate::ir::{Mark, Value};
+use crate::target::Register;
 
-/// A work-item's sub-group or warp. The last one of a work-group may be short.
+/// A work-item's sub-group. The last one of a work-group may be short.
 pub(super) struct Lanes {
     pub width: u32,
     /// This work-item's place in it.
@@ -17,36 +19,58 @@ pub(super) struct Lanes {
     /// Its place in the work-group, and how many there are.
     pub index: Value,
     pub count: Value,
-    /// The warp's lane at which it starts.
-    pub first: Value,
-    /// The warp's lanes that belong to it.
-    pub mask: Value,
 }
 
 impl Function<'_> {
-    pub fn built_in(&self, which: u32, ty: &Type) -> Result<Value> {
+    fn described(&self, row: Row, axis: usize) -> Value {
+        self.launch.as_ref().map_or_else(|| 0_u64.into(), |launch| self.b.extract(launch, 3 * row as u32 + axis as u32))
+    }
+
+    /// A register as the program sees it, in 64 bits.
+    pub fn position(&self, register: Register, axis: usize) -> Value {
+        let b = &self.b;
+        let read = |register, axis| b.resize(&self.target.register(b, register, axis), &I64, false);
+        let size = |axis| self.described(Row::LocalSize, axis);
+        let value = match register {
+            _ if self.kernel.options.geometry != Geometry::Folded => read(register, axis),
+            Register::GroupId => self.described(Row::GroupId, axis),
+            Register::GroupCount => self.described(Row::GroupCount, axis),
+            Register::LocalSize => size(axis),
+            Register::LocalId => {
+                let rest = (0..axis).fold(read(register, 0), |rest, below| b.divide(&rest, &size(below)));
+                b.binary("urem", &rest, &size(axis))
+            }
+        };
+        let has_whole_rows = |sizes: [u32; 3]| sizes[0].is_multiple_of(self.kernel.sub_group_size);
+        let is_uniform = axis > 0 && self.kernel.attributes.required_local.is_some_and(has_whole_rows);
+        if is_uniform { b.mark(&value, Mark::Uniform) } else { value }
+    }
+
+    /// The elements of a built-in variable.
+    pub fn built_in(&self, which: u32, ty: &Type) -> Result<Vec<Value>> {
         use BuiltIn::*;
         let b = &self.b;
         let known = BuiltIn::from_u32(which);
-        let wide = |register, axis| b.resize(&self.target.register(b, register, axis), &I64, false);
-        let offset = |axis: usize| match self.global_offset() {
-            Some(offset) => b.resize(&b.extract(&offset, axis as u32), &I64, false),
-            None => 0_u64.into(),
-        };
+        let wide = |register, axis| self.position(register, axis);
+        let offset = |axis| self.described(Row::Offset, axis);
         let size = |axis| b.binary("mul nuw nsw", &wide(Register::GroupCount, axis), &wide(Register::LocalSize, axis));
         let id = |axis| {
             let start = b.binary("mul nuw nsw", &wide(Register::GroupId, axis), &wide(Register::LocalSize, axis));
             b.binary("add nuw nsw", &start, &wide(Register::LocalId, axis))
         };
-        let axes = |each: &dyn Fn(usize) -> Value| b.compose(&I64.vector(3), &[0, 1, 2].map(each));
+        let fitted = |elements: Vec<Value>| {
+            b.require(elements.len() as u32 == ty.lanes().unwrap_or(1));
+            Ok(elements.iter().map(|x| b.resize(x, ty.scalar(), false)).collect())
+        };
+        let axes = |each: &dyn Fn(usize) -> Value| fitted([0, 1, 2].map(each).into());
         let value = match known {
-            Some(GlobalInvocationId) => axes(&|axis| b.add(&id(axis), &offset(axis))),
-            Some(GlobalOffset) => axes(&offset),
-            Some(GlobalSize) => axes(&size),
-            Some(LocalInvocationId) => axes(&|axis| wide(Register::LocalId, axis)),
-            Some(WorkgroupSize | EnqueuedWorkgroupSize) => axes(&|axis| wide(Register::LocalSize, axis)),
-            Some(WorkgroupId) => axes(&|axis| wide(Register::GroupId, axis)),
-            Some(NumWorkgroups) => axes(&|axis| wide(Register::GroupCount, axis)),
+            Some(GlobalInvocationId) => return axes(&|axis| b.add(&id(axis), &offset(axis))),
+            Some(GlobalOffset) => return axes(&offset),
+            Some(GlobalSize) => return axes(&size),
+            Some(LocalInvocationId) => return axes(&|axis| wide(Register::LocalId, axis)),
+            Some(WorkgroupSize | EnqueuedWorkgroupSize) => return axes(&|axis| wide(Register::LocalSize, axis)),
+            Some(WorkgroupId) => return axes(&|axis| wide(Register::GroupId, axis)),
+            Some(NumWorkgroups) => return axes(&|axis| wide(Register::GroupCount, axis)),
             Some(GlobalLinearId) => b.add(&id(0), &b.mul(&size(0), &b.add(&id(1), &b.mul(&size(1), &id(2))))),
             Some(LocalInvocationIndex) => self.local_index(),
             Some(SubgroupMaxSize) => self.kernel.sub_group_size.into(),
@@ -69,7 +93,7 @@ impl Function<'_> {
             Some(other) => return Err(unsupported(format!("the built-in {other:?}"))),
             None => return Err(unsupported(format!("built-in {which}"))),
         };
-        Ok(b.resize(&value, ty, false))
+        fitted(b.elements(&value))
     }
 
     pub fn ballot_vector(&self, bits: &Value) -> Value {
@@ -79,17 +103,14 @@ impl Function<'_> {
     /// A word whose lowest `count` bits are set, up to all 32.
     pub fn low_bits(&self, count: &Value) -> Value {
         let (b, one) = (&self.b, Value::from(1_u32));
-        b.select(&b.is(count, "ult", WARP), &b.sub(&b.binary("shl", &one, count), &one), &u32::MAX.into())
-    }
-
-    /// The linear form of a local id.
-    pub fn linear(&self, id: impl Fn(usize) -> Value) -> Value {
-        let (b, size) = (&self.b, |axis| self.target.register(&self.b, Register::LocalSize, axis));
-        b.add(&id(0), &b.mul(&size(0), &b.add(&id(1), &b.mul(&size(1), &id(2)))))
+        b.select(&b.is(count, "ult", u32::BITS), &b.sub(&b.binary("shl", &one, count), &one), &u32::MAX.into())
     }
 
     pub fn local_index(&self) -> Value {
-        self.linear(|axis| self.target.register(&self.b, Register::LocalId, axis))
+        let (b, read) = (&self.b, |register, axis| self.target.register(&self.b, register, axis));
+        let join =
+            |high: Value, axis| b.add(&b.mul(&high, &read(Register::LocalSize, axis)), &read(Register::LocalId, axis));
+        join(join(read(Register::LocalId, 2), 1), 0)
     }
 
     pub fn local_count(&self) -> Value {
@@ -98,21 +119,19 @@ impl Function<'_> {
     }
 
     pub fn sub_group(&self) -> Lanes {
+        self.kernel.found.sub_group_use.set(true);
         self.lanes(self.kernel.sub_group_size)
     }
 
     pub fn lanes(&self, width: u32) -> Lanes {
         let (b, item, items) = (&self.b, self.local_index(), self.local_count());
-        let start = b.and(&item, &(!(width - 1)).into());
-        let (size, first) = (b.pick("ult", &b.sub(&items, &start), &width.into()), b.and(&start, &(WARP - 1).into()));
+        let start = b.mark(&b.and(&item, &(!(width - 1)).into()), Mark::Uniform);
         Lanes {
             width,
             lane: b.and(&item, &(width - 1).into()),
-            index: b.divide(&item, &width.into()),
+            size: b.pick("ult", &b.sub(&items, &start), &width.into()),
+            index: b.divide(&start, &width.into()),
             count: b.divide(&b.add(&items, &(width - 1).into()), &width.into()),
-            mask: b.binary("shl", &self.low_bits(&size), &first),
-            size,
-            first,
         }
     }
 }

@@ -1,12 +1,16 @@
-//! How work-items exchange and combine values: by shuffles within a warp, and through local memory between warps.
+//! How work-items exchange and combine values: by shuffles within a sub-group, and through local memory between them.
+//!
+//! These are the insides of collectives, which every lane runs. One that takes no part brings the identity.
 
 use super::Function;
 use super::built_in::Lanes;
 use super::convert::limits;
 use crate::SCRATCH_BYTES;
-use crate::ir::{Space, Value};
-use crate::target::{Combine, WARP};
-use crate::types::{BOOL, I32, I64, Type};
+use crate::ir::types::{BOOL, I32, I64, Type};
+use crate::ir::{Contents, Space, Value, Variable};
+use crate::target::{Atomic, Combine, Location, Order};
+
+pub(super) const SCRATCH: &str = "urox_scratch";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fold {
@@ -46,93 +50,88 @@ impl Function<'_> {
         }
     }
 
-    /// The `x` of lane `source % lanes.width`.
-    pub fn shuffle(&self, lanes: &Lanes, x: &Value, source: &Value) -> Value {
+    /// What a lane brings to a reduction or a scan.
+    pub fn contribution(&self, takes_part: &Value, combine: Combine, x: &Value) -> Value {
+        self.b.select(takes_part, x, &identity(combine, &x.ty))
+    }
+
+    /// The `x` of lane `source % width`.
+    pub fn shuffle(&self, width: u32, x: &Value, source: &Value) -> Value {
         let (b, source) = (&self.b, self.b.resize(source, &I32, false));
-        b.map([x], |[x]| {
-            let bits = b.to_bits(x);
-            let (carrier, words) = if x.ty.bits() > 32 { (I64, I32.vector(2)) } else { (I32, I32) };
-            let words = b.reinterpret(&b.resize(&bits, &carrier, false), &words);
-            let moved = b.map([&words], |[word]| self.target.shuffle(b, &lanes.mask, word, &source, lanes.width));
-            b.reinterpret(&b.resize(&b.reinterpret(&moved, &carrier), &bits.ty, false), &x.ty)
-        })
+        let word = |[word]: [&Value; 1]| self.target.shuffle(b, width, word, &source);
+        match x.ty.bits() * x.ty.lanes().unwrap_or(1) {
+            32 => b.reinterpret(&word([&b.reinterpret(x, &I32)]), &x.ty),
+            _ => b.map([x], |[x]| {
+                let bits = b.to_bits(x);
+                let (carrier, words) = if x.ty.bits() > 32 { (I64, I32.vector(2)) } else { (I32, I32) };
+                let moved = b.map([&b.reinterpret(&b.resize(&bits, &carrier, false), &words)], word);
+                b.reinterpret(&b.resize(&b.reinterpret(&moved, &carrier), &bits.ty, false), &x.ty)
+            }),
+        }
     }
 
-    /// A bit for each lane for which `condition` holds, counted from the first of `lanes`.
-    pub fn ballot(&self, lanes: &Lanes, condition: &Value) -> Value {
-        let b = &self.b;
-        b.require(condition.ty == BOOL);
-        b.binary("lshr", &b.and(&self.target.ballot(b, &lanes.mask, condition), &lanes.mask), &lanes.first)
+    /// A bit for each lane of the sub-group for which `condition` holds.
+    pub fn ballot(&self, condition: &Value) -> Value {
+        self.b.require(condition.ty == BOOL);
+        self.target.ballot(&self.b, self.kernel.sub_group_size, condition)
     }
 
-    /// Reduces or scans a scalar over lanes that are all here.
+    /// Reduces or scans a scalar over all of `lanes`.
     pub fn fold_lanes(&self, lanes: &Lanes, fold: Fold, combine: Combine, x: &Value) -> Value {
-        let (b, one) = (&self.b, &Value::from(1_u32));
         if fold == Fold::Reduce
-            && let Some(total) = self.target.reduce(b, &lanes.mask, combine, x)
+            && let Some(total) = self.target.reduce(&self.b, lanes.width, combine, x)
         {
             return total;
         }
-        // Only lower lanes are read, so a short warp needs no care.
-        let inclusive = (0..lanes.width.ilog2()).map(|step| 1_u32 << step).fold(x.clone(), |sum, distance| {
-            let is_inside = b.is(&lanes.lane, "uge", distance);
-            let source = b.select(&is_inside, &b.sub(&lanes.lane, &distance.into()), &lanes.lane);
-            b.select(&is_inside, &self.combine(combine, &self.shuffle(lanes, &sum, &source), &sum), &sum)
-        });
+        let inclusive = self.scan(lanes, &lanes.lane, combine, x);
         match fold {
             Fold::Inclusive => inclusive,
-            Fold::Reduce => self.shuffle(lanes, &inclusive, &b.sub(&lanes.size, one)),
+            Fold::Reduce => self.shuffle(lanes.width, &inclusive, &self.b.sub(&lanes.size, &1_u32.into())),
             Fold::Exclusive => self.shift_up(lanes, combine, &inclusive),
         }
     }
 
+    /// Reduces a scalar over each aligned run of `cluster` lanes, which is a power of two.
+    pub fn reduce_clusters(&self, lanes: &Lanes, cluster: &Value, combine: Combine, x: &Value) -> Value {
+        let (b, one) = (&self.b, &Value::from(1_u32));
+        let within = b.sub(cluster, one);
+        let last = b.pick("ult", &b.or(&lanes.lane, &within), &b.sub(&lanes.size, one));
+        self.shuffle(lanes.width, &self.scan(lanes, &b.and(&lanes.lane, &within), combine, x), &last)
+    }
+
+    /// Combines this lane's `x` with those of the `before` lanes below it. No higher lane is read, so a short sub-group
+    /// needs no care.
+    fn scan(&self, lanes: &Lanes, before: &Value, combine: Combine, x: &Value) -> Value {
+        let b = &self.b;
+        (0..lanes.width.ilog2()).map(|step| 1_u32 << step).fold(x.clone(), |sum, distance| {
+            let lower = self.shuffle(lanes.width, &sum, &b.sub(&lanes.lane, &distance.into()));
+            b.select(&b.is(before, "uge", distance), &self.combine(combine, &lower, &sum), &sum)
+        })
+    }
+
     /// Turns an inclusive scan into an exclusive one.
     fn shift_up(&self, lanes: &Lanes, combine: Combine, inclusive: &Value) -> Value {
-        let (b, is_first) = (&self.b, self.b.is(&lanes.lane, "eq", 0));
-        let source = b.select(&is_first, &lanes.lane, &b.sub(&lanes.lane, &1_u32.into()));
-        b.select(&is_first, &identity(combine, &inclusive.ty), &self.shuffle(lanes, inclusive, &source))
-    }
-
-    /// Reduces or scans a scalar over whichever lanes `lanes.mask` has, in clusters of `cluster`.
-    pub fn fold_active(&self, lanes: &Lanes, fold: Fold, cluster: &Value, combine: Combine, x: &Value) -> Value {
         let b = &self.b;
-        let (sum, left) =
-            (b.variable(&identity(combine, &x.ty)), b.variable(&b.binary("lshr", &lanes.mask, &lanes.first)));
-        b.repeat(|| {
-            let bits = b.load(&I32, &left);
-            let source = self.count_zeros("cttz", &bits);
-            let counts = match fold {
-                Fold::Reduce => b.compare("ult", &b.binary("xor", &source, &lanes.lane), cluster),
-                Fold::Inclusive => b.compare("ule", &source, &lanes.lane),
-                Fold::Exclusive => b.compare("ult", &source, &lanes.lane),
-            };
-            let before = b.load(&x.ty, &sum);
-            b.store(
-                &b.select(&counts, &self.combine(combine, &before, &self.shuffle(lanes, x, &source)), &before),
-                &sum,
-            );
-            let bits = b.and(&bits, &b.sub(&bits, &1_u32.into()));
-            b.store(&bits, &left);
-            b.is(&bits, "ne", 0)
-        });
-        b.load(&x.ty, &sum)
+        let lower = self.shuffle(lanes.width, inclusive, &b.sub(&lanes.lane, &1_u32.into()));
+        b.select(&b.is(&lanes.lane, "eq", 0), &identity(combine, &inclusive.ty), &lower)
     }
 
-    /// A slot of local memory for each warp. Every use ends in a barrier, so one array serves them all.
-    fn scratch(&self, warp: &Value) -> Value {
-        let slots = Type::Array(I64.into(), u64::from(SCRATCH_BYTES) / 8);
-        let scratch = self.b.unit.variable("urox_scratch", Space::Local, ["internal", "global"], &slots, "undef", 8);
-        self.b.step(&scratch, &I64, warp, true)
+    /// A slot of local memory for each of the widest sub-groups. Every use ends in a barrier, so one array serves all.
+    fn scratch(&self, slot: &Value) -> Value {
+        let ty = Type::Array(I64.into(), u64::from(SCRATCH_BYTES) / 8);
+        let slots = Variable { name: SCRATCH.into(), space: Space::Local, ty, align: 8, contents: Contents::Undefined };
+        self.b.step(&slots.address(), &I64, slot, true)
     }
 
     /// Reduces or scans a scalar over the work-group.
     pub fn fold_work_group(&self, fold: Fold, combine: Combine, x: &Value) -> Value {
-        let (b, warp, one) = (&self.b, self.lanes(WARP), &Value::from(1_u32));
-        let within = self.fold_lanes(&warp, if fold == Fold::Reduce { fold } else { Fold::Inclusive }, combine, x);
-        b.when(&b.compare("eq", &b.add(&warp.lane, one), &warp.size), || b.store(&within, &self.scratch(&warp.index)));
+        let (b, lanes, one) = (&self.b, self.lanes(self.target.widest_sub_group()), &Value::from(1_u32));
+        let within = self.fold_lanes(&lanes, if fold == Fold::Reduce { fold } else { Fold::Inclusive }, combine, x);
+        let is_last = b.compare("eq", &b.add(&lanes.lane, one), &lanes.size);
+        b.when(&is_last, || b.store(&within, &self.scratch(&lanes.index)));
         self.target.barrier(b);
         let sum = b.variable(&b.load(&x.ty, &self.scratch(&0_u32.into())));
-        b.count(one, if fold == Fold::Reduce { &warp.count } else { &warp.index }, one, |other| {
+        b.count(one, if fold == Fold::Reduce { &lanes.count } else { &lanes.index }, one, |other| {
             b.store(&self.combine(combine, &b.load(&x.ty, &sum), &b.load(&x.ty, &self.scratch(other))), &sum);
         });
         self.target.barrier(b);
@@ -140,24 +139,39 @@ impl Function<'_> {
         let within = match fold {
             Fold::Reduce => return sum,
             Fold::Inclusive => within,
-            Fold::Exclusive => self.shift_up(&warp, combine, &within),
+            Fold::Exclusive => self.shift_up(&lanes, combine, &within),
         };
-        b.select(&b.is(&warp.index, "eq", 0), &within, &self.combine(combine, &sum, &within))
+        b.select(&b.is(&lanes.index, "eq", 0), &within, &self.combine(combine, &sum, &within))
     }
 
-    /// The `x` of the work-item whose linear local id is `source`.
-    pub fn broadcast_work_group(&self, x: &Value, source: &Value) -> Value {
+    /// The `x` of the work-item for which `is_source` holds.
+    pub fn broadcast_work_group(&self, x: &Value, is_source: &Value) -> Value {
         let b = &self.b;
         b.require(x.ty.bits() > 0);
         let slot = |index: usize| self.scratch(&(index as u32).into());
         let elements = b.elements(x);
-        b.require(elements.len() <= WARP as usize);
-        b.when(&b.compare("eq", &self.local_index(), source), || {
-            elements.iter().enumerate().for_each(|(index, element)| b.store(element, &slot(index)));
-        });
+        b.require(8 * elements.len() <= SCRATCH_BYTES as usize);
+        b.when(is_source, || elements.iter().enumerate().for_each(|(index, element)| b.store(element, &slot(index))));
         self.target.barrier(b);
         let elements = (0..elements.len()).map(|index| b.load(x.ty.scalar(), &slot(index))).collect();
         self.target.barrier(b);
         b.gather(&x.ty, elements)
+    }
+
+    /// Waits for all of the launch's `groups`. What they add to a counter comes to 2^31, so its top bit flips when the
+    /// last one arrives, and it is ready for the next barrier.
+    pub fn wait_for_all_groups(&self, groups: &Value, is_first_group: &Value) {
+        let b = &self.b;
+        self.target.barrier(b);
+        b.when(&b.is(&self.local_index(), "eq", 0), || {
+            let (pointer, one) = (&self.target.launch_counter(b), Value::from(1_u32));
+            let share = b.select(is_first_group, &b.sub(&(1_u32 << 31).into(), &b.sub(groups, &one)), &one);
+            let counter =
+                Location { pointer, space: Space::Global, scope: spirv::Scope::Device, order: Order::Sequential };
+            let atomic = |operation| self.target.atomic(b, operation, &I32, &counter).unwrap_or_else(|| one.clone());
+            let before = atomic(Atomic::Update(Combine::Add, &share));
+            b.repeat(|| b.is(&b.binary("xor", &atomic(Atomic::Load), &before), "sge", 0));
+        });
+        self.target.barrier(b);
     }
 }

@@ -4,8 +4,8 @@ use spirv::Op;
 
 use super::{Expression, Function};
 use crate::error::{Result, malformed};
-use crate::ir::Value;
-use crate::types::Type;
+use crate::ir::types::Type;
+use crate::ir::{self, Value};
 
 impl Function<'_> {
     pub fn composite(&self, e: &Expression) -> Result<Option<Value>> {
@@ -36,7 +36,7 @@ impl Function<'_> {
             Op::VectorInsertDynamic => {
                 let [vector, element, index] = self.values(operands)?;
                 b.require(vector.ty.lanes().is_some() && *vector.ty.scalar() == element.ty && index.ty.is_int());
-                b.emit(&vector.ty, format_args!("insertelement {vector}, {element}, {index}"))
+                b.emit(&vector.ty, ir::Op::InsertAt, &[&vector, &element, &index])
             }
             Op::VectorShuffle => {
                 let elements: Vec<_> =
@@ -53,6 +53,6 @@ impl Function<'_> {
 
     pub fn element_at(&self, vector: &Value, index: &Value) -> Value {
         self.b.require(vector.ty.lanes().is_some() && matches!(index.ty, Type::Int(_)));
-        self.b.emit(vector.ty.scalar(), format_args!("extractelement {vector}, {index}"))
+        self.b.emit(vector.ty.scalar(), ir::Op::ExtractAt, &[vector, index])
     }
 }

@@ -5,7 +5,7 @@ use spirv::{Decoration, FPRoundingMode, Op, StorageClass};
 use super::{Expression, Function};
 use crate::error::{Result, malformed};
 use crate::ir::Value;
-use crate::types::{F32, I16, I32, Type};
+use crate::ir::types::{F32, I16, I32, Type};
 
 /// The least and the greatest integer of a width.
 pub(super) fn limits(bits: u32, signed: bool) -> (i128, i128) {
@@ -28,7 +28,7 @@ impl Function<'_> {
             Op::UConvert | Op::SConvert => b.resize(&x, to, signed),
             Op::SatConvertSToU => self.saturate(&x, true, to, false),
             Op::SatConvertUToS => self.saturate(&x, false, to, true),
-            Op::FConvert | Op::ConvertSToF | Op::ConvertUToF => self.to_float(&x, signed, to, mode),
+            Op::FConvert | Op::ConvertSToF | Op::ConvertUToF => self.to_float(&x, signed, to, self.rounding(e)),
             Op::ConvertFToS | Op::ConvertFToU => {
                 b.map([&x], |[x]| self.to_integer(x, to.scalar(), signed, mode, saturates))
             }
@@ -41,18 +41,23 @@ impl Function<'_> {
                 b.require(x.ty == Type::Pointer);
                 b.select(&self.target.points_into(b, &x, class), &x, &Value::zero(to))
             }
-            // bfloat16 is the upper half of a float, and tf32 its upper 19 bits.
-            Op::ConvertFToBF16INTEL => {
-                let rounded = self.round_bits(&x, 16);
-                b.resize(&b.binary("lshr", &rounded, &rounded.like(16)), &to.of(I16), false)
-            }
-            Op::ConvertBF16ToFINTEL => {
-                let bits = b.resize(&x, &to.of(I32), false);
-                b.reinterpret(&b.binary("shl", &bits, &bits.like(16)), to)
-            }
+            Op::ConvertFToBF16INTEL => self.float_to_bfloat16(&x),
+            Op::ConvertBF16ToFINTEL => self.bfloat16_to_float(&x),
+            // tf32 is the upper 19 bits of a float.
             Op::RoundFToTF32INTEL => b.reinterpret(&self.round_bits(&x, 13), to),
             _ => return Ok(None),
         }))
+    }
+
+    /// bfloat16 is the upper half of a float.
+    pub fn float_to_bfloat16(&self, x: &Value) -> Value {
+        let (b, rounded) = (&self.b, self.round_bits(x, 16));
+        b.resize(&b.binary("lshr", &rounded, &rounded.like(16)), &x.ty.of(I16), false)
+    }
+
+    pub fn bfloat16_to_float(&self, x: &Value) -> Value {
+        let (b, bits) = (&self.b, self.b.resize(x, &x.ty.of(I32), false));
+        b.reinterpret(&b.binary("shl", &bits, &bits.like(16)), &x.ty.of(F32))
     }
 
     /// The bits of a float, rounded to the nearest even so that the lowest `dropped` are zero.

@@ -5,21 +5,22 @@ use std::collections::{BTreeMap, HashMap};
 use spirv::Op;
 
 use super::Function;
-use super::dominance::Dominators;
+use crate::analysis::Dominators;
 use crate::error::{Error, Result, malformed, unsupported};
-use crate::ir::{Value, list};
+use crate::ir::types::Type;
+use crate::ir::{self, BlockId, Exit, Value};
 use crate::read::{Id, Instruction, Operands};
-use crate::types::Type;
 
 /// Finding dominators can take time in the square of this.
 const MAX_BLOCKS: usize = 1 << 16;
 
-/// A phi is written last, when the values and blocks that it names all exist.
+/// A phi gets its operands last, when the values and blocks that it names all exist.
 struct Phi<'a> {
     instruction: Instruction<'a>,
     block: Id,
-    value: Value,
-    position: usize,
+    ty: Type,
+    /// Its block in the IR, and its place there.
+    position: (BlockId, usize),
 }
 
 /// A way into a block.
@@ -27,25 +28,27 @@ struct Edge {
     /// The SPIR-V block that it leaves, that block's number, and the last IR block that it became.
     parent: Id,
     number: usize,
-    label: String,
+    last: BlockId,
 }
 
 impl Function<'_> {
-    pub fn lower_blocks<'i>(&self, body: &[Instruction<'i>], result: &Type) -> Result<(), Error> {
+    pub fn lower_blocks<'i>(&self, body: &[Instruction<'i>]) -> Result<(), Error> {
         let blocks: Vec<_> = body.chunk_by(|_, next| next.op != Op::Label).collect();
         if blocks.len() > MAX_BLOCKS {
             return Err(unsupported(format!("a function of more than {MAX_BLOCKS} blocks")).into());
         }
         let mut by_label = HashMap::new();
         for &block in &blocks {
-            by_label.insert(block[0].operands.get(0)?, block);
+            by_label.insert(block[0].operands.get(0)?, (block, self.b.new_block()));
         }
         let entry = blocks.first().ok_or_else(|| malformed("a function that is not imported has no body"))?;
         let entry = entry[0].operands.get(0)?;
-        self.b.line(format_args!("br label %b{entry}"));
+        self.b.exit(Exit::Jump(by_label[&entry].1));
+        let block_of =
+            |label| by_label.get(&label).map(|found| found.1).ok_or_else(|| malformed("it leads to no block"));
 
         let (mut phis, mut edges) = (Vec::new(), HashMap::<Id, Vec<Edge>>::new());
-        edges.insert(entry, vec![Edge { parent: 0, number: 0, label: "entry".to_owned() }]);
+        edges.insert(entry, vec![Edge { parent: 0, number: 0, last: 0 }]);
         let (mut order, mut uses) = (Vec::new(), Vec::new());
         let mut note_uses =
             |instruction: &Instruction<'i>| uses.extend(self.uses.take().into_iter().map(|used| (used, *instruction)));
@@ -53,43 +56,40 @@ impl Function<'_> {
         // put them in such an order. Among those that are ready, the module's order is kept.
         let mut ready = BTreeMap::from([(0, entry)]);
         while let Some((_, label)) = ready.pop_first() {
-            let [_, instructions @ .., terminator] = by_label[&label] else {
+            let ([_, instructions @ .., terminator], block) = by_label[&label] else {
                 return Err(malformed("a block is empty").into());
             };
             order.push(label);
             self.block.set(order.len());
-            self.b.start_block(&format!("b{label}"));
-            let position = self.b.position();
-            for instruction in instructions {
-                match instruction.op {
-                    Op::Phi => self.open_phi(*instruction, label, position).map(|phi| phis.push(phi)),
-                    _ => self.instruction(instruction),
+            self.b.enter(block);
+            let phi_count = instructions.iter().take_while(|instruction| instruction.op == Op::Phi).count();
+            for (index, instruction) in instructions.iter().enumerate() {
+                match index < phi_count {
+                    true => self.open_phi(*instruction, label, (block, index)).map(|phi| phis.push(phi)),
+                    false => self.instruction(instruction),
                 }
                 .map_err(|problem| instruction.blame(problem))?;
                 note_uses(instruction);
             }
-            for next in self.terminate(terminator, result).map_err(|problem| terminator.blame(problem))? {
-                let block = by_label.get(&next).ok_or_else(|| terminator.blame(malformed("it leads to no block")))?;
+            for next in self.terminate(terminator, block_of).map_err(|problem| terminator.blame(problem))? {
                 if !edges.contains_key(&next) {
-                    ready.insert(block[0].at, next);
+                    ready.insert(by_label[&next].0[0].at, next);
                 }
-                edges.entry(next).or_default().push(Edge {
-                    parent: label,
-                    number: order.len(),
-                    label: self.b.current_block(),
-                });
+                let edge = Edge { parent: label, number: order.len(), last: self.b.current_block() };
+                edges.entry(next).or_default().push(edge);
             }
             note_uses(terminator);
         }
-        let mut lines = Vec::new();
         for phi in &phis {
-            lines.push(self.close_phi(phi, &edges[&phi.block]).map_err(|problem| phi.instruction.blame(problem))?);
+            self.close_phi(phi, &edges[&phi.block]).map_err(|problem| phi.instruction.blame(problem))?;
             note_uses(&phi.instruction);
         }
-        self.b.insert_lines(lines);
 
-        let predecessors = order.iter().map(|label| edges[label].iter().map(|edge| edge.number).collect());
-        let dominators = Dominators::new(&[Vec::new()].into_iter().chain(predecessors).collect::<Vec<_>>());
+        let mut successors = vec![Vec::new(); order.len() + 1];
+        for (index, label) in order.iter().enumerate() {
+            edges[label].iter().for_each(|edge| successors[edge.number].push(index + 1));
+        }
+        let dominators = Dominators::new(&successors, 0);
         match uses.iter().find(|((defined, used), _)| !dominators.dominates(*defined, *used)) {
             Some((_, instruction)) => {
                 Err(instruction.blame(malformed("it can be reached before its operand is defined")))
@@ -99,63 +99,69 @@ impl Function<'_> {
     }
 
     /// Gives the block at the end of each edge.
-    fn terminate(&self, terminator: &Instruction, result: &Type) -> Result<Vec<Id>> {
-        let (b, operands) = (&self.b, terminator.operands);
+    fn terminate(&self, terminator: &Instruction, block_of: impl Fn(Id) -> Result<BlockId>) -> Result<Vec<Id>> {
+        let (b, operands, result) = (&self.b, terminator.operands, self.b.function().result.clone());
         let mut successors = Vec::new();
         let mut edge = |label: Id| {
             successors.push(label);
-            format!("b{label}")
+            block_of(label)
         };
-        match terminator.op {
-            Op::Branch => b.line(format_args!("br label %{}", edge(operands.get(0)?))),
+        b.exit(match terminator.op {
+            Op::Branch => Exit::Jump(edge(operands.get(0)?)?),
             Op::BranchConditional => {
                 let [condition, then, otherwise] = operands.first()?;
-                b.branch(&self.value(condition)?, &edge(then), &edge(otherwise));
+                Exit::Branch(self.value(condition)?, [edge(then)?, edge(otherwise)?])
             }
             Op::Switch => {
                 let [selector] = self.values(operands)?;
                 b.require(matches!(selector.ty, Type::Int(_)));
-                let mut text = format!("switch {selector}, label %{} [", edge(operands.get(1)?));
+                let (mut cases, mut targets) = (Vec::new(), vec![edge(operands.get(1)?)?]);
                 for case in operands.from(2).0.chunks(if selector.ty.bits() > 32 { 3 } else { 2 }) {
                     let (&label, literal) = case.split_last().ok_or_else(|| malformed("a case is empty"))?;
-                    let literal = Value::int(&selector.ty, Operands(literal).number());
-                    text += &format!(" {literal}, label %{}", edge(label));
+                    cases.push(Value::int(&selector.ty, Operands(literal).number()));
+                    targets.push(edge(label)?);
                 }
-                b.line(text + " ]");
+                Exit::Switch(selector, cases, targets)
             }
             Op::Return => {
-                b.require(*result == Type::Void);
-                b.line("ret void");
+                b.require(result == Type::Void);
+                Exit::Return(None)
             }
             Op::ReturnValue => {
                 let [value] = self.values(operands)?;
-                b.require(value.ty == *result);
-                b.line(format_args!("ret {value}"));
+                b.require(value.ty == result && result != Type::Void);
+                Exit::Return(Some(value))
             }
-            Op::Unreachable => b.line("unreachable"),
+            Op::Unreachable => Exit::Unreachable,
             _ => return Err(malformed("a block does not end in a branch or a return")),
-        }
+        });
         self.check().map(|()| successors)
     }
 
-    fn open_phi<'i>(&self, instruction: Instruction<'i>, block: Id, position: usize) -> Result<Phi<'i>> {
+    fn open_phi<'i>(&self, instruction: Instruction<'i>, block: Id, position: (BlockId, usize)) -> Result<Phi<'i>> {
         let [type_id, id] = instruction.operands.first()?;
-        let value = Value::new(&self.declarations.ty(type_id)?, self.b.fresh("%phi"));
-        self.define(id, value.clone(), type_id);
-        Ok(Phi { instruction, block, value, position })
+        let ty = self.declarations.ty(type_id)?;
+        self.b.require(ty != Type::Void);
+        self.define(id, self.b.emit(&ty, ir::Op::Phi(Vec::new()), &[]), type_id);
+        Ok(Phi { instruction, block, ty, position })
     }
 
-    fn close_phi(&self, phi: &Phi, edges: &[Edge]) -> Result<(usize, String)> {
+    fn close_phi(&self, phi: &Phi, edges: &[Edge]) -> Result<()> {
         let pairs = phi.instruction.operands.from(2).0.as_chunks().0;
         let by_parent: HashMap<Id, Id> = pairs.iter().map(|&[value, parent]| (parent, value)).collect();
-        let incoming = |Edge { parent, number, label }: &Edge| {
+        let incoming = |Edge { parent, number, .. }: &Edge| {
             self.block.set(*number);
             let value = self.value(*by_parent.get(parent).ok_or_else(|| malformed("a phi lacks a predecessor"))?)?;
-            self.b.require(value.ty == phi.value.ty);
-            Ok(format!("[{}, %{label}]", value.name))
+            self.b.require(value.ty == phi.ty);
+            Ok(value)
         };
-        let incoming = list(edges.iter().map(incoming).collect::<Result<Vec<_>>>()?);
-        self.check()?;
-        Ok((phi.position, format!("{} = phi {} {incoming}", phi.value.name, phi.value.ty)))
+        let operands = edges.iter().map(incoming).collect::<Result<Vec<_>>>()?;
+        {
+            let instruction = &mut self.b.function().blocks[phi.position.0].instructions[phi.position.1];
+            (instruction.op, instruction.operands) =
+                (ir::Op::Phi(edges.iter().map(|edge| edge.last).collect()), operands);
+            self.b.unit.count(instruction);
+        }
+        self.check()
     }
 }

@@ -1,69 +1,21 @@
-//! One function: its signature, its values, and the dispatch of its instructions.
+//! One function: its values, and the dispatch of its instructions.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::{HashMap, HashSet};
 
-use spirv::{Decoration, FunctionParameterAttribute, Op, StorageClass};
+use spirv::{Op, StorageClass};
 
-use super::{Imports, Kernel, local_name, offset_type};
+use super::call::Signature;
+use super::entry::launch_type;
+use super::{Kernel, local_name};
+use crate::Geometry;
 use crate::declarations::{Constant, Declarations};
-use crate::error::{Error, Problem, Result, malformed, unsupported};
-use crate::ir::{Builder, Value, list};
+use crate::error::{Error, Result, malformed, unsupported};
+use crate::ir::types::Type;
+use crate::ir::{self, Builder, Passing, Role, Value};
 use crate::link::Symbol;
 use crate::read::{Id, Instruction, Module, Operands};
 use crate::target::Target;
-use crate::types::Type;
-
-/// Far more than libnvvm compiles in any bearable time.
-const MAX_IR_BYTES: usize = 1 << 28;
-
-pub(super) struct Formal {
-    id: Id,
-    pub type_id: Id,
-    pub ty: Type,
-    pub class: Option<StorageClass>,
-    /// What it points to, if the function must get a copy of that, and the copy's alignment.
-    pub copied: Option<(Type, u64)>,
-    pub is_restricted: bool,
-}
-
-pub(super) struct Signature {
-    pub result: Type,
-    pub parameters: Vec<Formal>,
-}
-
-impl Signature {
-    pub fn of(declarations: &Declarations, function: Id) -> Result<Self> {
-        let module = declarations.module;
-        let formal = |instruction: Instruction| {
-            let [type_id, id] = instruction.operands.first()?;
-            let has = |wanted: FunctionParameterAttribute| {
-                module.decorations(id, Decoration::FuncParamAttr as u32).any(|found| found.0 == [wanted as u32])
-            };
-            let (ty, pointer) = (declarations.ty(type_id)?, declarations.pointer(type_id).ok());
-            let copied = pointer.filter(|_| has(FunctionParameterAttribute::ByVal));
-            let copied = copied.map(|(_, pointee)| declarations.pointee(pointee)).transpose()?;
-            if [Some(&ty), copied.as_ref()].contains(&Some(&Type::Void)) {
-                return Err(malformed("a parameter is void"));
-            }
-            let is_restricted = pointer.is_some() && has(FunctionParameterAttribute::NoAlias);
-            let copied = copied.map(|ty| (declarations.alignment(id, &ty), ty)).map(|(align, ty)| (ty, align));
-            Ok(Formal { id, type_id, ty, class: pointer.map(|(class, _)| class), copied, is_restricted })
-        };
-        let head = module.body(function)?.take_while(|instruction| instruction.op != Op::Label);
-        let parameters = head.filter(|instruction| instruction.op == Op::FunctionParameter).map(formal);
-        let parameters = parameters.collect::<Result<_>>()?;
-        Ok(Self { result: declarations.ty(module.definition(function)?.operands.get(0)?)?, parameters })
-    }
-}
-
-/// What a call needs to know. It is kept, so that a call costs the same however long the function's name or head is.
-pub(super) struct Callee {
-    name: Option<String>,
-    /// Or else the name that no module defines.
-    definition: Result<(Symbol, Result<Signature>), String>,
-}
 
 /// An instruction that has a result.
 pub(super) struct Expression<'a> {
@@ -87,42 +39,43 @@ pub(super) struct Function<'a> {
     /// For the instruction being lowered: the block of each value that it has used, and the block of that use.
     pub uses: RefCell<Vec<(usize, usize)>>,
     /// The parameters that are already copies, if all that the function does is pass them on.
-    forwarded: Vec<Id>,
+    pub forwarded: Vec<Id>,
+    /// The launch's description, unless its geometry is plain.
+    pub launch: Option<Value>,
+    /// The images that have been made from bindless handles.
+    pub bindless: RefCell<HashSet<Id>>,
 }
 
 impl<'a> Function<'a> {
-    pub fn new(kernel: &'a Kernel<'a>, symbol: Symbol) -> Self {
+    pub fn new(kernel: &'a Kernel<'a>, symbol: Symbol) -> Result<Self, Error> {
         let declarations = &kernel.modules[symbol.module];
-        Self {
+        let Signature { result, parameters } = Signature::of(declarations, symbol.id)?;
+        let b = Builder::new(&kernel.unit, ir::Function::new(Role::Called, &result));
+        let values = parameters.iter().map(|it| (it.id, (b.parameter(&it.ty, it.passing), it.type_id, 0))).collect();
+        Ok(Self {
             kernel,
             target: kernel.target,
             declarations,
             module: declarations.module,
             symbol,
-            b: Builder::new(&kernel.unit),
-            values: RefCell::default(),
+            values: RefCell::new(values),
             block: Cell::new(0),
             uses: RefCell::default(),
-            forwarded: Vec::new(),
-        }
+            forwarded: parameters.iter().filter(|formal| formal.copied.is_some()).map(|formal| formal.id).collect(),
+            launch: (kernel.options.geometry != Geometry::Plain).then(|| b.parameter(&launch_type(), Passing::Plain)),
+            bindless: RefCell::default(),
+            b,
+        })
     }
 
     pub fn lower(mut self) -> Result<(), Error> {
-        let signature = Signature::of(self.declarations, self.symbol.id)?;
         let mut body: Vec<_> = self.module.body(self.symbol.id)?.skip_while(|found| found.op != Op::Label).collect();
         body.retain(|instruction| !self.is_hint(instruction));
-        if matches!(&body[..], [_, call, _] if call.op == Op::FunctionCall) {
-            self.forwarded = signature.parameters.iter().filter(|p| p.copied.is_some()).map(|p| p.id).collect();
+        if !matches!(&body[..], [_, call, _] if call.op == Op::FunctionCall) {
+            self.forwarded.clear();
         }
-        let mut declared = Vec::new();
-        for (index, formal) in signature.parameters.iter().enumerate() {
-            declared.push(format!("{} {}%p{index}", formal.ty, if formal.is_restricted { "noalias " } else { "" }));
-            self.define(formal.id, Value::new(&formal.ty, format!("%p{index}")), formal.type_id);
-        }
-        declared.extend(self.global_offset().map(|offset| offset.to_string()));
-        self.lower_blocks(&body, &signature.result)?;
-        let name = local_name(self.symbol);
-        self.b.finish(format_args!("internal {} @{name}({}) convergent nounwind", signature.result, list(declared)));
+        self.lower_blocks(&body)?;
+        self.kernel.unit.functions.borrow_mut().insert(local_name(self.symbol).into(), self.b.finish());
         Ok(())
     }
 
@@ -149,10 +102,6 @@ impl<'a> Function<'a> {
         const WORDS_THAT_TELL: usize = 16;
         let name = self.module.definition(id)?.operands.from(1).0;
         Ok(Operands(&name[..name.len().min(WORDS_THAT_TELL)]).text())
-    }
-
-    pub fn global_offset(&self) -> Option<Value> {
-        self.kernel.has_offset.then(|| Value::new(&offset_type(), "%offset"))
     }
 
     pub fn define(&self, id: Id, value: Value, type_id: Id) {
@@ -216,7 +165,7 @@ impl<'a> Function<'a> {
         if self.memory_statement(op, operands)?
             || self.atomic_statement(op, operands)?
             || self.group_statement(op, operands)?
-            || self.matrix_statement(op, operands)?
+            || self.matrix_statement(*instruction)?
             || self.image_statement(op, operands)?
         {
             return self.check();
@@ -237,59 +186,12 @@ impl<'a> Function<'a> {
         if self.b.is_ill_typed() {
             return Err(malformed("the operands' types do not fit the instruction"));
         }
-        if self.b.unit.written() > MAX_IR_BYTES {
-            return Err(unsupported("a kernel that comes to more than 256 MiB of IR"));
-        }
-        Ok(())
+        self.b.unit.check_size()
     }
 
     /// What needs no control flow and no memory, and so may also be part of a constant.
     fn pure_expression(&self, e: &Expression) -> Result<Option<Value>> {
         let families = [Self::arithmetic, Self::convert, Self::address, Self::composite];
         families.iter().find_map(|family| family(self, e).transpose()).transpose()
-    }
-
-    fn callee(&self, id: Id) -> Rc<Callee> {
-        let (kernel, symbol) = (self.kernel, Symbol { id, ..self.symbol });
-        let describe = || {
-            let with_signature = |found: Symbol| (found, Signature::of(&kernel.modules[found.module], found.id));
-            let definition = kernel.program.linked.resolve(symbol).map(with_signature);
-            Rc::new(Callee { name: self.module.name(id), definition })
-        };
-        kernel.callees.borrow_mut().entry(symbol).or_insert_with(describe).clone()
-    }
-
-    fn call(&self, e: &Expression) -> Result<Option<Value>> {
-        match e.op {
-            Op::ExtInst => return self.extended(e).map(Some),
-            Op::FunctionCall => {}
-            _ => return Ok(None),
-        }
-        let (callee, given) = (self.callee(e.operands.get(0)?), e.operands.from(1));
-        let mut arguments = self.all_values(given)?;
-        if let Some(name) = &callee.name
-            && let Some(result) = self.provided(name, &arguments, &e.ty)?
-        {
-            return Ok(Some(result));
-        }
-        let (callee, signature) = match &callee.definition {
-            Ok((symbol, signature)) => (*symbol, signature),
-            Err(name) if name.starts_with("llvm.") || name.contains("__spirv_") => {
-                return Err(unsupported(name.clone()));
-            }
-            Err(_) if self.kernel.imports == Imports::Trusted => return Ok(Some(Value::undefined(&e.ty))),
-            Err(name) => return Err(Problem::Undefined(name.clone())),
-        };
-        let Signature { result, parameters } = signature.as_ref().map_err(Problem::clone)?;
-        self.b.require(parameters.iter().map(|formal| &formal.ty).eq(arguments.iter().map(|argument| &argument.ty)));
-        for ((formal, argument), id) in parameters.iter().zip(&mut arguments).zip(given.0) {
-            if let Some((ty, align)) = formal.copied.as_ref().filter(|_| !self.forwarded.contains(id)) {
-                let copy = self.b.allocate(ty, *align);
-                self.b.copy("memcpy", (&copy, *align), (argument, *align), &ty.size().into());
-                *argument = copy;
-            }
-        }
-        arguments.extend(self.global_offset());
-        Ok(Some(self.b.emit(result, format_args!("call {result} @{}({})", self.kernel.reach(callee), list(arguments)))))
     }
 }

@@ -2,14 +2,14 @@
 
 use spirv::{GroupOperation, Op, Scope};
 
-use super::built_in::Lanes;
 use super::collective::Fold;
 use super::{Expression, Function};
 use crate::error::{Result, unsupported};
-use crate::ir::Value;
+use crate::ir::types::{BOOL, I32, I64, Type};
+use crate::ir::{Collective, Value};
+use crate::passes;
 use crate::read::{Id, Operands};
-use crate::target::{Combine, WARP};
-use crate::types::{BOOL, I32, I64, Type};
+use crate::target::{Combine, Register};
 
 fn combination(op: Op) -> Option<Combine> {
     use Op::*;
@@ -39,23 +39,50 @@ impl Function<'_> {
     }
 
     fn barrier(&self, scope: Id) -> Result<()> {
-        match self.is_work_group(scope)? {
-            true => self.target.barrier(&self.b),
-            false => self.target.warp_barrier(&self.b, &self.sub_group().mask),
+        let (b, done) = (&self.b, Value::undefined(&Type::Void));
+        if self.declarations.number(scope) == Some(Scope::Device as u64) {
+            self.kernel.found.root_barrier.set(true);
+            let all = |register| [0, 1, 2].map(|axis| b.resize(&self.position(register, axis), &I32, false));
+            let ([x, y, z], [width, height, depth]) = (all(Register::GroupId), all(Register::GroupCount));
+            let operands = [b.mul(&b.mul(&width, &height), &depth), b.is(&b.or(&b.or(&x, &y), &z), "eq", 0)];
+            b.collective(Collective::WORK_GROUP_BARRIER, operands.each_ref(), |_, [groups, is_first]| {
+                self.wait_for_all_groups(&groups, &is_first);
+                done
+            });
+        } else if self.is_work_group(scope)? {
+            b.collective(Collective::WORK_GROUP_BARRIER, [], |_, []| {
+                self.target.barrier(b);
+                done
+            });
+        } else {
+            self.kernel.found.sub_group_use.set(true);
+            passes::sub_group_barrier(b, self.target, self.kernel.sub_group_size);
         }
         Ok(())
     }
 
-    /// The lanes of the sub-group that have come here together.
-    fn active(&self) -> Lanes {
-        let lanes = self.sub_group();
-        Lanes { mask: self.b.and(&lanes.mask, &self.target.active_lanes(&self.b)), ..lanes }
+    /// Writes a collective through which values pass.
+    fn exchange<const N: usize>(
+        &self,
+        spans_work_group: bool,
+        is_uniform: bool,
+        operands: [&Value; N],
+        body: impl FnOnce(&Value, [Value; N]) -> Value,
+    ) -> Value {
+        self.kernel.found.sub_group_use.update(|found| found || !spans_work_group);
+        self.b.collective(Collective { spans_work_group, exchanges: true, is_uniform }, operands, body)
     }
 
-    /// The lanes that a non-uniform instruction involves. Lanes need not run together until an instruction names
-    /// them, so all are named unless the module may reach it with only some.
-    fn participants(&self) -> Lanes {
-        if self.module.diverges { self.active() } else { self.sub_group() }
+    /// The `x` of lane `source`. As on Intel's GPUs, that lane need not take part.
+    fn read_lane(&self, x: &Value, source: &Value, is_uniform: bool) -> Value {
+        self.exchange(false, is_uniform, [x, source], |_, [x, source]| {
+            self.shuffle(self.kernel.sub_group_size, &x, &source)
+        })
+    }
+
+    /// A bit for each lane that takes part and for which `condition` holds.
+    fn poll(&self, condition: &Value) -> Value {
+        self.exchange(false, true, [condition], |takes_part, [holds]| self.ballot(&self.b.and(takes_part, &holds)))
     }
 
     pub fn group_statement(&self, op: Op, operands: Operands) -> Result<bool> {
@@ -97,26 +124,34 @@ impl Function<'_> {
         Ok(Some(match e.op {
             Op::GroupAll | Op::GroupAny => {
                 let (all, [_, condition]) = (e.op == Op::GroupAll, self.values(operands)?);
-                match self.is_work_group(operands.get(0)?)? {
-                    true => self.target.barrier_vote(b, all, &condition),
-                    false => self.vote(&self.sub_group(), all, &condition),
+                if !self.is_work_group(operands.get(0)?)? {
+                    return Ok(Some(self.vote(all, &condition)));
                 }
+                self.exchange(true, true, [&condition], |takes_part, [holds]| {
+                    self.target.barrier_vote(b, all, &b.select(takes_part, &holds, &all.into()))
+                })
             }
             Op::GroupBroadcast => {
                 let [_, x, id] = self.values(operands)?;
                 if !self.is_work_group(operands.get(0)?)? {
-                    return Ok(Some(self.shuffle(&self.sub_group(), &x, &id)));
+                    // The source must be the same in every lane.
+                    return Ok(Some(self.read_lane(&x, &id, true)));
                 }
-                let id = b.elements(&b.resize(&id, &id.ty.of(I32), false));
-                self.broadcast_work_group(
-                    &x,
-                    &self.linear(|axis| id.get(axis).cloned().unwrap_or_else(|| 0_u32.into())),
-                )
+                let id = b.elements(&b.resize(&id, &id.ty.of(I64), false));
+                let is_source = match &id[..] {
+                    [linear] => b.compare("eq", linear, &b.resize(&self.local_index(), &I64, false)),
+                    _ => id.iter().take(3).enumerate().fold(true.into(), |so_far, (axis, id)| {
+                        b.and(&so_far, &b.compare("eq", id, &self.position(Register::LocalId, axis)))
+                    }),
+                };
+                self.exchange(true, true, [&x, &is_source], |takes_part, [x, is_source]| {
+                    self.broadcast_work_group(&x, &b.and(takes_part, &is_source))
+                })
             }
-            Op::SubgroupShuffleINTEL => self.shuffle(&self.sub_group(), &self.value(operands.get(0)?)?, &word(1)?),
+            Op::SubgroupShuffleINTEL => self.read_lane(&self.value(operands.get(0)?)?, &word(1)?, false),
             Op::SubgroupShuffleXorINTEL => {
-                let lanes = self.sub_group();
-                self.shuffle(&lanes, &self.value(operands.get(0)?)?, &b.binary("xor", &lanes.lane, &word(1)?))
+                let source = b.binary("xor", &self.sub_group().lane, &word(1)?);
+                self.read_lane(&self.value(operands.get(0)?)?, &source, false)
             }
             // These read from two values laid end to end.
             Op::SubgroupShuffleDownINTEL | Op::SubgroupShuffleUpINTEL => {
@@ -125,11 +160,11 @@ impl Function<'_> {
                     Op::SubgroupShuffleDownINTEL => b.add(&lanes.lane, &word(2)?),
                     _ => b.sub(&b.add(&lanes.lane, &lanes.width.into()), &word(2)?),
                 };
-                let from_low = self.shuffle(&lanes, &low, &source);
+                let from_low = self.read_lane(&low, &source, false);
                 if low == high {
                     return Ok(Some(from_low));
                 }
-                b.select(&b.is(&source, "ult", lanes.width), &from_low, &self.shuffle(&lanes, &high, &source))
+                b.select(&b.is(&source, "ult", lanes.width), &from_low, &self.read_lane(&high, &source, false))
             }
             Op::SubgroupBlockReadINTEL => {
                 let ([pointer], ty) = (self.values(operands)?, e.ty.scalar());
@@ -144,10 +179,10 @@ impl Function<'_> {
         }))
     }
 
-    fn vote(&self, lanes: &Lanes, all: bool, condition: &Value) -> Value {
+    fn vote(&self, all: bool, condition: &Value) -> Value {
         match all {
-            true => self.b.is(&self.ballot(lanes, &self.b.not(condition)), "eq", 0),
-            false => self.b.is(&self.ballot(lanes, condition), "ne", 0),
+            true => self.b.is(&self.poll(&self.b.not(condition)), "eq", 0),
+            false => self.b.is(&self.poll(condition), "ne", 0),
         }
     }
 
@@ -165,16 +200,20 @@ impl Function<'_> {
         let (fold, x) = (Self::fold_kind(operation)?, self.value(x)?);
         b.require(x.ty.is_int() || x.ty.is_float());
         self.check()?;
-        Ok(if self.is_work_group(scope)? {
-            b.map([&x], |[x]| self.fold_work_group(fold, combine, x))
-        } else if (Op::GroupNonUniformIAdd..=Op::GroupNonUniformLogicalXor).contains(&e.op) {
-            let cluster = e.operands.get(3).map_or(Ok(WARP.into()), |id| self.value(id))?;
-            let (lanes, cluster) = (self.active(), b.resize(&cluster, &I32, false));
-            b.map([&x], |[x]| self.fold_active(&lanes, fold, &cluster, combine, x))
-        } else {
-            let lanes = self.sub_group();
-            b.map([&x], |[x]| self.fold_lanes(&lanes, fold, combine, x))
-        })
+        if operation == GroupOperation::ClusteredReduce as u32 {
+            let cluster = b.resize(&self.value(e.operands.get(3)?)?, &I32, false);
+            return Ok(self.exchange(false, false, [&x, &cluster], |takes_part, [x, cluster]| {
+                let (lanes, x) = (self.sub_group(), self.contribution(takes_part, combine, &x));
+                b.map([&x], |[x]| self.reduce_clusters(&lanes, &cluster, combine, x))
+            }));
+        }
+        let is_work_group = self.is_work_group(scope)?;
+        Ok(self.exchange(is_work_group, fold == Fold::Reduce, [&x], |takes_part, [x]| {
+            b.map([&self.contribution(takes_part, combine, &x)], |[x]| match is_work_group {
+                true => self.fold_work_group(fold, combine, x),
+                false => self.fold_lanes(&self.sub_group(), fold, combine, x),
+            })
+        }))
     }
 
     fn non_uniform(&self, e: &Expression) -> Result<Value> {
@@ -183,21 +222,19 @@ impl Function<'_> {
         if self.is_work_group(operands.get(0)?)? {
             return Err(unsupported("a non-uniform operation on a whole work-group"));
         }
-        // A ballot of `true` is how a program asks which lanes are here.
-        let asks_who = e.op == GroupNonUniformBallot && self.declarations.number(operands.get(1)?) == Some(1);
-        let lanes = if asks_who || e.op == GroupNonUniformElect { self.active() } else { self.participants() };
+        let lanes = self.sub_group();
         let x = || self.value(operands.get(1)?);
         let word = |index| Ok(b.resize(&self.value(operands.get(index)?)?, &I32, false));
         let bits = |index| Ok(b.and(&b.extract(&self.value(operands.get(index)?)?, 0), &self.low_bits(&lanes.size)));
         let bit = |bits: Value, index: &Value| b.resize(&b.binary("lshr", &bits, index), &BOOL, false);
-        let leader = || self.count_zeros("cttz", &b.binary("lshr", &lanes.mask, &lanes.first));
-        let from = |source: Value| Ok(self.shuffle(&lanes, &x()?, &source));
+        let leader = || self.count_zeros("cttz", &self.poll(&true.into()));
+        let from = |source: Value| Ok(self.read_lane(&x()?, &source, false));
         match e.op {
             GroupNonUniformElect => Ok(b.compare("eq", &lanes.lane, &leader())),
-            GroupNonUniformAll | GroupNonUniformAny => Ok(self.vote(&lanes, e.op == GroupNonUniformAll, &x()?)),
+            GroupNonUniformAll | GroupNonUniformAny => Ok(self.vote(e.op == GroupNonUniformAll, &x()?)),
             GroupNonUniformAllEqual => {
                 let same = b.compare(if x()?.ty.is_float() { "oeq" } else { "eq" }, &x()?, &from(leader())?);
-                Ok(self.vote(&lanes, true, &self.fold(&same, |x, y| b.and(x, y))))
+                Ok(self.vote(true, &self.fold(&same, |x, y| b.and(x, y))))
             }
             GroupNonUniformBroadcast | GroupNonUniformShuffle => from(word(2)?),
             GroupNonUniformBroadcastFirst => from(leader()),
@@ -208,7 +245,7 @@ impl Function<'_> {
                 let within = b.sub(&if operands.0.len() > 3 { word(3)? } else { lanes.width.into() }, &1_u32.into());
                 from(b.or(&b.and(&b.add(&lanes.lane, &word(2)?), &within), &b.and(&lanes.lane, &b.not(&within))))
             }
-            GroupNonUniformBallot => Ok(self.ballot_vector(&self.ballot(&lanes, &x()?))),
+            GroupNonUniformBallot => Ok(self.ballot_vector(&self.poll(&x()?))),
             GroupNonUniformInverseBallot => Ok(bit(bits(1)?, &lanes.lane)),
             GroupNonUniformBallotBitExtract => Ok(bit(bits(1)?, &word(2)?)),
             GroupNonUniformBallotBitCount => {

@@ -4,8 +4,8 @@ use spirv::OpenclStd100Op as Cl;
 
 use super::Function;
 use crate::error::{Result, malformed};
-use crate::ir::Value;
-use crate::types::{BOOL, I8, I32, I64, Type};
+use crate::ir::types::{BOOL, I8, I32, I64, Type};
+use crate::ir::{Access, Value};
 
 /// The intrinsics that are an OpenCL.std integer instruction by another name.
 #[rustfmt::skip]
@@ -45,7 +45,8 @@ impl Function<'_> {
                 b.sub(&holds("gt"), &holds("lt"))
             }
             ("memcpy" | "memmove", [to, from, bytes, ..]) => {
-                b.copy(&name, (to, 1), (from, 1), bytes);
+                let access = Access::natural(&I8);
+                b.copy(name == "memmove", (to, access), (from, access), bytes);
                 done
             }
             ("memset", [to, byte, bytes, ..]) => {
@@ -55,9 +56,10 @@ impl Function<'_> {
                 });
                 done
             }
-            ("is.fpclass", [x, classes]) => {
-                self.is_in_class(x, classes.name.parse().map_err(|_| malformed("the classes are not a constant"))?)
-            }
+            ("is.fpclass", [x, classes]) => self.is_in_class(
+                x,
+                classes.as_integer().ok_or_else(|| malformed("the classes are not a constant"))? as u32,
+            ),
             (_, [x, y])
                 if name.ends_with(".with.overflow") && matches!(name.get(1..4), Some("add" | "sub" | "mul")) =>
             {

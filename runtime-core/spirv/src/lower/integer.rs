@@ -4,7 +4,7 @@ use spirv::OpenclStd100Op as Cl;
 
 use super::Function;
 use crate::ir::Value;
-use crate::types::{BOOL, I32, Type};
+use crate::ir::types::{BOOL, I32, Type};
 
 impl Function<'_> {
     /// `None` if the number of arguments is wrong.

@@ -9,8 +9,8 @@ use spirv::OpenclStd100Op as Cl;
 
 use super::Function;
 use crate::ir::Value;
+use crate::ir::types::{F64, I32, Type};
 use crate::target::Combine;
-use crate::types::{F64, I32, Type};
 
 impl Function<'_> {
     /// Applies a scalar operation to each element, with halves widened to float and the result narrowed again.
@@ -54,7 +54,7 @@ impl Function<'_> {
             (copysign, [x, y]) => self.copy_sign(x, y),
             (fmin, [x, y]) => self.combine(Combine::Min, x, y),
             (fmax, [x, y]) => self.combine(Combine::Max, x, y),
-            (fma | mad, [x, y, z]) => b.map([x, y, z], |xyz| b.intrinsic("fma", &xyz)),
+            (fma | mad, [x, y, z]) => self.fused([x, y, z]),
             (rsqrt, [x]) => self.in_float([x], |[x]| self.target.approximate(b, name, x)),
             (fdim, [x, y]) => b.select(&b.compare("ole", x, y), &x.like(0), &b.sub(x, y)),
             (round, [x]) => {

@@ -1,59 +1,42 @@
-//! Cooperative matrices, as tiles of the tensor cores' 16 x 8 multiplication.
+//! Cooperative matrices. A value is one lane's share of the elements.
 //!
-//! A matrix is cut into blocks of 8 lines, each 16 bytes long, where a line is a row of A or a column of B. A lane holds
-//! 4 neighbouring bytes of each block. An accumulator's blocks are 8 x 8, and a lane holds two neighbours of each.
+//! Where the matrix hardware takes all of a kernel's matrices, the target says which elements a lane holds. Otherwise
+//! they are dealt out to the lanes row by row, and a product is made of shuffles.
 
-use spirv::{CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse, Op};
+use spirv::{CooperativeMatrixLayout, CooperativeMatrixOperands, Op};
 
 use super::{Expression, Function};
 use crate::error::{Result, malformed, unsupported};
-use crate::ir::Value;
-use crate::read::{Id, Operands};
-use crate::target::{Tile, WARP};
-use crate::types::{F16, F32, I8, I16, I32, I64, Matrix, Type};
+use crate::ir::types::{F32, I16, I32, I64, Matrix, Type};
+use crate::ir::{Collective, Value};
+use crate::read::{Id, Instruction, Operands};
+use crate::target::Product;
 
-/// What Intel's extension adds to the multiplication's operands.
+/// From `SPV_INTEL_joint_matrix`: an operand of the multiplication, a layout, and an instruction.
 const INPUTS_ARE_BFLOAT16: u32 = 0x40;
+const PACKED_LAYOUT: u64 = 2;
+const GET_ELEMENT_COORDINATES: u32 = 6440;
 
-struct Blocks {
-    /// The elements of a block that one lane holds.
-    run: u32,
-    /// How many blocks lie along a line, and across the lines.
-    along: u32,
-    across: u32,
-    lines_are_columns: bool,
-}
-
-impl Blocks {
-    fn of(ty: &Type) -> Result<(&Matrix, Self)> {
-        let Type::Matrix(matrix) = ty else { return Err(malformed("an operand is not a matrix")) };
-        let is_sum = matrix.role == CooperativeMatrixUse::MatrixAccumulatorKHR;
-        let run = if is_sum { 2 } else { 32 / matrix.element.bits() };
-        let lines_are_columns = matrix.role == CooperativeMatrixUse::MatrixBKHR;
-        let (lines, length) =
-            if lines_are_columns { (matrix.columns, matrix.rows) } else { (matrix.rows, matrix.columns) };
-        if run == 0 || length % (4 * run) != 0 {
-            return Err(unsupported(format!("a {} x {} matrix of {}", matrix.rows, matrix.columns, matrix.element)));
-        }
-        Ok((matrix, Self { run, along: length / (4 * run), across: lines / 8, lines_are_columns }))
-    }
-
-    /// Where a lane's elements of the given blocks are in its share.
-    fn indices(&self, blocks: &[(u32, u32)]) -> Vec<usize> {
-        let start = |&(across, along): &(u32, u32)| ((across * self.along + along) * self.run) as usize;
-        blocks.iter().map(start).flat_map(|start| start..start + self.run as usize).collect()
-    }
+fn matrix(ty: &Type) -> Result<&Matrix> {
+    if let Type::Matrix(matrix) = ty { Ok(matrix) } else { Err(malformed("an operand is not a matrix")) }
 }
 
 impl Function<'_> {
-    pub fn matrix_statement(&self, op: Op, operands: Operands) -> Result<bool> {
-        if op != Op::CooperativeMatrixStoreKHR {
+    pub fn matrix_statement(&self, Instruction { op, opcode, operands, .. }: Instruction) -> Result<bool> {
+        let b = &self.b;
+        if opcode == GET_ELEMENT_COORDINATES {
+            let ([type_id, id], [whole, index]) = (operands.first()?, self.values(operands.from(2))?);
+            let (ty, place) =
+                (self.declarations.ty(type_id)?, self.place_of(matrix(&whole.ty)?, &b.resize(&index, &I32, false)));
+            self.define(id, b.compose(&ty, &place.map(|x| b.resize(&x, ty.scalar(), false))), type_id);
+        } else if op == Op::CooperativeMatrixStoreKHR {
+            let [pointer, whole, layout, stride] = operands.first()?;
+            let whole = self.value(whole)?;
+            let addresses = self.element_addresses(matrix(&whole.ty)?, pointer, layout, stride)?;
+            b.elements(&whole).iter().zip(&addresses).for_each(|(element, address)| b.store(element, address));
+        } else {
             return Ok(false);
         }
-        let [pointer, matrix, layout, stride] = operands.first()?;
-        let matrix = self.value(matrix)?;
-        let places = self.element_places(&matrix.ty, pointer, layout, stride)?;
-        self.b.elements(&matrix).iter().zip(&places).for_each(|(element, place)| self.b.store(element, place));
         Ok(true)
     }
 
@@ -61,98 +44,123 @@ impl Function<'_> {
         Ok(Some(match e.op {
             Op::CooperativeMatrixLoadKHR => {
                 let [pointer, layout, stride] = e.operands.first()?;
-                let places = self.element_places(&e.ty, pointer, layout, stride)?;
-                self.b.compose(&e.ty, &places.iter().map(|place| self.b.load(e.ty.scalar(), place)).collect::<Vec<_>>())
+                let addresses = self.element_addresses(matrix(&e.ty)?, pointer, layout, stride)?;
+                self.b.compose(&e.ty, &addresses.iter().map(|at| self.b.load(e.ty.scalar(), at)).collect::<Vec<_>>())
             }
             // DPC++ gives a matrix where the specification has a type.
             Op::CooperativeMatrixLengthKHR => {
                 let id = e.operands.get(0)?;
-                Value::int(
-                    &e.ty,
-                    self.value(id).map(|matrix| matrix.ty).or_else(|_| self.declarations.ty(id))?.member_count(),
-                )
+                let ty = self.value(id).map(|matrix| matrix.ty).or_else(|_| self.declarations.ty(id))?;
+                Value::int(&e.ty, ty.member_count())
             }
-            Op::CooperativeMatrixMulAddKHR => {
-                self.multiply_add(self.values(e.operands)?, e.operands.get(3).unwrap_or(0))?
-            }
+            Op::CooperativeMatrixMulAddKHR => self.multiply_add(e.operands)?,
             _ => return Ok(None),
         }))
     }
 
-    /// The address of each element in this lane's share.
-    fn element_places(&self, ty: &Type, pointer: Id, layout: Id, stride: Id) -> Result<Vec<Value>> {
-        let (b, (matrix, blocks)) = (&self.b, Blocks::of(ty)?);
-        if self.kernel.sub_group_size != WARP {
-            return Err(unsupported("a matrix in a sub-group of fewer than 32"));
-        }
-        let is_column_major =
-            match self.declarations.number(layout).map(|id| CooperativeMatrixLayout::from_u32(id as u32)) {
-                Some(Some(CooperativeMatrixLayout::RowMajorKHR)) => false,
-                Some(Some(CooperativeMatrixLayout::ColumnMajorKHR)) => true,
-                _ => return Err(unsupported("a matrix layout other than a constant row-major or column-major")),
-            };
-        let (pointer, stride) = (self.value(pointer)?, b.resize(&self.value(stride)?, &I64, false));
-        let lane = b.resize(&self.sub_group().lane, &I64, false);
-        let line = b.divide(&lane, &lane.like(4));
-        let start = b.mul(&b.and(&lane, &lane.like(3)), &lane.like(blocks.run));
-        let place = |index: u32| {
-            let block = index / blocks.run;
-            let line = b.add(&line, &lane.like(block / blocks.along * 8));
-            let along = b.add(&start, &lane.like(block % blocks.along * 4 * blocks.run + index % blocks.run));
-            let (major, minor) =
-                if is_column_major == blocks.lines_are_columns { (line, along) } else { (along, line) };
-            b.step(&pointer, &matrix.element, &b.add(&b.mul(&major, &stride), &minor), true)
-        };
-        Ok((0..matrix.share()).map(place).collect())
+    /// The row and column of this lane's element `index`.
+    fn place_of(&self, matrix: &Matrix, index: &Value) -> [Value; 2] {
+        let (b, lane) = (&self.b, self.sub_group().lane);
+        let tiled = self.kernel.tiles_matrices.then(|| self.target.matrix_place(b, matrix, &lane, index));
+        tiled.flatten().unwrap_or_else(|| {
+            self.kernel.found.odd_matrix.set(true);
+            // Lanes past the end of a small matrix hold its first elements again.
+            let dealt = b.add(&b.mul(index, &matrix.holders.into()), &lane);
+            let (number, columns) =
+                (b.binary("urem", &dealt, &(matrix.rows * matrix.columns).into()), matrix.columns.into());
+            [b.divide(&number, &columns), b.binary("urem", &number, &columns)]
+        })
     }
 
-    fn multiply_add(&self, [a, b, c]: [Value; 3], flags: u32) -> Result<Value> {
-        let [(a_type, a_blocks), (b_type, b_blocks), (c_type, c_blocks)] =
-            [Blocks::of(&a.ty)?, Blocks::of(&b.ty)?, Blocks::of(&c.ty)?];
-        let roles = [a_type.role as u32, b_type.role as u32, c_type.role as u32];
-        if (a_type.rows, a_type.columns, b_type.columns, roles) != (c_type.rows, b_type.rows, c_type.columns, [0, 1, 2])
-        {
+    /// The address of each element in this lane's share.
+    fn element_addresses(&self, matrix: &Matrix, pointer: Id, layout: Id, stride: Id) -> Result<Vec<Value>> {
+        let b = &self.b;
+        let (pointer, stride) = (self.value(pointer)?, b.resize(&self.value(stride)?, &I64, false));
+        // At `-O0` the layout is a run-time value.
+        let layout = b.resize(&self.value(layout)?, &I64, false);
+        let is_column_major = b.compare("eq", &layout, &(CooperativeMatrixLayout::ColumnMajorKHR as u64).into());
+        // A packed matrix has the elements of neighbouring rows side by side, in words of 32 bits.
+        let per_word = u64::from((32 / matrix.element.bits()).max(1));
+        let rows_together = b.select(&b.compare("eq", &layout, &PACKED_LAYOUT.into()), &per_word.into(), &1_u64.into());
+        let address = |index: u32| {
+            let [row, column] = self.place_of(matrix, &index.into()).map(|x| b.resize(&x, &I64, false));
+            let (major, minor) = (b.select(&is_column_major, &column, &row), b.select(&is_column_major, &row, &column));
+            let line = b.mul(&b.divide(&major, &rows_together), &stride);
+            let within = b.add(&b.mul(&minor, &rows_together), &b.binary("urem", &major, &rows_together));
+            b.step(&pointer, &matrix.element, &b.add(&line, &within), true)
+        };
+        Ok((0..matrix.share()).map(address).collect())
+    }
+
+    fn multiply_add(&self, operands: Operands) -> Result<Value> {
+        let (shares, flags) = (self.values::<3>(operands)?, operands.get(3).unwrap_or(0));
+        let matrices @ [a, b, c] = [matrix(&shares[0].ty)?, matrix(&shares[1].ty)?, matrix(&shares[2].ty)?];
+        let roles = matrices.map(|matrix| matrix.role as u32);
+        if (a.rows, a.columns, b.columns, roles) != (c.rows, b.rows, c.columns, [0, 1, 2]) {
             return Err(malformed("the matrices' shapes do not fit together"));
         }
-        let has = |flag| CooperativeMatrixOperands::from_bits_retain(flags).contains(flag);
-        let byte = |signed| if has(signed) { "s8" } else { "u8" };
-        // A tile is two blocks deep, except for bytes, where the one-block form takes more shapes.
-        let (inputs, deep) = match (&a_type.element, &c_type.element) {
-            _ if a_type.element != b_type.element => (None, 0),
-            (&F16, &F16 | &F32) => (Some(["f16"; 2]), 2),
-            (&I16, &F32) if flags & INPUTS_ARE_BFLOAT16 != 0 => (Some(["bf16"; 2]), 2),
-            // SYCL has no product of full floats, and DPC++ does not say that these are tf32.
-            (&F32, &F32) => (Some(["tf32"; 2]), 2),
-            (&I8, &I32) => {
-                let a = byte(CooperativeMatrixOperands::MATRIX_A_SIGNED_COMPONENTS_KHR);
-                (Some([a, byte(CooperativeMatrixOperands::MATRIX_B_SIGNED_COMPONENTS_KHR)]), 1)
-            }
-            _ => (None, 0),
-        };
-        let refusal = || {
-            let (m, n, k) = (c_type.rows, c_type.columns, a_type.columns);
-            unsupported(format!("a {m} x {n} x {k} product of {} into {} on this GPU", a_type.element, c_type.element))
-        };
-        let inputs = inputs.filter(|_| a_blocks.across % 2 == 0 && a_blocks.along % deep == 0).ok_or_else(refusal)?;
-        let saturate = a_type.element == I8 && has(CooperativeMatrixOperands::SATURATING_ACCUMULATION_KHR);
-        let [a_share, b_share, mut sums] = [&a, &b, &c].map(|matrix| self.b.elements(matrix));
-        let take =
-            |share: &[Value], indices: &[usize]| indices.iter().map(|&index| share[index].clone()).collect::<Vec<_>>();
-        for row in (0..c_blocks.across).step_by(2) {
-            for column in 0..c_blocks.along {
-                let places = c_blocks.indices(&[(row, column), (row + 1, column)]);
-                for depth in (0..a_blocks.along).step_by(deep as usize).map(|first| first..first + deep) {
-                    let from_a: Vec<_> = depth.clone().flat_map(|along| [(row, along), (row + 1, along)]).collect();
-                    let from_b: Vec<_> = depth.map(|along| (column, along)).collect();
-                    let (a, b) =
-                        (&take(&a_share, &a_blocks.indices(&from_a)), &take(&b_share, &b_blocks.indices(&from_b)));
-                    let tile =
-                        Tile { inputs, depth: deep * 4 * a_blocks.run, saturate, a, b, c: &take(&sums, &places) };
-                    let updated = self.target.multiply_tile(&self.b, &tile).ok_or_else(refusal)?;
-                    places.iter().zip(updated).for_each(|(&index, sum)| sums[index] = sum);
-                }
-            }
+        let is_real = a.element.is_float() || a.element == I16 && flags & INPUTS_ARE_BFLOAT16 != 0;
+        if a.element != b.element || is_real != (c.element.is_float() || is_real && c.element == I16) {
+            return Err(unsupported(format!("a matrix product of {} into {}", a.element.noun(), c.element.noun())));
         }
-        Ok(self.b.compose(&c.ty, &sums))
+        let has = |flag| CooperativeMatrixOperands::from_bits_retain(flags).contains(flag);
+        let signed = [
+            CooperativeMatrixOperands::MATRIX_A_SIGNED_COMPONENTS_KHR,
+            CooperativeMatrixOperands::MATRIX_B_SIGNED_COMPONENTS_KHR,
+        ];
+        let saturates = !is_real && has(CooperativeMatrixOperands::SATURATING_ACCUMULATION_KHR);
+        let product = Product { matrices, signed: signed.map(has), saturates };
+        let kind = Collective { spans_work_group: false, exchanges: true, is_uniform: false };
+        Ok(self.b.collective(kind, shares.each_ref(), |_, shares| {
+            let tiled =
+                self.kernel.tiles_matrices.then(|| self.target.multiply_matrices(&self.b, &product, shares.each_ref()));
+            tiled.flatten().unwrap_or_else(|| {
+                self.kernel.found.odd_matrix.set(true);
+                self.multiply_by_shuffles(&product, is_real, &shares)
+            })
+        }))
+    }
+
+    /// Each lane fetches all of A and B, and works out its own elements of the result.
+    fn multiply_by_shuffles(&self, product: &Product, is_real: bool, shares: &[Value; 3]) -> Value {
+        let (b, [left, right, sum]) = (&self.b, product.matrices);
+        let wide = if is_real { Type::Float(sum.element.bits().max(32)) } else { I64 };
+        let widen = |x: &Value, signed| match is_real && x.ty == I16 {
+            true => b.resize(&self.bfloat16_to_float(x), &wide, true),
+            false => b.resize(x, &wide, signed),
+        };
+        let each = |count: u32, body: &dyn Fn(&Value)| b.count(&0_u32.into(), &count.into(), &1_u32.into(), body);
+        let [whole_left, whole_right] = [0, 1].map(|side| {
+            let (matrix, share) = (product.matrices[side], b.variable(&shares[side]));
+            let count = matrix.rows * matrix.columns;
+            let (whole, holders) = (b.allocate(&Type::Array(wide.clone().into(), count.into()), 8), matrix.holders);
+            each(count, &|number| {
+                let mine =
+                    b.load(&matrix.element, &b.step(&share, &matrix.element, &b.divide(number, &holders.into()), true));
+                let element = widen(&self.shuffle(holders, &mine, number), product.signed[side]);
+                b.store(&element, &b.step(&whole, &wide, number, true));
+            });
+            whole
+        });
+        let element = |whole: &Value, matrix: &Matrix, row: &Value, column: &Value| {
+            b.load(&wide, &b.step(whole, &wide, &b.add(&b.mul(row, &matrix.columns.into()), column), true))
+        };
+        let result = b.variable(&shares[2]);
+        each(sum.share(), &|index| {
+            let ([row, column], place) = (self.place_of(sum, index), b.step(&result, &sum.element, index, true));
+            let total = b.variable(&widen(&b.load(&sum.element, &place), true));
+            each(left.columns, &|k| {
+                let term = b.mul(&element(&whole_left, left, &row, k), &element(&whole_right, right, k, &column));
+                b.store(&b.add(&b.load(&wide, &total), &term), &total);
+            });
+            let total = b.load(&wide, &total);
+            let narrowed = match &sum.element {
+                &I16 if wide == F32 => self.float_to_bfloat16(&total),
+                ty if product.saturates => self.saturate(&total, true, ty, true),
+                ty => b.resize(&total, ty, true),
+            };
+            b.store(&narrowed, &place);
+        });
+        b.load(&shares[2].ty, &result)
     }
 }

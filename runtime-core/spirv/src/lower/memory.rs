@@ -7,10 +7,10 @@ use crate::GLOBALS_SYMBOL;
 use crate::declarations::{Chain, Constant};
 use crate::error::{Problem, Result, malformed, unsupported};
 use crate::globals::is_shared;
-use crate::ir::{Access, Space, Value};
+use crate::ir::types::{I8, I64, Type};
+use crate::ir::{Access, Contents, Mark, Space, Value, Variable};
 use crate::link::Symbol;
 use crate::read::{Id, Operands};
-use crate::types::{I64, Type};
 
 const MAX_MATRICES_IN_A_VARIABLE: u64 = 4096;
 
@@ -65,7 +65,7 @@ impl Function<'_> {
                 let (written, rest) = access(operands.from(rest), &ty, class);
                 // Before SPIR-V 1.4 the one alignment that DPC++ states is the lesser of the two.
                 let read = if rest.0.is_empty() { written } else { access(rest, &ty, class).0 };
-                b.copy("memcpy", (&to, written.align), (&from, read.align), &bytes);
+                b.copy(false, (&to, written), (&from, read), &bytes);
             }
             _ => return Ok(false),
         }
@@ -143,7 +143,9 @@ impl Function<'_> {
         if let Some(built_in) = self.module.decoration(id, Decoration::BuiltIn) {
             let (ty, ..) = self.declarations.global_variable(id)?;
             let copy = b.allocate(&ty, self.declarations.alignment(id, &ty));
-            b.store(&self.built_in(built_in, &ty)?, &copy);
+            for (index, element) in (0..).zip(self.built_in(built_in, &ty)?) {
+                b.store(&element, &b.offset(&copy, index * element.ty.size()));
+            }
             return Ok(copy);
         }
         let symbol = program.linked.resolve(Symbol { id, ..self.symbol }).map_err(Problem::Undefined)?;
@@ -152,9 +154,9 @@ impl Function<'_> {
         if ty.holds_matrix() {
             return Err(unsupported("a matrix outside private memory"));
         }
-        let declare = |space, kind, initial: &str| {
-            let align = declarations.alignment(symbol.id, &ty);
-            b.unit.variable(&local_name(symbol), space, ["internal", kind], &ty, initial, align)
+        let declare = |space, contents| {
+            let (name, align) = (local_name(symbol), declarations.alignment(symbol.id, &ty));
+            Variable { name, space, ty: ty.clone(), align, contents }.address()
         };
         if class == StorageClass::Workgroup {
             // OpenCL has no initializers here. DPC++ still writes empty ones, which no device applies.
@@ -162,26 +164,22 @@ impl Function<'_> {
             if initializer.map_or(Ok(false), |id| declarations.has_leaf(id, has_value))? {
                 return Err(unsupported("local memory that has an initializer"));
             }
-            return Ok(declare(Space::Local, "global", "undef"));
+            return Ok(declare(Space::Local, Contents::Undefined));
         }
         // A constant is in the block too, if an initializer there holds its address.
         let block = if is_shared(declarations, symbol.id)? { Some(program.globals()?) } else { program.globals().ok() };
         if let Some(offset) = block.and_then(|block| block.offset(symbol)) {
-            let base =
-                b.unit.variable(GLOBALS_SYMBOL, Space::Constant, ["", "externally_initialized global"], &I64, "0", 8);
-            let base = b.load_with(&I64, &base, Access { space: Space::Constant, ..Access::natural(&I64) });
-            let base = b.raw(format_args!("inttoptr {base} to i8 addrspace(1)*"));
-            return Ok(b.offset(
-                &b.emit(&Type::Pointer, format_args!("addrspacecast i8 addrspace(1)* {base} to i8*")),
-                offset,
-            ));
+            let (name, space) = (GLOBALS_SYMBOL.to_owned(), Space::Constant);
+            let base = Variable { name, space, ty: I64, align: 8, contents: Contents::FromHost }.address();
+            let base = b.load_with(&I64, &base, Access { space, ..Access::natural(&I64) });
+            let base = b.cast("addrspacecast", &b.cast("inttoptr", &base, &I8.pointer(Space::Global)), &Type::Pointer);
+            return Ok(b.mark(&b.offset(&base, offset), Mark::Object(Space::Global, offset)));
         }
         let initial =
             initializer.map(|id| declarations.literal(id)).transpose()?.flatten().filter(|value| value.ty == ty);
         Ok(declare(
             Space::Global,
-            "constant",
-            &initial.ok_or_else(|| malformed("a constant has no fitting value"))?.name,
+            Contents::Constant(initial.ok_or_else(|| malformed("a constant has no fitting value"))?),
         ))
     }
 }

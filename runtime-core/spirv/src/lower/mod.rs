@@ -1,17 +1,19 @@
-//! Lowers a kernel, and every function that it reaches, to the target's IR.
+//! Lowers a kernel, and every function that it reaches, to the IR.
 
 mod arithmetic;
 mod atomic;
 mod built_in;
+mod call;
 mod collective;
 mod composite;
 mod convert;
-mod dominance;
+mod entry;
 mod flow;
 mod function;
 mod geometry;
 mod group;
 mod image;
+mod image_argument;
 mod imports;
 mod integer;
 mod math;
@@ -19,24 +21,21 @@ mod matrix;
 mod memory;
 mod opencl;
 
-use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use function::{Callee, Expression, Function, Signature};
-use spirv::StorageClass;
+use call::Callee;
+use function::{Expression, Function};
+pub use image_argument::image_argument;
 
 use crate::declarations::Declarations;
-use crate::error::{Error, Result, malformed, unsupported};
-use crate::ir::{Builder, Space, Unit, Value, list};
+use crate::error::{Error, Problem, unsupported};
+use crate::ir::{Space, Unit};
 use crate::link::Symbol;
 use crate::read::Attributes;
-use crate::target::{Bounds, Nvvm, Target, WARP};
-use crate::types::{BOOL, I8, I32, Type};
-use crate::{GLOBALS_SYMBOL, Options, Parameter, Program, SUB_GROUP_SIZES, Translation};
-
-/// The local memory whose size is given at the launch.
-const DYNAMIC_LOCAL: &str = "urox_local";
+use crate::target::{Bounds, Target};
+use crate::{GLOBALS_SYMBOL, Geometry, Options, Program, SUB_GROUP_SIZES, Translation, passes};
 
 /// What to do about a function that no module defines.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,139 +51,130 @@ struct Kernel<'a> {
     target: &'a dyn Target,
     unit: Unit,
     imports: Imports,
-    has_offset: bool,
+    options: Options,
+    attributes: Attributes,
     sub_group_size: u32,
+    /// Whether matrices are laid out for the matrix hardware.
+    tiles_matrices: bool,
+    found: Found,
     callees: RefCell<HashMap<Symbol, Rc<Callee>>>,
+    called_indirectly: OnceCell<BTreeMap<u64, Symbol>>,
     reached: RefCell<HashSet<Symbol>>,
     pending: RefCell<Vec<Symbol>>,
 }
 
-pub(crate) fn kernel(program: &Program, name: &str, options: Options, imports: Imports) -> Result<Translation, Error> {
+/// What lowering finds out about the kernel as a whole.
+#[derive(Default)]
+struct Found {
+    /// It asks for its place in a sub-group, or works with its sub-group.
+    sub_group_use: Cell<bool>,
+    /// An operation must not be fused with another.
+    unfused_arithmetic: Cell<bool>,
+    root_barrier: Cell<bool>,
+    image_argument: Cell<bool>,
+    /// The matrix hardware does not take one of its matrices or products.
+    odd_matrix: Cell<bool>,
+}
+
+pub(crate) fn translate(
+    program: &Program,
+    name: &str,
+    options: Options,
+    imports: Imports,
+) -> Result<Translation, Error> {
     let named = |error| Error { kernel: Some(name.to_owned()), ..error };
     let found = program.linked.kernel(name);
-    let (entry, attributes) = found.ok_or_else(|| named(crate::Problem::Undefined("it".to_owned()).into()))?;
-    let kernel = Kernel {
-        program,
-        modules: Declarations::of_each_module(program),
-        target: &Nvvm { sm: options.sm },
-        unit: Unit::default(),
-        imports,
-        has_offset: options.global_offset,
-        sub_group_size: attributes.required_sub_group.unwrap_or(WARP),
-        callees: RefCell::default(),
-        reached: RefCell::default(),
-        pending: RefCell::default(),
+    let (entry, attributes) = found.ok_or_else(|| named(Problem::Undefined("it".to_owned()).into()))?;
+    if program.linked.modules[entry.module].is_esimd {
+        return Err(named(unsupported("ESIMD, which is code for the vector units of Intel's GPUs").into()));
+    }
+    let flushes_denormals = attributes.flushes_denormals || options.floats.flushes_denormals;
+    let target = options.gpu.target(flushes_denormals);
+    let sub_group_size = attributes.required_sub_group.unwrap_or(target.widest_sub_group());
+    if !SUB_GROUP_SIZES.contains(&sub_group_size) {
+        let refusal = unsupported(format!("a required sub-group size of {sub_group_size}; use 8, 16 or 32"));
+        return Err(named(refusal.into()));
+    }
+    let symbol = identifier(name);
+    let lower = |tiles_matrices| {
+        let kernel = Kernel {
+            program,
+            modules: Declarations::of_each_module(program, sub_group_size),
+            target: &*target,
+            unit: Unit::default(),
+            imports,
+            options,
+            attributes: Attributes { flushes_denormals, ..attributes },
+            sub_group_size,
+            tiles_matrices,
+            found: Found::default(),
+            callees: RefCell::default(),
+            called_indirectly: OnceCell::new(),
+            reached: RefCell::default(),
+            pending: RefCell::default(),
+        };
+        kernel.translate(entry, &symbol).map_err(named).map(|done| (done, kernel.found.odd_matrix.get()))
     };
-    kernel.translate(entry, name, attributes, options).map_err(named)
+    // All of a kernel's matrices have one kind of layout.
+    match lower(true)? {
+        (translation, false) => Ok(translation),
+        _ => Ok(lower(false)?.0),
+    }
 }
 
 impl Kernel<'_> {
-    fn translate(
-        &self,
-        entry: Symbol,
-        name: &str,
-        attributes: Attributes,
-        options: Options,
-    ) -> Result<Translation, Error> {
-        if !SUB_GROUP_SIZES.contains(&self.sub_group_size) {
-            let size = self.sub_group_size;
-            return Err(unsupported(format!("a required sub-group size of {size}; use 8, 16 or 32")).into());
-        }
-        if attributes.has_directed_rounding {
-            return Err(unsupported(arithmetic::DIRECTED_ROUNDING).into());
-        }
-        let symbol = identifier(name);
-        let (types, parameters) = self.write_entry(entry, &symbol)?;
+    fn translate(&self, entry: Symbol, symbol: &str) -> Result<Translation, Error> {
+        let parameters = self.write_entry(entry, symbol)?;
         std::iter::from_fn(|| self.pending.borrow_mut().pop())
-            .try_for_each(|next| Function::new(self, next).lower())?;
-        let stated_items = attributes.max_local.map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul));
-        let max_items = stated_items.into_iter().chain(options.max_items).min();
-        let bounds = Bounds { required: attributes.required_local, max_items };
+            .try_for_each(|next| Function::new(self, next).and_then(Function::lower))?;
+        let contracts = !self.attributes.forbids_contraction && !self.found.unfused_arithmetic.get();
+        let outcome = passes::run(&passes::Kernel {
+            unit: &self.unit,
+            name: symbol,
+            target: self.target,
+            sub_group_size: self.sub_group_size,
+            knows_sub_group: self.found.sub_group_use.get() || self.attributes.required_sub_group.is_some(),
+            contracts,
+            null_pointers: self.options.null_pointers,
+        })?;
+        let variables = self.unit.variables();
         Ok(Translation {
-            ir: self.target.module(&self.unit, &format!("void ({})* @{symbol}", list(types)), &bounds),
-            symbol,
+            ir: self.target.module(&self.unit, symbol, &self.bounds()),
+            symbol: symbol.to_owned(),
             parameters,
-            contracts: !attributes.forbids_contraction,
+            contracts,
+            flushes_denormals: self.attributes.flushes_denormals,
             math_function: self.target.math_function(&self.unit),
-            has_local_arguments: self.unit.declared(DYNAMIC_LOCAL).is_some(),
-            uses_globals: self.unit.declared(GLOBALS_SYMBOL).is_some(),
+            uses_globals: variables.iter().any(|variable| variable.name == GLOBALS_SYMBOL),
+            uses_local_memory: variables.iter().any(|it| it.space == Space::Local && it.name != collective::SCRATCH),
+            reserved_local: outcome.reserved_local,
+            is_cooperative: self.found.root_barrier.get(),
+            touches_null: outcome.touches_null,
         })
     }
 
-    /// Writes the function that the driver launches, which calls SPIR-V's. Gives its parameters' types and places.
-    fn write_entry(&self, entry: Symbol, symbol: &str) -> Result<(Vec<String>, Vec<Parameter>)> {
-        let b = Builder::new(&self.unit);
-        let (mut types, mut declared, mut places) = (Vec::new(), Vec::new(), Vec::<Parameter>::new());
-        let mut parameter = |ty: String, attributes: &str, size: u64, align: u64| {
-            let name = format!("%p{}", types.len());
-            let end = places.last().map_or(0, |last| last.offset + last.size);
-            places.push(Parameter { offset: end.next_multiple_of(align as usize), size: size as usize });
-            declared.push(format!("{ty} {attributes} {name}"));
-            types.push(ty);
-            name
-        };
-        let signature = Signature::of(&self.modules[entry.module], entry.id)?;
-        if signature.result != Type::Void {
-            return Err(malformed("a kernel returns a value"));
-        }
-        let mut arguments = Vec::new();
-        for formal in &signature.parameters {
-            if image::is_image(self.modules[entry.module].module, formal.type_id) {
-                return Err(unsupported("an image as a kernel's argument; use a bindless image"));
-            }
-            let ty = &formal.ty;
-            let alias = if formal.is_restricted { "noalias" } else { "" };
-            arguments.push(match (&formal.copied, formal.class) {
-                (Some((held, align)), _) => {
-                    let name = parameter(format!("{held}*"), &format!("byval align {align}"), held.size(), *align);
-                    b.emit(ty, format_args!("bitcast {held}* {name} to i8*"))
-                }
-                (_, Some(StorageClass::Workgroup)) => {
-                    let offset = Value::new(&I32, parameter(I32.to_string(), "", 4, 4));
-                    let bytes = Type::array(I8, 0)?;
-                    let memory =
-                        self.unit.variable(DYNAMIC_LOCAL, Space::Local, ["external", "global"], &bytes, "", 16);
-                    b.step(&memory, &I8, &offset, true)
-                }
-                (_, Some(StorageClass::CrossWorkgroup | StorageClass::UniformConstant)) => {
-                    let name = parameter("i8 addrspace(1)*".to_owned(), alias, 8, 8);
-                    b.emit(ty, format_args!("addrspacecast i8 addrspace(1)* {name} to i8*"))
-                }
-                _ if *ty == BOOL => b.is(&Value::new(&I8, parameter(I8.to_string(), "", 1, 1)), "ne", 0),
-                _ => Value::new(ty, parameter(ty.to_string(), "", ty.size(), ty.align())),
-            });
-        }
-        if self.has_offset {
-            let ty = offset_type();
-            let name = parameter(format!("{ty}*"), "byval align 4", ty.size(), 4);
-            arguments.push(b.emit(&ty, format_args!("load {ty}, {ty}* {name}, align 4")));
-        }
-        b.line(format_args!("call void @{}({})", self.reach(entry), list(arguments)));
-        b.line("ret void");
-        b.finish(format_args!("void @{symbol}({})", list(declared)));
-        Ok((types, places))
+    fn bounds(&self) -> Bounds {
+        let items = |sizes: [u32; 3]| sizes.into_iter().fold(1, u32::saturating_mul);
+        let flattened = |sizes| if self.options.geometry == Geometry::Folded { [items(sizes), 1, 1] } else { sizes };
+        let max_items = self.attributes.max_local.map(items).into_iter().chain(self.options.max_items).min();
+        Bounds { required: self.attributes.required_local.map(flattened), max_items }
     }
 
     /// The name of a function, which will be lowered if it has not been.
-    fn reach(&self, function: Symbol) -> String {
+    fn reach(&self, function: Symbol) -> Rc<str> {
         if self.reached.borrow_mut().insert(function) {
             self.pending.borrow_mut().push(function);
         }
-        local_name(function)
+        local_name(function).into()
     }
 }
 
-/// Every function gets the global offset as a last argument, in a kernel that has one.
-fn offset_type() -> Type {
-    Type::Array(I32.into(), 3)
-}
-
-/// SPIR-V's own names may hold characters that PTX does not take.
+/// SPIR-V's own names may hold characters that an assembler does not take.
 fn local_name(symbol: Symbol) -> String {
     format!("urox_{}_{}", symbol.module, symbol.id)
 }
 
-/// Keeps a mangled name as it is, for profilers. Any other could clash with a PTX keyword or a library function.
+/// Keeps a mangled name as it is, for profilers. Any other could clash with a keyword or a library function.
 fn identifier(name: &str) -> String {
     let plain: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     if plain.starts_with("_Z") { plain } else { format!("kernel_{plain}") }

@@ -5,8 +5,8 @@ use spirv::{FPRoundingMode, OpenclStd100Op as Cl};
 use super::{Expression, Function};
 use crate::error::{Problem, Result, malformed, unsupported};
 use crate::ir::Value;
+use crate::ir::types::{F16, F64, I32, I64, Type};
 use crate::read::Operands;
-use crate::types::{F16, F64, I32, I64, Type};
 
 impl Function<'_> {
     pub fn extended(&self, e: &Expression) -> Result<Value> {

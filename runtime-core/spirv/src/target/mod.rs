@@ -1,19 +1,31 @@
-//! The seam between lowering and a GPU vendor's compiler.
+//! The seam between the translator and a GPU vendor's compiler. Nothing outside this folder knows a vendor.
 //!
-//! Lowering assumes that work-items run in warps of [`WARP`] lanes, filled in order of their linear local id.
+//! A target fills its hardware's lanes in order of the work-items' linear local id. A sub-group is an aligned section
+//! of those lanes, `width` wide.
 
-mod nvvm;
-mod surface;
+mod nvidia;
 
-pub(crate) use nvvm::Nvvm;
 use spirv::{FPRoundingMode, Scope};
 
-use crate::ir::{Builder, Space, Unit, Value};
-use crate::types::Type;
+use crate::ir::types::{Matrix, Type};
+use crate::ir::{AtomicKind, Builder, Space, Unit, Value};
 
-pub(crate) const WARP: u32 = 32;
+/// What a kernel is translated for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Gpu {
+    /// With its compute capability, as in `90`.
+    Nvidia(u32),
+}
 
-/// A place in a bindless image, with one to three coordinates.
+impl Gpu {
+    pub(crate) fn target(self, flushes_denormals: bool) -> Box<dyn Target> {
+        match self {
+            Self::Nvidia(sm) => Box::new(nvidia::Nvidia { sm, flushes_denormals }),
+        }
+    }
+}
+
+/// A place in an image, with one to three coordinates.
 pub(crate) struct Pixel {
     pub handle: Value,
     pub at: Vec<Value>,
@@ -60,6 +72,20 @@ pub(crate) enum Atomic<'a> {
     Update(Combine, &'a Value),
 }
 
+impl Atomic<'_> {
+    pub fn kind(self) -> AtomicKind {
+        match self {
+            Self::Load => AtomicKind::Load,
+            Self::Store(_) => AtomicKind::Store,
+            Self::Exchange(new) | Self::CompareExchange { desired: new, .. } if new.as_integer().is_some() => {
+                AtomicKind::Claim
+            }
+            _ => AtomicKind::Update,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(crate) struct Location<'a> {
     pub pointer: &'a Value,
     pub space: Space,
@@ -67,15 +93,12 @@ pub(crate) struct Location<'a> {
     pub order: Order,
 }
 
-/// One multiplication on the matrix hardware: 16 rows by 8 columns, over `depth`.
-pub(crate) struct Tile<'a> {
-    /// The element types of A and B, as PTX spells them.
-    pub inputs: [&'static str; 2],
-    pub depth: u32,
-    pub saturate: bool,
-    pub a: &'a [Value],
-    pub b: &'a [Value],
-    pub c: &'a [Value],
+/// A times B plus C. The shapes fit, and A and B have one element type, of which 16-bit integers stand for bfloat16.
+pub(crate) struct Product<'a> {
+    pub matrices: [&'a Matrix; 3],
+    /// For A and B, if they are integers.
+    pub signed: [bool; 2],
+    pub saturates: bool,
 }
 
 /// What limits a kernel's work-groups.
@@ -84,8 +107,12 @@ pub(crate) struct Bounds {
     pub max_items: Option<u32>,
 }
 
-/// Masks are `i32`, with a bit for each lane of the warp.
 pub(crate) trait Target {
+    /// The size of the sub-groups of a kernel that requires none. It is at most 32.
+    fn widest_sub_group(&self) -> u32;
+    /// How many bytes of local memory a kernel may declare. More must be asked for at the launch.
+    fn max_static_local(&self) -> u64;
+
     fn register(&self, b: &Builder, register: Register, axis: usize) -> Value;
     fn clock(&self, b: &Builder, scope: Scope) -> Value;
     fn points_into(&self, b: &Builder, pointer: &Value, class: spirv::StorageClass) -> Value;
@@ -93,25 +120,37 @@ pub(crate) trait Target {
     fn barrier(&self, b: &Builder);
     /// A barrier that also tells whether `condition` holds for all work-items, or else for any.
     fn barrier_vote(&self, b: &Builder, all: bool, condition: &Value) -> Value;
-    fn warp_barrier(&self, b: &Builder, mask: &Value);
+    /// A word of global memory for each cooperative launch, whose lower 31 bits start as zeros.
+    fn launch_counter(&self, b: &Builder) -> Value;
     fn fence(&self, b: &Builder, scope: Scope, order: Order);
     /// Gives the old value. `None`, with nothing written, if the hardware lacks the operation for that type.
     fn atomic(&self, b: &Builder, operation: Atomic, ty: &Type, location: &Location) -> Option<Value>;
+    /// Whether an atomic addition of that type takes denormals for zero.
+    fn atomic_add_flushes(&self, ty: &Type, space: Space) -> bool;
 
-    fn active_lanes(&self, b: &Builder) -> Value;
-    fn ballot(&self, b: &Builder, mask: &Value, condition: &Value) -> Value;
-    /// The `i32` of lane `lane % width` in this work-item's section of `width` lanes.
-    fn shuffle(&self, b: &Builder, mask: &Value, word: &Value, lane: &Value, width: u32) -> Value;
+    /// Every lane of the sub-group that has not ended must reach this and the next three.
+    fn sub_group_barrier(&self, b: &Builder, width: u32);
+    /// An `i32` with a bit for each lane of the sub-group.
+    fn ballot(&self, b: &Builder, width: u32, condition: &Value) -> Value;
+    /// The `i32` of lane `lane % width`.
+    fn shuffle(&self, b: &Builder, width: u32, word: &Value, lane: &Value) -> Value;
     /// `None`, with nothing written, if there is no instruction for it.
-    fn reduce(&self, b: &Builder, mask: &Value, combine: Combine, x: &Value) -> Option<Value>;
-    /// The new accumulator elements, or `None` if there is no such hardware.
-    fn multiply_tile(&self, b: &Builder, tile: &Tile) -> Option<Vec<Value>>;
+    fn reduce(&self, b: &Builder, width: u32, combine: Combine, x: &Value) -> Option<Value>;
+    /// Keeps memory accesses on their side, for whichever lanes are here together. It waits for no lane.
+    fn keep_order(&self, b: &Builder);
+
+    /// The row and column of a lane's element, as the matrix hardware wants them. `None` if it takes no such matrix.
+    fn matrix_place(&self, b: &Builder, matrix: &Matrix, lane: &Value, index: &Value) -> Option<[Value; 2]>;
+    /// `None` if the hardware has no such product.
+    fn multiply_matrices(&self, b: &Builder, product: &Product, shares: [&Value; 3]) -> Option<Value>;
 
     /// A pixel's channels are integers here, with the bits that the image holds.
     fn read_pixel(&self, b: &Builder, pixel: &Pixel, bits: u32, count: usize) -> Vec<Value>;
     fn write_pixel(&self, b: &Builder, pixel: &Pixel, channels: &[Value]);
     /// Four channels of `ty`, which has 32 bits.
     fn sample(&self, b: &Builder, pixel: &Pixel, ty: &Type, is_signed: bool) -> Vec<Value>;
+    /// The number of pixels along an axis of an image that is not sampled.
+    fn image_size(&self, b: &Builder, handle: &Value, axis: usize) -> Value;
 
     /// Calls the C math function `name` for the type of the first argument, `float` or `double`.
     fn math(&self, b: &Builder, name: &str, result: &Type, arguments: &[&Value]) -> Value;
@@ -121,13 +160,20 @@ pub(crate) trait Target {
     fn fast_divide(&self, b: &Builder, x: &Value, y: &Value) -> Value;
     /// Converts a wider float, or an integer of 32 or 64 bits, to a float.
     fn round_to(&self, b: &Builder, x: &Value, signed: bool, to: &Type, mode: FPRoundingMode) -> Value;
+    /// `add`, `sub`, `mul`, `div`, `fma` or `sqrt` of floats or doubles.
+    fn rounded(&self, b: &Builder, name: &str, mode: FPRoundingMode, operands: &[&Value]) -> Value;
+    fn widen_half(&self, b: &Builder, x: &Value) -> Value;
+    /// `add`, `sub`, `mul` or `fma` of halves, or of pairs of them in an `i32`. `None` if there is no such instruction.
+    fn half_arithmetic(&self, b: &Builder, name: &str, contracts: bool, operands: &[&Value]) -> Option<Value>;
 
     /// `arguments` points to the values, laid out as a struct. A negative result is a failure.
     fn print(&self, b: &Builder, format: &Value, arguments: &Value) -> Value;
     /// Takes the text, file, line and function.
     fn fail_assertion(&self, b: &Builder, arguments: [&Value; 4]);
+    /// Ends the kernel with a fault.
+    fn trap(&self, b: &Builder);
 
-    /// The whole module. `kernel` is the entry function's type and name.
+    /// The whole module. `kernel` names its entry function.
     fn module(&self, unit: &Unit, kernel: &str, bounds: &Bounds) -> String;
     /// One of the math library's functions that the module needs.
     fn math_function(&self, unit: &Unit) -> Option<String>;

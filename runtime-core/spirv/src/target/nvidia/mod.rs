@@ -1,66 +1,55 @@
-//! NVVM IR 2.0. What its intrinsics lack, or get wrong (the order of an atomic), is written as inline PTX.
+//! NVIDIA's GPUs, through NVVM IR 2.0.
 
+mod ptx;
+mod surface;
+mod tensor;
+
+use ptx::ptx;
 use spirv::{FPRoundingMode, Scope, StorageClass};
 
-use super::{Atomic, Bounds, Combine, Location, Order, Pixel, Register, Target, Tile, WARP, surface};
-use crate::ir::{Builder, Space, Unit, Value, list};
-use crate::types::{BOOL, F32, I16, I32, I64, Type};
+use super::{Atomic, Bounds, Combine, Location, Order, Pixel, Product, Register, Target};
+use crate::ir::types::{BOOL, F32, I16, I32, I64, Matrix, Type};
+use crate::ir::{Builder, Effect, Native, Op, Space, Unit, Value, list};
 
+const WARP: u32 = 32;
 const HEADER: &str = "target datalayout = \"e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-\
     f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64\"\n\
     target triple = \"nvptx64-nvidia-cuda\"\n";
 const MATH_PREFIX: &str = "__nv_";
 const REDUCES_ANGLES: [&str; 3] = ["__nv_sinf", "__nv_cosf", "__nv_tanf"];
 
-/// The first architectures with atomics that have a scope, with a memory model, and with `redux` and 16x8 `mma`.
+/// The first architectures with arithmetic on halves, with atomics that have a scope, with a memory model, and with
+/// `redux` and 16x8 `mma`.
+const HALVES: u32 = 53;
 const PASCAL: u32 = 60;
 const VOLTA: u32 = 70;
 const AMPERE: u32 = 80;
 
-pub(crate) struct Nvvm {
+pub(super) struct Nvidia {
     pub sm: u32,
+    pub flushes_denormals: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Effect {
-    None,
-    /// It involves other lanes or the clock, so it must stay where it is.
-    Fixed,
-    Memory,
-}
-
-fn constraint(ty: &Type) -> char {
-    match ty {
-        Type::Float(32) => 'f',
-        Type::Float(64) => 'd',
-        _ if ty.bits() == 16 => 'h',
-        _ if ty.bits() == 32 => 'r',
-        _ => 'l',
+fn rounding_name(mode: FPRoundingMode) -> &'static str {
+    match mode {
+        FPRoundingMode::RTE => "rn",
+        FPRoundingMode::RTZ => "rz",
+        FPRoundingMode::RTP => "rp",
+        FPRoundingMode::RTN => "rm",
     }
 }
 
-/// An input of inline PTX, with its constraint.
-pub(super) fn input(x: &Value) -> (char, String) {
-    (constraint(&x.ty), x.to_string())
-}
-
-/// Operands in `text` are numbered from the results on. A struct is several results.
-pub(super) fn ptx(b: &Builder, text: &str, result: &Type, inputs: &[(char, String)], effect: Effect) -> Value {
-    let results: Vec<_> = match result {
-        Type::Void => Vec::new(),
-        Type::Struct(layout) => layout.fields.iter().map(|(ty, _)| format!("={}", constraint(ty))).collect(),
-        _ => vec![format!("={}", constraint(result))],
-    };
-    let clobber = (effect == Effect::Memory).then(|| "~{memory}".to_owned());
-    let constraints: Vec<_> =
-        results.into_iter().chain(inputs.iter().map(|x| x.0.to_string())).chain(clobber).collect();
-    let (before, after) = if effect == Effect::None { ("", "readnone") } else { ("sideeffect ", "convergent") };
-    let end = if text.ends_with("; }") { "" } else { ";" };
-    let (constraints, inputs) = (constraints.join(","), list(inputs.iter().map(|x| &x.1)));
-    b.emit(
-        result,
-        format_args!("call {result} asm {before}\"{text}{end}\", \"{constraints}\"({inputs}) nounwind {after}"),
-    )
+/// The warp's lane at which this sub-group starts, and the mask of its lanes.
+///
+/// Lanes that have ended or never existed may be named, so a whole warp's mask is a constant, which is much faster.
+fn section(b: &Builder, width: u32) -> (Value, Value) {
+    if width == WARP {
+        return (0_u32.into(), u32::MAX.into());
+    }
+    let lane = b.call("llvm.nvvm.read.ptx.sreg.laneid", Effect::Varying, &I32, &[]);
+    let first = b.and(&lane, &(WARP - width).into());
+    let mask = b.binary("shl", &((1_u32 << width) - 1).into(), &first);
+    (first, mask)
 }
 
 fn scope_name(scope: Scope) -> &'static str {
@@ -87,7 +76,12 @@ fn combine_name(combine: Combine, bits: u32) -> Option<String> {
     Some(format!("{name}.{kind}{bits}"))
 }
 
-impl Nvvm {
+impl Nvidia {
+    /// The type modifier of an arithmetic instruction.
+    fn float(&self, x: &Value) -> String {
+        format!("{}f{}", if self.flushes_denormals && x.ty == F32 { "ftz." } else { "" }, x.ty.bits())
+    }
+
     /// The instruction, with `@` where its order, scope and space go.
     fn atomic_text(&self, operation: Atomic, ty: &Type) -> Option<String> {
         let bits = ty.bits();
@@ -137,7 +131,15 @@ near:
     name
 }
 
-impl Target for Nvvm {
+impl Target for Nvidia {
+    fn widest_sub_group(&self) -> u32 {
+        WARP
+    }
+
+    fn max_static_local(&self) -> u64 {
+        48 << 10
+    }
+
     fn register(&self, b: &Builder, register: Register, axis: usize) -> Value {
         let name = match register {
             Register::LocalId => "tid",
@@ -145,12 +147,13 @@ impl Target for Nvvm {
             Register::GroupId => "ctaid",
             Register::GroupCount => "nctaid",
         };
-        b.call(&format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]), &I32, &[])
+        let effect = if matches!(register, Register::LocalId) { Effect::Varying } else { Effect::None };
+        b.call(&format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]), effect, &I32, &[])
     }
 
     fn clock(&self, b: &Builder, scope: Scope) -> Value {
         let counter = if scope_name(scope) == "cta" { "clock64" } else { "globaltimer" };
-        ptx(b, &format!("mov.u64 $0, %{counter}"), &I64, &[], Effect::Fixed)
+        ptx(b, &format!("mov.u64 $0, %{counter}"), &I64, &[], Effect::Varying)
     }
 
     fn points_into(&self, b: &Builder, pointer: &Value, class: StorageClass) -> Value {
@@ -159,20 +162,24 @@ impl Target for Nvvm {
             StorageClass::Function => "local",
             _ => "global",
         };
-        b.call(&format!("llvm.nvvm.isspacep.{space}"), &BOOL, &[pointer])
+        b.call(&format!("llvm.nvvm.isspacep.{space}"), Effect::None, &BOOL, &[pointer])
     }
 
     fn barrier(&self, b: &Builder) {
-        b.call("llvm.nvvm.barrier0", &Type::Void, &[]);
+        b.call("llvm.nvvm.barrier0", Effect::Opaque, &Type::Void, &[]);
     }
 
     fn barrier_vote(&self, b: &Builder, all: bool, condition: &Value) -> Value {
         let name = if all { "llvm.nvvm.barrier0.and" } else { "llvm.nvvm.barrier0.or" };
-        b.is(&b.call(name, &I32, &[&b.resize(condition, &I32, false)]), "ne", 0)
+        b.is(&b.call(name, Effect::Opaque, &I32, &[&b.resize(condition, &I32, false)]), "ne", 0)
     }
 
-    fn warp_barrier(&self, b: &Builder, mask: &Value) {
-        ptx(b, "bar.warp.sync $0", &Type::Void, &[input(mask)], Effect::Memory);
+    /// The driver puts the address of a workspace in two environment registers, as `driver_abi.h` of CUDA's
+    /// cooperative groups shows. Its second word is for a barrier.
+    fn launch_counter(&self, b: &Builder) -> Value {
+        let register = |number: u32| ptx(b, &format!("mov.u32 $0, %envreg{number}"), &I32, &[], Effect::None);
+        let address = b.compose(&I32.vector(2), &[register(2), register(1)]);
+        b.offset(&b.reinterpret(&address, &Type::Pointer), 4)
     }
 
     fn fence(&self, b: &Builder, scope: Scope, order: Order) {
@@ -182,7 +189,7 @@ impl Target for Nvvm {
             (Order::Sequential, scope) => format!("fence.sc.{scope}"),
             (_, scope) => format!("fence.acq_rel.{scope}"),
         };
-        ptx(b, &text, &Type::Void, &[], Effect::Memory);
+        ptx(b, &text, &Type::Void, &[], Effect::Opaque);
     }
 
     fn atomic(&self, b: &Builder, operation: Atomic, ty: &Type, location: &Location) -> Option<Value> {
@@ -212,61 +219,56 @@ impl Target for Nvvm {
             Atomic::Store(x) | Atomic::Exchange(x) | Atomic::Update(_, x) => vec![x],
             Atomic::CompareExchange { expected, desired } => vec![expected, desired],
         };
-        let mut inputs = vec![('l', b.typed(pointer, &carrier, space))];
-        inputs.extend(operands.iter().map(|x| input(&b.reinterpret(x, &carrier))));
+        let mut inputs = vec![b.typed(pointer, &carrier, space)];
+        inputs.extend(operands.iter().map(|x| b.reinterpret(x, &carrier)));
 
         if order == Order::Sequential || releases && self.sm < VOLTA {
             self.fence(b, scope, order);
         }
         let result = if reads { &carrier } else { &Type::Void };
-        let old = ptx(b, &text.replace('@', &qualifiers), result, &inputs, Effect::Memory);
+        let (inputs, effect) = (inputs.iter().collect::<Vec<_>>(), Effect::Atomic(operation.kind()));
+        let old = ptx(b, &text.replace('@', &qualifiers), result, &inputs, effect);
         if acquires && self.sm < VOLTA {
             self.fence(b, scope, order);
         }
         Some(if reads { b.reinterpret(&old, ty) } else { old })
     }
 
-    fn active_lanes(&self, b: &Builder) -> Value {
-        ptx(b, "activemask.b32 $0", &I32, &[], Effect::Fixed)
+    fn atomic_add_flushes(&self, ty: &Type, space: Space) -> bool {
+        *ty == F32 && space != Space::Local && !self.flushes_denormals
     }
 
-    fn ballot(&self, b: &Builder, mask: &Value, condition: &Value) -> Value {
+    fn sub_group_barrier(&self, b: &Builder, width: u32) {
+        ptx(b, "bar.warp.sync $0", &Type::Void, &[&section(b, width).1], Effect::Opaque);
+    }
+
+    fn ballot(&self, b: &Builder, width: u32, condition: &Value) -> Value {
+        let (first, mask) = section(b, width);
         let text = "{ .reg .pred p; setp.ne.u32 p, $1, 0; vote.sync.ballot.b32 $0, p, $2; }";
-        ptx(b, text, &I32, &[input(&b.resize(condition, &I32, false)), input(mask)], Effect::Fixed)
+        let votes = ptx(b, text, &I32, &[&b.resize(condition, &I32, false), &mask], Effect::Varying);
+        b.binary("lshr", &b.and(&votes, &mask), &first)
     }
 
-    fn shuffle(&self, b: &Builder, mask: &Value, word: &Value, lane: &Value, width: u32) -> Value {
+    fn shuffle(&self, b: &Builder, width: u32, word: &Value, lane: &Value) -> Value {
         let text = format!("shfl.sync.idx.b32 $0, $1, $2, {}, $3", (WARP - width) << 8 | (WARP - 1));
-        ptx(b, &text, &I32, &[word, lane, mask].map(input), Effect::Fixed)
+        ptx(b, &text, &I32, &[word, lane, &section(b, width).1], Effect::Varying)
     }
 
-    fn reduce(&self, b: &Builder, mask: &Value, combine: Combine, x: &Value) -> Option<Value> {
+    fn reduce(&self, b: &Builder, width: u32, combine: Combine, x: &Value) -> Option<Value> {
         let name = combine_name(combine, 32).filter(|_| self.sm >= AMPERE && x.ty == I32)?;
-        Some(ptx(b, &format!("redux.sync.{name} $0, $1, $2"), &I32, &[x, mask].map(input), Effect::Fixed))
+        Some(ptx(b, &format!("redux.sync.{name} $0, $1, $2"), &I32, &[x, &section(b, width).1], Effect::Varying))
     }
 
-    fn multiply_tile(&self, b: &Builder, tile: &Tile) -> Option<Vec<Value>> {
-        let element = &tile.c.first().filter(|_| self.sm >= AMPERE)?.ty;
-        let registers = |elements: &[Value]| -> Vec<Value> {
-            let per_register = 32 / elements[0].ty.bits();
-            let pack = |part: &[Value]| b.reinterpret(&b.compose(&part[0].ty.clone().vector(per_register), part), &I32);
-            elements.chunks(per_register as usize).map(pack).collect()
-        };
-        let operands = [tile.a, tile.b, tile.c].map(registers);
-        let result = Type::structure(vec![I32; operands[2].len()], false).ok()?;
-        let mut numbers = 0..;
-        let groups = [2, 0, 1, 2].map(|group| {
-            format!("{{{}}}", list(numbers.by_ref().take(operands[group].len()).map(|number| format!("${number}"))))
-        });
-        let sum = format!("{}{}", if element.is_float() { 'f' } else { 's' }, element.bits());
-        let ([a, b_type], depth) = (tile.inputs, tile.depth);
-        let saturate = if tile.saturate { ".satfinite" } else { "" };
-        let text =
-            format!("mma.sync.aligned.m16n8k{depth}.row.col{saturate}.{sum}.{a}.{b_type}.{sum} {}", list(groups));
-        let sums = ptx(b, &text, &result, &operands.iter().flatten().map(input).collect::<Vec<_>>(), Effect::Fixed);
-        let unpacked = element.clone().vector(32 / element.bits());
-        let unpack = |register| b.elements(&b.reinterpret(&b.extract(&sums, register), &unpacked));
-        Some((0..operands[2].len() as u32).flat_map(unpack).collect())
+    fn keep_order(&self, b: &Builder) {
+        ptx(b, "{ .reg .b32 here; activemask.b32 here; bar.warp.sync here; }", &Type::Void, &[], Effect::Opaque);
+    }
+
+    fn matrix_place(&self, b: &Builder, matrix: &Matrix, lane: &Value, index: &Value) -> Option<[Value; 2]> {
+        (self.sm >= AMPERE).then(|| tensor::place(b, matrix, lane, index))?
+    }
+
+    fn multiply_matrices(&self, b: &Builder, product: &Product, shares: [&Value; 3]) -> Option<Value> {
+        (self.sm >= AMPERE).then(|| tensor::multiply(b, product, shares))?
     }
 
     fn read_pixel(&self, b: &Builder, pixel: &Pixel, bits: u32, count: usize) -> Vec<Value> {
@@ -281,15 +283,19 @@ impl Target for Nvvm {
         surface::sample(b, pixel, ty, is_signed)
     }
 
+    fn image_size(&self, b: &Builder, handle: &Value, axis: usize) -> Value {
+        surface::size(b, handle, axis)
+    }
+
     fn math(&self, b: &Builder, name: &str, result: &Type, arguments: &[&Value]) -> Value {
         let name = format!("{MATH_PREFIX}{name}{}", if arguments[0].ty == F32 { "f" } else { "" });
         // The only pointer that such a function takes is to an `int`.
-        let spell = |x: &&Value| if x.ty == Type::Pointer { b.typed(x, &I32, Space::Generic) } else { x.to_string() };
-        let arguments: Vec<_> = arguments.iter().map(spell).collect();
-        let types = || list(arguments.iter().filter_map(|argument| argument.split(' ').next()));
-        b.unit.declare(&name, || format!("declare {result} @{name}({})", types()));
+        let typed = |&x: &&Value| if x.ty == Type::Pointer { b.typed(x, &I32, Space::Generic) } else { x.clone() };
+        let effect = if arguments.iter().any(|x| x.ty == Type::Pointer) { Effect::Opaque } else { Effect::None };
+        let arguments: Vec<_> = arguments.iter().map(typed).collect();
+        b.unit.declare(&name, || format!("declare {result} @{name}({})", list(arguments.iter().map(|x| &x.ty))));
         let name = if REDUCES_ANGLES.contains(&&*name) { with_far_angles_apart(b.unit, &name) } else { name };
-        b.emit(result, format_args!("call {result} @{name}({})", list(&arguments)))
+        b.emit(result, Op::Native(Native::Function(name.into()), effect), &arguments.iter().collect::<Vec<_>>())
     }
 
     fn approximate(&self, b: &Builder, name: &str, x: &Value) -> Value {
@@ -299,44 +305,59 @@ impl Target for Nvvm {
             "recip" => "rcp",
             same => same,
         };
-        ptx(b, &format!("{name}.approx.f{} $0, $1", x.ty.bits()), &x.ty, &[input(x)], Effect::None)
+        ptx::arithmetic(b, &format!("{name}.approx.{}", self.float(x)), &[x])
     }
 
     fn fast_divide(&self, b: &Builder, x: &Value, y: &Value) -> Value {
         b.require(x.ty == F32 && y.ty == F32);
-        ptx(b, "div.full.f32 $0, $1, $2", &F32, &[x, y].map(input), Effect::None)
+        ptx::arithmetic(b, &format!("div.full.{}", self.float(x)), &[x, y])
     }
 
     fn round_to(&self, b: &Builder, x: &Value, signed: bool, to: &Type, mode: FPRoundingMode) -> Value {
-        let mode = match mode {
-            FPRoundingMode::RTE => "rn",
-            FPRoundingMode::RTZ => "rz",
-            FPRoundingMode::RTP => "rp",
-            FPRoundingMode::RTN => "rm",
-        };
+        let mode = rounding_name(mode);
         let kind = [['u', 's'][usize::from(signed)], 'f'][usize::from(x.ty.is_float())];
         let text = format!("cvt.{mode}.f{}.{kind}{} $0, $1", to.bits(), x.ty.bits());
-        b.reinterpret(&ptx(b, &text, if to.bits() == 16 { &I16 } else { to }, &[input(x)], Effect::None), to)
+        b.reinterpret(&ptx(b, &text, if to.bits() == 16 { &I16 } else { to }, &[x], Effect::None), to)
+    }
+
+    fn rounded(&self, b: &Builder, name: &str, mode: FPRoundingMode, operands: &[&Value]) -> Value {
+        ptx::arithmetic(b, &format!("{name}.{}.{}", rounding_name(mode), self.float(operands[0])), operands)
+    }
+
+    fn widen_half(&self, b: &Builder, x: &Value) -> Value {
+        ptx(b, "cvt.f32.f16 $0, $1", &F32, &[x], Effect::None)
+    }
+
+    fn half_arithmetic(&self, b: &Builder, name: &str, contracts: bool, operands: &[&Value]) -> Option<Value> {
+        // An instruction that names its rounding is never fused.
+        let rounding = if contracts && name != "fma" { "" } else { ".rn" };
+        let pairs = if operands[0].ty == I32 { "x2" } else { "" };
+        (self.sm >= HALVES).then(|| ptx::arithmetic(b, &format!("{name}{rounding}.f16{pairs}"), operands))
     }
 
     fn print(&self, b: &Builder, format: &Value, arguments: &Value) -> Value {
-        b.call("vprintf", &I32, &[format, arguments])
+        b.call("vprintf", Effect::Opaque, &I32, &[format, arguments])
     }
 
     fn fail_assertion(&self, b: &Builder, [text, file, line, function]: [&Value; 4]) {
         let character_size = Value::from(1_u64);
-        b.call("__assertfail", &Type::Void, &[text, file, line, function, &character_size]);
+        b.call("__assertfail", Effect::Opaque, &Type::Void, &[text, file, line, function, &character_size]);
+    }
+
+    fn trap(&self, b: &Builder) {
+        ptx(b, "trap", &Type::Void, &[], Effect::Opaque);
     }
 
     fn module(&self, unit: &Unit, kernel: &str, bounds: &Bounds) -> String {
-        let mut notes = format!("{kernel}, !\"kernel\", i32 1");
+        let types = list(unit.functions.borrow()[kernel].parameters.iter().map(|parameter| &parameter.ty));
+        let mut notes = format!("void ({types})* @{kernel}, !\"kernel\", i32 1");
         if let Some([x, y, z]) = bounds.required {
             notes += &format!(", !\"reqntidx\", i32 {x}, !\"reqntidy\", i32 {y}, !\"reqntidz\", i32 {z}");
         } else if let Some(items) = bounds.max_items {
             notes += &format!(", !\"maxntidx\", i32 {items}");
         }
         let versions = "!nvvmir.version = !{!1}\n!1 = !{i32 2, i32 0}";
-        format!("{HEADER}{}\n!nvvm.annotations = !{{!0}}\n!0 = !{{{notes}}}\n{versions}\n", unit.text())
+        format!("{HEADER}{unit}\n!nvvm.annotations = !{{!0}}\n!0 = !{{{notes}}}\n{versions}\n")
     }
 
     fn math_function(&self, unit: &Unit) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
+use super::{Space, list};
 use crate::error::{Result, unsupported};
 
 /// Far above any real object, and low enough that sums and products of sizes cannot overflow.
@@ -15,9 +16,12 @@ pub(crate) enum Type {
     Void,
     /// A bool is one bit wide.
     Int(u32),
+    /// A half is printed as an `i16`: see the pass `halves`.
     Float(u32),
     /// Always generic, as in CUDA C: the compiler works out the address spaces.
     Pointer,
+    /// A pointer as a kernel's parameters and the target's own code have it.
+    Typed(Rc<Type>, Space),
     Vector(Rc<Type>, u32),
     Array(Rc<Type>, u64),
     Struct(Rc<Struct>),
@@ -50,11 +54,13 @@ pub(crate) struct Matrix {
     pub rows: u32,
     pub columns: u32,
     pub role: spirv::CooperativeMatrixUse,
+    /// How many work-items share it.
+    pub holders: u32,
 }
 
 impl Matrix {
     pub fn share(&self) -> u32 {
-        self.rows * self.columns / 32
+        (self.rows * self.columns).div_ceil(self.holders)
     }
 }
 
@@ -86,12 +92,16 @@ impl Type {
         Self::Vector(Rc::new(self), count)
     }
 
+    pub fn pointer(&self, space: Space) -> Self {
+        Self::Typed(Rc::new(self.clone()), space)
+    }
+
     /// A matrix in memory is a pointer to its elements, since that is the room that DPC++ has left for it.
     pub fn size(&self) -> u64 {
         match self {
             Self::Void => 0,
             Self::Int(bits) | Self::Float(bits) => bits.div_ceil(8).next_power_of_two().into(),
-            Self::Pointer | Self::Matrix(_) => 8,
+            Self::Pointer | Self::Typed(..) | Self::Matrix(_) => 8,
             Self::Vector(element, count) => (element.bits() * count).div_ceil(8).next_power_of_two().into(),
             Self::Array(element, count) => element.size() * count,
             Self::Struct(layout) => layout.size,
@@ -112,6 +122,11 @@ impl Type {
             Self::Struct(layout) => layout.nodes,
             _ => 1,
         }
+    }
+
+    /// About how many bytes it takes to print.
+    pub fn spelled_size(&self) -> usize {
+        8 * self.nodes() as usize
     }
 
     /// The type and offset of a member.
@@ -184,6 +199,11 @@ impl Type {
         matches!(self.scalar(), Self::Float(_))
     }
 
+    /// What a message calls a number of this type.
+    pub fn noun(&self) -> String {
+        format!("{}-bit {}", self.bits(), if self.is_float() { "floating point" } else { "integers" })
+    }
+
     /// What goes around the members in a constant of this type.
     pub fn brackets(&self) -> [&'static str; 2] {
         match self {
@@ -200,16 +220,17 @@ impl fmt::Display for Type {
         match self {
             Self::Void => f.write_str("void"),
             Self::Int(bits) => write!(f, "i{bits}"),
-            Self::Float(16) => f.write_str("half"),
+            Self::Float(16) => f.write_str("i16"),
             Self::Float(32) => f.write_str("float"),
             Self::Float(_) => f.write_str("double"),
             Self::Pointer => f.write_str("i8*"),
+            Self::Typed(pointee, space) => write!(f, "{pointee} addrspace({})*", *space as u32),
             Self::Vector(element, count) => write!(f, "<{count} x {element}>"),
             Self::Matrix(matrix) => write!(f, "<{} x {}>", matrix.share(), matrix.element),
             Self::Array(element, count) => write!(f, "[{count} x {element}]"),
             Self::Struct(layout) => {
                 let [open, close] = self.brackets();
-                write!(f, "{open}{}{close}", crate::ir::list(layout.fields.iter().map(|(field, _)| field)))
+                write!(f, "{open}{}{close}", list(layout.fields.iter().map(|(field, _)| field)))
             }
         }
     }

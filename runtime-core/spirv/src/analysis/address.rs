@@ -1,0 +1,82 @@
+//! Addresses as sums, to tell whether two lanes' accesses can meet.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::ir::{Function, Instruction, Op, Operand, Register, Value};
+
+/// How many instructions one question may look at.
+const BUDGET: usize = 64;
+
+/// The instruction behind each register.
+pub(crate) struct Definitions<'a>(Vec<Option<&'a Instruction>>);
+
+/// A constant plus a multiple of each of some registers. Widening and narrowing are taken to keep a number.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub(crate) struct Address {
+    pub terms: BTreeMap<Register, i64>,
+    pub constant: i64,
+}
+
+impl<'a> Definitions<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        let mut all = vec![None; function.registers];
+        function.instructions().for_each(|instruction| all[instruction.result] = Some(instruction));
+        Self(all)
+    }
+
+    pub fn address(&self, pointer: &Value) -> Address {
+        let (mut address, mut pending, mut budget) = (Address::default(), vec![(pointer, 1_i64)], BUDGET);
+        while let Some((x, factor)) = pending.pop() {
+            let mut add = |number: i64| address.constant = address.constant.wrapping_add(number.wrapping_mul(factor));
+            let register = match x.operand {
+                Operand::Register(register) => register,
+                Operand::Address(_, offset) => {
+                    add(offset as i64);
+                    continue;
+                }
+                _ => {
+                    add(x.as_integer().unwrap_or(0));
+                    continue;
+                }
+            };
+            budget = budget.saturating_sub(1);
+            match self.0[register].filter(|_| budget > 0).and_then(parts) {
+                Some(parts) => pending.extend(parts.into_iter().map(|(x, times)| (x, factor.wrapping_mul(times)))),
+                None => {
+                    *address.terms.entry(register).or_default() =
+                        address.terms.get(&register).unwrap_or(&0).wrapping_add(factor)
+                }
+            }
+        }
+        address
+    }
+
+    /// Whether `x` cannot be worked out before `source` has been, in the same round of any loop.
+    pub fn depends(&self, x: &Value, source: Register) -> bool {
+        let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(x.as_register()));
+        while let Some(register) = pending.pop().filter(|_| seen.len() < BUDGET) {
+            if register == source {
+                return true;
+            }
+            let instruction = self.0[register].filter(|it| !matches!(it.op, Op::Phi(_)) && seen.insert(register));
+            pending.extend(instruction.iter().flat_map(|it| &it.operands).filter_map(Value::as_register));
+        }
+        false
+    }
+}
+
+/// The operands whose sum an instruction is, each with its factor.
+fn parts(instruction: &Instruction) -> Option<Vec<(&Value, i64)>> {
+    Some(match (&instruction.op, &instruction.operands[..]) {
+        (Op::Cast(_) | Op::Copy(None), [x]) if !x.ty.is_float() && x.ty.lanes().is_none() => vec![(x, 1)],
+        (Op::Step { stride, .. }, [base, index]) => vec![(base, 1), (index, stride.size() as i64)],
+        (Op::Binary(name), [x, y]) => match name.split(' ').next()? {
+            "add" => vec![(x, 1), (y, 1)],
+            "sub" => vec![(x, 1), (y, -1)],
+            "mul" => vec![(x, y.as_integer()?)],
+            "shl" => vec![(x, 1_i64.checked_shl(y.as_integer()?.try_into().ok()?)?)],
+            _ => return None,
+        },
+        _ => return None,
+    })
+}

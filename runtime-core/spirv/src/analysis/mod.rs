@@ -1,0 +1,13 @@
+//! What the passes ask about a function. An analysis changes nothing, and is stale once the blocks change.
+
+mod address;
+mod divergence;
+mod dominance;
+mod facts;
+mod graph;
+
+pub(crate) use address::{Address, Definitions};
+pub(crate) use divergence::Divergence;
+pub(crate) use dominance::Dominators;
+pub(crate) use facts::{Fact, Facts, GLOBAL, LOCAL, Object};
+pub(crate) use graph::Graph;
