@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use urox_core::abi::*;
 use urox_core::image::{Format, Target, newest_ptx_of_driver};
-use urox_core::{Error, Result, loaded};
+use urox_core::{Error, Result, loaded, settings};
 use urox_nvvm::{Compiler, INSTALL_ADVICE};
 use urox_spirv::Translation;
-use urox_spirv_platform::{Toolchain, build_failure, timed};
+use urox_spirv_platform::{Toolchain, build_failure, dump, timed};
 use urox_stream::Gpu;
 use urox_stream::driver::Api;
 
@@ -18,6 +18,10 @@ use crate::jit;
 urox_spirv_platform::declare!(Cuda);
 
 pub struct Nvvm(Compiler);
+
+fn sm(gpu: &Gpu<Cuda>) -> u32 {
+    gpu.description.target.nvidia_sm().unwrap_or(0)
+}
 
 impl Toolchain for Nvvm {
     type Driver = Cuda;
@@ -36,30 +40,37 @@ impl Toolchain for Nvvm {
     }
 
     fn target(gpu: &Gpu<Cuda>) -> Target {
-        Target::spirv_on_cuda(Self::sm(gpu) / 10, Self::sm(gpu) % 10)
+        Target::spirv_on_cuda(sm(gpu) / 10, sm(gpu) % 10)
     }
 
     fn has_fp16(gpu: &Gpu<Cuda>) -> bool {
-        Self::sm(gpu) >= 53
+        sm(gpu) >= 53
     }
 
-    fn sm(gpu: &Gpu<Cuda>) -> u32 {
-        gpu.description.target.nvidia_sm().unwrap_or(0)
+    fn translates_for(gpu: &Gpu<Cuda>) -> urox_spirv::Gpu {
+        urox_spirv::Gpu::Nvidia(sm(gpu))
     }
 
     fn check(&self, gpu: &Gpu<Cuda>, kernel: &Translation) -> Result<()> {
-        self.0.fingerprint(kernel, Self::sm(gpu)).map(drop).map_err(build_failure)
+        self.0.fingerprint(kernel, sm(gpu)).map(drop).map_err(build_failure)
     }
 
     fn compile(&self, gpu: &Gpu<Cuda>, kernel: &Translation) -> Result<Vec<u8>> {
-        let sm = Self::sm(gpu);
+        let sm = sm(gpu);
         let fingerprint = self.0.fingerprint(kernel, sm).map_err(build_failure)?;
-        jit::cached(gpu, [fingerprint.as_bytes(), kernel.ir.as_bytes()], || {
+        let compile = || {
             tracing::debug!(kernel = kernel.symbol, "compiling SPIR-V");
-            let assembled =
-                timed("made PTX and machine code", || self.0.compile_and(kernel, sm, |ptx| assemble(gpu, &ptx)));
-            assembled.map_err(build_failure)?
-        })
+            let assemble = |ptx: Vec<u8>| {
+                dump(kernel, "ptx", &ptx);
+                assemble(gpu, &ptx)
+            };
+            timed("made PTX and machine code", || self.0.compile_and(kernel, sm, assemble)).map_err(build_failure)?
+        };
+        // The cache keeps no PTX to dump.
+        match settings::DUMP_DIR.get() {
+            Some(_) => compile(),
+            None => jit::cached(gpu, [fingerprint.as_bytes(), kernel.ir.as_bytes()], compile),
+        }
     }
 }
 

@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use urox_core::abi::*;
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
-use urox_spirv::{GLOBALS_SYMBOL, Globals, Options, Program, Translation};
+use urox_spirv::{FloatOptions, GLOBALS_SYMBOL, Geometry, Globals, Options, Program, Translation};
 use urox_stream::driver::Handle;
 use urox_stream::{Block, Code, Entry, Gpu, Module};
 
-use crate::{Toolchain, build_failure, timed};
+use crate::{Toolchain, build_failure, dump, timed};
 
 /// Reading past a small local accessor does no harm on Intel's devices, and dpctl does it. Here it would be a fault.
 const LEAST_LOCAL_BYTES: u32 = 1024;
@@ -24,6 +24,7 @@ pub struct Translated<T: Toolchain> {
     gpu: &'static Gpu<T::Driver>,
     toolchain: &'static T,
     program: Program,
+    floats: FloatOptions,
     kernels: Mutex<Kernels<T>>,
     /// The kernel that the build translated to see that one can run, until it is loaded.
     tried: Mutex<Option<(String, Translation)>>,
@@ -44,6 +45,7 @@ impl<T: Toolchain> Translated<T> {
             gpu,
             toolchain,
             program,
+            floats: FloatOptions::parse(options),
             kernels: Mutex::default(),
             tried: Mutex::default(),
             globals: Mutex::default(),
@@ -72,7 +74,8 @@ impl<T: Toolchain> Translated<T> {
     }
 
     fn options(&self, global_offset: bool, max_items: Option<u32>) -> Options {
-        Options { sm: T::sm(self.gpu), global_offset, max_items }
+        let geometry = if global_offset { Geometry::Offset } else { Geometry::Plain };
+        Options { floats: self.floats, geometry, max_items, ..Options::new(T::translates_for(self.gpu)) }
     }
 
     fn translate(&self, kernel: &str, options: Options) -> std::result::Result<Translation, urox_spirv::Error> {
@@ -102,6 +105,7 @@ impl<T: Toolchain> Translated<T> {
 
     fn load(&self, translation: &Translation, attributes: KernelAttributes) -> Result<Loaded<T>> {
         let gpu = self.gpu;
+        dump(translation, "ll", translation.ir.as_bytes());
         let binary = timed("had machine code", || self.toolchain.compile(gpu, translation))?;
         let module = timed("loaded", || Module::from_binary(gpu, &binary))?;
         let lost = |name: &str| Error::new(UR_RESULT_ERROR_INVALID_BINARY, format!("the compiled code lacks {name}"));
@@ -112,7 +116,7 @@ impl<T: Toolchain> Translated<T> {
         }
         let found = module.entry(&c_name(&translation.symbol), false)?.ok_or_else(|| lost(&translation.symbol))?;
         let parameter_sizes = Some(translation.parameters.iter().map(|parameter| parameter.size as u32).collect());
-        let least_local = if translation.has_local_arguments { LEAST_LOCAL_BYTES } else { 0 };
+        let least_local = if translation.uses_local_memory { LEAST_LOCAL_BYTES } else { 0 };
         Ok(Loaded {
             entry: Entry { parameter_sizes, attributes: Some(attributes), least_local, ..found },
             _module: module,

@@ -21,6 +21,9 @@ mod offer;
 mod opencl;
 mod platform;
 
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 pub use offer::offer;
 use urox_core::abi::UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE;
 use urox_core::image::Target;
@@ -47,7 +50,7 @@ pub trait Toolchain: Sized + Send + Sync + 'static {
     fn has_fp16(gpu: &Gpu<Self::Driver>) -> bool;
 
     /// What the translator is told about the GPU.
-    fn sm(gpu: &Gpu<Self::Driver>) -> u32;
+    fn translates_for(gpu: &Gpu<Self::Driver>) -> urox_spirv::Gpu;
 
     /// Fails if a part that the kernel needs is not installed. It compiles nothing.
     fn check(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Result<()>;
@@ -71,6 +74,20 @@ macro_rules! declare {
 
 pub fn build_failure(error: impl ToString) -> Error {
     Error::new(UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, error.to_string())
+}
+
+/// Writes one form of a kernel's code into the folder that `UROX_DUMP_DIR` names, if it names one.
+pub fn dump(kernel: &Translation, extension: &str, code: &[u8]) {
+    const NAME_LENGTH: usize = 160;
+    let Some(folder) = urox_core::settings::DUMP_DIR.get() else { return };
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&kernel.ir);
+    let file = folder.join(format!("{:.NAME_LENGTH$}-{hash:016x}.{extension}", kernel.symbol));
+    if let Err(error) = fs::create_dir_all(&folder).and_then(|()| fs::write(&file, code)) {
+        eprintln!(
+            "urox: cannot write {}: {error}; set UROX_DUMP_DIR to a folder that you can write to",
+            file.display()
+        );
+    }
 }
 
 /// Logs how long a step of a kernel's compilation took.

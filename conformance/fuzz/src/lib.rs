@@ -11,7 +11,7 @@ use urox_abi::*;
 use urox_cache::{Cache, Key};
 use urox_image::{Device, Offer, assess, choose, program};
 use urox_selector::Selector;
-use urox_spirv::{Options, Program};
+use urox_spirv::{Geometry, Gpu, Options, Program};
 
 /// Under `cargo fuzz`, the fuzzer. Otherwise a program that replays the files that it is given.
 #[macro_export]
@@ -80,7 +80,9 @@ pub fn spirv(bytes: &[u8]) {
     }
     let kernels: Vec<_> = program.kernels().collect();
     for (index, kernel) in kernels.iter().step_by(kernels.len().div_ceil(KERNELS).max(1)).enumerate() {
-        let options = Options { sm: [90, 60][index % 2], global_offset: index == 1, max_items: None };
+        let geometry = [Geometry::Plain, Geometry::Offset, Geometry::Folded][index % 3];
+        let options =
+            Options { geometry, null_pointers: index as u64, ..Options::new(Gpu::Nvidia([90, 60][index % 2])) };
         if let Err(error) = program.translate(kernel, options) {
             assert_eq!(error.kernel.as_deref(), Some(*kernel));
         }

@@ -70,7 +70,7 @@ impl Failure {
 
     /// Translates each of the module's kernels for compute capability `sm`.
     pub fn all_in(module: &[u8], sm: u32) -> Vec<Self> {
-        urox_spirv::untranslatable(module, sm).into_iter().map(Self::from).collect()
+        urox_spirv::untranslatable(module, urox_spirv::Gpu::Nvidia(sm)).into_iter().map(Self::from).collect()
     }
 }
 

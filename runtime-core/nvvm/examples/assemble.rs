@@ -10,7 +10,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use urox_nvvm::{Compiler, INSTALL_ADVICE};
-use urox_spirv::{Options, Program};
+use urox_spirv::{Gpu, Options, Program};
 
 #[derive(Parser)]
 struct Args {
@@ -62,7 +62,7 @@ impl Run {
 
     fn kernel(&self, program: &Program, kernel: &str, stem: &str, number: usize) -> Result<()> {
         let Args { sm, every, from, .. } = self.args;
-        let translation = self.timed(0, || program.translate(kernel, Options { sm, ..Options::default() }))?;
+        let translation = self.timed(0, || program.translate(kernel, Options::new(Gpu::Nvidia(sm))))?;
         if (number - from).checked_rem(every) != Some(0) {
             return Ok(());
         }

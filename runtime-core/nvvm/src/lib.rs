@@ -153,7 +153,8 @@ impl Compiler {
     }
 }
 
-fn options(kernel: &Translation, sm: u32) -> [String; 2] {
+fn options(kernel: &Translation, sm: u32) -> [String; 3] {
     let target = TARGETS.into_iter().rfind(|&target| target <= sm).unwrap_or(sm);
-    [format!("-arch=compute_{target}"), format!("-fma={}", u8::from(kernel.contracts))]
+    let (fuses, flushes) = (u8::from(kernel.contracts), u8::from(kernel.flushes_denormals));
+    [format!("-arch=compute_{target}"), format!("-fma={fuses}"), format!("-ftz={flushes}")]
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::{env, fs};
 
 use urox_nvvm::{Compiler, Driver, Error};
-use urox_spirv::{Options, Program, Translation};
+use urox_spirv::{Gpu, Options, Program, Translation};
 
 const CUDA_11_8: &str = "envs/nvvm/nvidia-cuda-nvcc-cu11/nvidia/cuda_nvcc";
 const CUDA_12_2: &str = "envs/nvvm/nvidia-cuda-nvcc-cu12/nvidia/cuda_nvcc";
@@ -32,7 +32,7 @@ fn compiler(releases: &[&str], newest_ptx: (u16, u16)) -> Compiler {
 
 fn kernel(sm: u32) -> Translation {
     let program = Program::link(&[include_bytes!("../../../conformance/kernels/built/small.spv")]).unwrap();
-    program.translate("triple", Options { sm, ..Options::default() }).unwrap()
+    program.translate("triple", Options::new(Gpu::Nvidia(sm))).unwrap()
 }
 
 /// Gives the PTX back as text.

@@ -1,7 +1,7 @@
 //! What can be seen without a compiler: interfaces, linking, and what bad input gets. `urox-nvvm` tests the values.
 
 use spirv::Op;
-use urox_spirv::{Options, Problem, Program, specialize, untranslatable};
+use urox_spirv::{Geometry, Gpu, Options, Problem, Program, specialize, untranslatable};
 
 macro_rules! built {
     ($name:literal) => {
@@ -9,7 +9,7 @@ macro_rules! built {
     };
 }
 
-const HOPPER: Options = Options { sm: 90, global_offset: false, max_items: None };
+const HOPPER: Gpu = Gpu::Nvidia(90);
 
 fn instruction(op: Op, operands: &[u32]) -> Vec<u32> {
     [&[(operands.len() as u32 + 1) << 16 | op as u32], operands].concat()
@@ -43,14 +43,14 @@ fn module(declarations: &[Vec<u32>], body: &[Vec<u32>]) -> Vec<u8> {
 
 #[track_caller]
 fn complaint(image: &[u8]) -> String {
-    let errors = untranslatable(image, 90);
+    let errors = untranslatable(image, HOPPER);
     assert_eq!(errors.len(), 1, "{errors:?}");
     errors[0].to_string()
 }
 
 fn first_kernel(program: &Program) -> Result<String, Problem> {
     let name = program.kernels().next().unwrap();
-    program.translate(name, HOPPER).map(|translation| translation.ir).map_err(|error| error.problem)
+    program.translate(name, Options::new(HOPPER)).map(|translation| translation.ir).map_err(|error| error.problem)
 }
 
 #[test]
@@ -64,8 +64,8 @@ fn a_refusal_names_only_its_kernel_and_the_instruction() {
     assert!(refused(instruction(Op::FAdd, &[2, 20, 3, 3])).contains("OpFAdd at word 45: the SPIR-V is malformed"));
     assert!(refused(instruction(Op::IAdd, &[2, 20, 3, 99])).contains("%99"));
     assert!(refused(instruction(Op::ControlBarrier, &[3, 3, 3])).contains("work-group or sub-group"));
-    let toward_zero = module(&[instruction(Op::ExecutionMode, &[6, 4463, 32])], &[]);
-    assert!(complaint(&toward_zero).contains("round to the nearest"));
+    let esimd = untranslatable(&module(&[instruction(Op::Capability, &[5617])], &[]), HOPPER);
+    assert!(esimd.len() == 2 && esimd[0].to_string().contains("an ESIMD kernel"), "{esimd:?}");
     let odd_size = module(&[instruction(Op::ExecutionMode, &[6, 35, 64])], &[]);
     assert!(complaint(&odd_size).contains("kernel b: Urox cannot translate a required sub-group size of 64"));
 }
@@ -84,7 +84,7 @@ fn a_value_must_exist_on_every_path_to_its_use() {
         ]
     };
     let with_bool = |body: &[Vec<u32>]| module(&[instruction(Op::TypeBool, &[20])], body);
-    assert_eq!(untranslatable(&with_bool(&body(30)), 90), []);
+    assert_eq!(untranslatable(&with_bool(&body(30)), HOPPER), []);
     assert!(complaint(&with_bool(&body(31))).starts_with("kernel b: OpIMul"));
 }
 
@@ -99,7 +99,7 @@ fn circular_and_exploding_declarations_are_refused() {
 #[test]
 fn decorations_and_blocks_have_limits() {
     let decorated = |count| module(&vec![instruction(Op::Decorate, &[3, 22]); count], &[]);
-    assert_eq!(untranslatable(&decorated(256), 90), []);
+    assert_eq!(untranslatable(&decorated(256), HOPPER), []);
     assert!(complaint(&decorated(257)).contains("more than 256 decorations of %3"));
     let block = |label| [instruction(Op::Branch, &[label]), instruction(Op::Label, &[label])].concat();
     let blocks: Vec<_> = (100..100 + (1 << 16)).map(block).collect();
@@ -126,7 +126,7 @@ fn damage_never_causes_a_panic() {
         for _ in 0..2000 {
             let (mut words, at) = (words.clone(), random.usize(5..words.len()));
             words[at] = words[at] & 0xffff_0000 | if random.bool() { random.u32(..60) } else { random.u32(..410) };
-            refusals += untranslatable(&bytes(&words), 90).len();
+            refusals += untranslatable(&bytes(&words), HOPPER).len();
             _ = specialize(&bytes(&words), &[(1, &[1; 4])]);
         }
     }
@@ -136,7 +136,7 @@ fn damage_never_causes_a_panic() {
 #[test]
 fn an_import_needs_its_module_and_survives_the_image() {
     assert!(matches!(first_kernel(&Program::link(&[built!("caller")]).unwrap()), Err(Problem::Undefined(_))));
-    assert_eq!(untranslatable(built!("caller"), 90), []);
+    assert_eq!(untranslatable(built!("caller"), HOPPER), []);
     let linked = Program::link(&[built!("caller"), built!("callee")]).unwrap();
     assert_eq!(first_kernel(&Program::link(&[&linked.image()]).unwrap()).unwrap(), first_kernel(&linked).unwrap());
 }
@@ -145,7 +145,7 @@ fn an_import_needs_its_module_and_survives_the_image() {
 fn specialization_replaces_the_default() {
     let constant = [instruction(Op::Decorate, &[20, 1, 5]), instruction(Op::SpecConstant, &[2, 20, 1111])];
     let image = module(&constant, &[instruction(Op::IAdd, &[2, 21, 20, 3])]);
-    let ir = |image: &[u8]| Program::link(&[image]).unwrap().translate("b", HOPPER).unwrap().ir;
+    let ir = |image: &[u8]| Program::link(&[image]).unwrap().translate("b", Options::new(HOPPER)).unwrap().ir;
     assert!(ir(&image).contains("add i32 1111, 7"));
     assert!(ir(&specialize(&image, &[(5, &2222_u32.to_le_bytes()), (6, &[1])]).unwrap()).contains("add i32 2222, 7"));
     assert!(specialize(&image, &[(5, &[0; 8])]).unwrap_err().to_string().contains("8 bytes"));
@@ -156,8 +156,11 @@ fn the_offset_is_a_last_parameter() {
     let program = Program::link(&[built!("main")]).unwrap();
     for kernel in program.kernels() {
         let parameters =
-            |global_offset| program.translate(kernel, Options { global_offset, ..HOPPER }).unwrap().parameters;
-        let (plain, twin) = (parameters(false), parameters(true));
-        assert_eq!((&twin[..plain.len()], twin.len(), twin[plain.len()].size), (&plain[..], plain.len() + 1, 12));
+            |geometry| program.translate(kernel, Options { geometry, ..Options::new(HOPPER) }).unwrap().parameters;
+        let (plain, with_offset) = (parameters(Geometry::Plain), parameters(Geometry::Offset));
+        assert_eq!(
+            (&with_offset[..plain.len()], with_offset.len(), with_offset[plain.len()].size),
+            (&plain[..], plain.len() + 1, 12)
+        );
     }
 }

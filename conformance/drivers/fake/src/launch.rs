@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use crate::config::{MULTIPROCESSORS, SETTINGS, THREADS_PER_BLOCK};
 use crate::error::{Code, Result};
-use crate::memory::KernelView;
+use crate::memory::{self, KernelView};
 use crate::module::Function;
-use crate::ptx::Grid;
+use crate::ptx::{Grid, Kernel};
+use crate::region::Kind;
 use crate::stream::Stream;
 use crate::{clock, context::Context};
 
@@ -58,16 +59,26 @@ impl Launch {
     }
 
     pub fn run(&self) -> Result {
-        let &Self { ref function, blocks, threads, dynamic_shared, ref parameters, cooperative } = self;
+        let function = &self.function;
         let outcome = match &function.kernel {
             _ if function.is_unloaded.load(SeqCst) => Err(Code::INVALID_PC.because("its module has been unloaded")),
-            Some(kernel) => Grid { kernel, blocks, threads, dynamic_shared, parameters, cooperative }
-                .run(KernelView::new(&function.context)),
+            Some(kernel) => self.run_grid(kernel),
             None => {
                 Err(Code::ILLEGAL_INSTRUCTION.because("the fake GPU runs PTX, and this image has only machine code"))
             }
         };
         KERNELS_RUN.fetch_add(1, SeqCst);
         outcome.map_err(|error| error.within(format_args!("kernel {}", function.name)))
+    }
+
+    fn run_grid(&self, kernel: &Kernel) -> Result {
+        let &Self { ref function, blocks, threads, dynamic_shared, ref parameters, cooperative } = self;
+        let mut global = KernelView::new(&function.context);
+        let region = cooperative.then(|| memory::allocate(function.context.device, Kind::Variable, 8)).transpose()?;
+        let workspace = region.as_ref().map_or(Ok(0), |it| global.store(it.address, 8, 0).map(|()| it.address));
+        let grid = |workspace| Grid { kernel, blocks, threads, dynamic_shared, parameters, cooperative, workspace };
+        let outcome = workspace.and_then(|workspace| grid(workspace).run(global));
+        region.iter().for_each(|region| memory::forget(region));
+        outcome
     }
 }

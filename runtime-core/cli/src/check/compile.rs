@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use urox_image::Failure;
 use urox_image::program::{Module, Trial, system_libraries};
 use urox_nvvm::{Compiler, Driver, INSTALL_ADVICE};
-use urox_spirv::{Options, Problem, Program};
+use urox_spirv::{Gpu, Options, Problem, Program};
 
 use super::Modules;
 
@@ -80,7 +80,7 @@ impl Tools {
 
     /// An error is a fault of this machine, and not of the kernel.
     fn kernel(&self, program: &Program, kernel: &str, sm: u32) -> Result<Outcome> {
-        let translation = match program.translate(kernel, Options { sm, ..Options::default() }) {
+        let translation = match program.translate(kernel, Options::new(Gpu::Nvidia(sm))) {
             Ok(translation) => translation,
             Err(error) if matches!(error.problem, Problem::Undefined(_)) => return Ok(Outcome::Unlinked),
             Err(error) => return Ok(Outcome::Failed(error.into())),

@@ -13,7 +13,7 @@ use std::{env, fs, ptr};
 
 use urox_fake_gpu::api::*;
 use urox_nvvm::Compiler;
-use urox_spirv::{GLOBALS_SYMBOL, Options, Program, Translation};
+use urox_spirv::{GLOBALS_SYMBOL, Gpu, Options, Program, Translation};
 
 const ARRAY_BYTES: u64 = 1 << 16;
 
@@ -60,7 +60,7 @@ fn build(source: &str, extensions: &str) -> Program {
 }
 
 fn assemble(program: &Program, kernel: &str, sm: u32) -> (Translation, Vec<u8>) {
-    let translation = program.translate(kernel, Options { sm, ..Options::default() }).unwrap();
+    let translation = program.translate(kernel, Options::new(Gpu::Nvidia(sm))).unwrap();
     let (ptx, file) = (COMPILER.compile(&translation, sm).unwrap(), tempfile::NamedTempFile::new().unwrap());
     fs::write(&file, &ptx).unwrap();
     let mut ptxas = Command::new(TOOLCHAIN.join("bin/ptxas"));
@@ -119,7 +119,7 @@ fn opencl_c_on_old_and_new_gpus() {
         assert_eq!(program.kernels().count(), 6);
         for kernel in program.kernels() {
             if (kernel, extensions) == ("initializers", UNTYPED_POINTERS) {
-                let refusal = program.translate(kernel, Options::default()).unwrap_err();
+                let refusal = program.translate(kernel, Options::new(Gpu::Nvidia(sm))).unwrap_err();
                 assert!(refusal.to_string().contains("the middle of a variable"), "{refusal}");
             } else {
                 run(&program, kernel, sm, 45);
@@ -133,7 +133,9 @@ fn joint_matrices() {
     let program = build("matrices.cpp", TYPED_POINTERS);
     let kernels: Vec<_> = program.kernels().collect();
     assert_eq!(kernels.len(), 4);
-    kernels.iter().for_each(|kernel| run(&program, kernel, 80, 32));
-    let refusal = program.translate(kernels[0], Options { sm: 75, ..Options::default() }).unwrap_err();
-    assert!(refusal.to_string().contains("OpCooperativeMatrixMulAddKHR"), "{refusal}");
+    for kernel in kernels {
+        let uses_tensor_cores = |sm| assemble(&program, kernel, sm).0.ir.contains("mma.sync");
+        assert!(uses_tensor_cores(80) && !uses_tensor_cores(75));
+        [80, 75].into_iter().for_each(|sm| run(&program, kernel, sm, 32));
+    }
 }

@@ -86,7 +86,7 @@ pub(crate) fn translate(
     let found = program.linked.kernel(name);
     let (entry, attributes) = found.ok_or_else(|| named(Problem::Undefined("it".to_owned()).into()))?;
     if program.linked.modules[entry.module].is_esimd {
-        return Err(named(unsupported("ESIMD, which is code for the vector units of Intel's GPUs").into()));
+        return Err(named(unsupported("an ESIMD kernel, which is written for Intel's GPUs alone").into()));
     }
     let flushes_denormals = attributes.flushes_denormals || options.floats.flushes_denormals;
     let target = options.gpu.target(flushes_denormals);

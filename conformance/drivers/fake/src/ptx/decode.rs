@@ -221,6 +221,8 @@ pub fn special(name: &str) -> Option<Special> {
         "%warpid" => Special::Warp,
         "%lanemask_lt" => Special::LanesBelow,
         "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => Special::Clock,
+        "%envreg1" => Special::Workspace(32),
+        "%envreg2" => Special::Workspace(0),
         "%dynamic_smem_size" => Special::DynamicShared,
         _ => return None,
     })

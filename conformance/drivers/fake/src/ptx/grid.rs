@@ -13,8 +13,10 @@ use crate::memory::KernelView;
 
 /// A function's address is this plus its symbol's index.
 pub const FUNCTION_BASE: u64 = 0x7d << 56;
-/// What shared memory holds before it is written.
+/// What shared memory holds before it is written, and what a shuffle reads from a lane that takes no part.
 const POISON: u8 = 0xcd;
+/// How often a warp may pause at stores before the next has a turn, since it may be spinning on that one's work.
+const PAUSES_PER_TURN: usize = 512;
 
 /// An entry point, with an address for every symbol.
 pub struct Kernel {
@@ -49,9 +51,7 @@ impl Kernel {
             addresses[symbol] = used.next_multiple_of(variable.align);
             used = addresses[symbol] + variable.size;
         }
-        if !dynamic.is_empty() {
-            used = used.next_multiple_of(16);
-        }
+        used = used.next_multiple_of(dynamic.iter().map(|(_, variable)| variable.align.max(16)).max().unwrap_or(1));
         dynamic.iter().for_each(|(symbol, _)| addresses[*symbol] = used);
         Some(Self { program: program.clone(), addresses, static_shared: used.try_into().ok()?, symbol })
     }
@@ -80,6 +80,8 @@ pub struct Grid<'a> {
     pub parameters: &'a [u8],
     /// Whether all blocks run at once. Otherwise each ends before the next begins.
     pub cooperative: bool,
+    /// The address of eight zeroed bytes in a cooperative launch, and otherwise null.
+    pub workspace: u64,
 }
 
 struct Block<'a> {
@@ -122,7 +124,13 @@ impl<'a> Grid<'a> {
 
 /// Gives each thread a turn, and says whether the block has more to do.
 fn advance<'a>(threads: &mut [Thread<'a>], world: &mut World<'a, '_>) -> Result<bool> {
-    threads.iter_mut().try_for_each(|thread| thread.run(world))?;
+    for warp in threads.chunks_mut(32) {
+        for _ in 0..PAUSES_PER_TURN {
+            if !warp.iter_mut().try_fold(false, |paused, thread| thread.run(world).map(|it| it || paused))? {
+                break;
+            }
+        }
+    }
     if threads.iter().all(|thread| matches!(thread.state, State::Done)) {
         return Ok(false);
     }
@@ -174,10 +182,12 @@ fn release_warp(warp: &mut [Thread], world: &World) -> Result<()> {
         let members = match operation.operands.last() {
             _ if op == Op::MatrixMultiply => lanes(warp, |_| true),
             Some(mask) if op != Op::ActiveMask => {
-                warp[lane].read(world, *mask) as u32 & lanes(warp, |thread| !matches!(thread.state, State::Done))
+                let mask = warp[lane].read(world, *mask) as u32;
+                Code::ILLEGAL_INSTRUCTION.unless(mask >> lane & 1 == 1, "a lane is not in its own mask")?;
+                mask & lanes(warp, |thread| !matches!(thread.state, State::Done))
             }
             _ => lanes(warp, |thread| waits_at(thread, &|other| std::ptr::eq(other, operation))),
-        } | 1 << lane;
+        };
         if members & !lanes(warp, |thread| waits_at(thread, &|other| other.opcode.op == op)) == 0 {
             match op {
                 Op::MatrixMultiply => matrix::multiply(warp, world, operation),
@@ -192,7 +202,7 @@ fn release_warp(warp: &mut [Thread], world: &World) -> Result<()> {
 /// Completes the warp operation that every lane in `members` waits at.
 fn exchange(warp: &mut [Thread], world: &World, members: u32) -> Result<()> {
     let mut waiting = Vec::new();
-    let mut offered = [0; 32];
+    let mut offered = [u64::from_ne_bytes([POISON; 8]); 32];
     for (lane, thread) in warp.iter().enumerate().filter(|(lane, _)| members >> lane & 1 == 1) {
         if let State::AtWarpOperation(operation) = thread.state {
             offered[lane] = operation.operands.get(operation.leading).map_or(0, |input| thread.read(world, *input));

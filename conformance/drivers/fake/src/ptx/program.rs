@@ -97,6 +97,8 @@ pub enum Special {
     LanesBelow,
     Clock,
     DynamicShared,
+    /// The address of a cooperative launch's workspace, from this bit on.
+    Workspace(u8),
 }
 
 /// Constants live in global memory. Parameters share the local space: a kernel's lie below every frame.

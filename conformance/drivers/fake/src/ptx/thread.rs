@@ -3,7 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use super::arithmetic::{combine, compare, compute};
-use super::decode::{Mode, Op};
+use super::decode::{Mode, Op, Opcode};
 use super::grid::{FUNCTION_BASE, Grid};
 use super::parser::{ASSERT, PRINTF};
 use super::print;
@@ -101,6 +101,7 @@ impl<'a> Thread<'a> {
             Special::Warp => self.rank / 32,
             Special::LanesBelow => (1 << (self.rank % 32)) - 1,
             Special::DynamicShared => world.grid.dynamic_shared,
+            Special::Workspace(shift) => (world.grid.workspace >> shift) as u32,
             Special::Clock => return clock::now(),
         })
     }
@@ -112,13 +113,20 @@ impl<'a> Thread<'a> {
         }
     }
 
-    pub fn run(&mut self, world: &mut World<'a, '_>) -> Result<()> {
-        let mut branches = 0;
+    /// Says whether it has paused at a store. Lanes pause before and after each one, so those that are together stay in
+    /// step as far as memory can tell. Those that have branched apart fall out of step, until they wait for each other.
+    pub fn run(&mut self, world: &mut World<'a, '_>) -> Result<bool> {
+        let (mut branches, mut has_begun) = (0, false);
         while matches!(self.state, State::Ready) && branches < BRANCHES_PER_TURN {
             let Some(instruction) = self.frame.function.code.get(self.frame.next) else {
                 self.leave(world)?;
                 continue;
             };
+            let opcode = &instruction.opcode;
+            let is_store = matches!(opcode.op, Op::Store | Op::Atomic | Op::Reduce) && opcode.space != Space::Local;
+            if std::mem::replace(&mut has_begun, true) && is_store {
+                return Ok(true);
+            }
             self.frame.next += 1;
             if instruction.guard.is_none_or(|guard| self.read(world, guard) & 1 == 1) {
                 branches += u32::from(instruction.opcode.op == Op::Branch);
@@ -127,8 +135,11 @@ impl<'a> Thread<'a> {
                     error.within(format_args!("`{name}` on line {line}, block {block:?}, thread {thread:?}"))
                 })?;
             }
+            if is_store {
+                return Ok(true);
+            }
         }
-        Ok(())
+        Ok(false)
     }
 
     #[inline]
@@ -239,6 +250,8 @@ impl<'a> Thread<'a> {
         let [address, b, c] =
             [0, 1, 2].map(|index| operands.get(index).map_or(0, |operand| self.read(world, *operand)));
         let (space, address) = locate(opcode.space, aligned(address.wrapping_add(instruction.displacement), size)?);
+        // In global memory, the hardware's addition of floats takes denormals for zero.
+        let opcode = &Opcode { flush: space == Space::Global && opcode.ty.bits == 32, ..*opcode };
         loop {
             let old = self.load(world, space, address, size)?;
             let new = compute(opcode, opcode.combine, [old, b, c, 0], &mut false).ok_or_else(unsupported)?;
