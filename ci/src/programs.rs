@@ -99,6 +99,10 @@ fn recipes() -> Vec<Recipe> {
         spir64("features", "features", &[]),
         spir64("unoptimized", "features", &["-O0", "-g"]),
         spir64("groups", "groups", &[]),
+        spir64("lockstep", "lockstep", &[]),
+        spir64("unoptimized-lockstep", "lockstep", &["-O0"]),
+        spir64("limits", "limits", &[]),
+        spir64("floats", "floats", &["-foffload-fp32-prec-div", "-fno-strict-aliasing"]),
         spir64("images", "images", &[]),
         spir64("math", "math", &["-fp-model=precise"]),
     ]);
