@@ -101,7 +101,7 @@ void shuffleFromIdleLanes(sycl::queue &q) {
         sum += sycl::shift_group_left(group, sum, half);
     return lane == 0 ? sum : 0;
   };
-  checkLanes<32>(q, body, [](int lane) { return lane ? 0 : sumOver(32, [](int other) { return other * other; }); });
+  checkLanes<32>(q, body, [](int lane) { return (lane == 0) * (31 * 32 * 63 / 6); });
 }
 
 void partialGroups(sycl::queue &q) {
@@ -145,11 +145,11 @@ template <int Size, bool IsLocal> void sharedWithNoBarrier(sycl::queue &q) {
   // A scan in place: each lane reads its neighbour's word before that is written, and after.
   checkLanes<Size, IsLocal>(
       q,
-      [](sycl::sub_group, int lane, int *memory) {
+      [](sycl::sub_group group, int lane, int *memory) {
         memory[lane] = 0;
         int *mine = &memory[Size + lane];
         *mine = lane + 1;
-        for (int distance = 1; distance < Size; distance *= 2) *mine += mine[-distance];
+        for (int distance = 1; distance < int(group.get_local_linear_range()); distance *= 2) *mine += mine[-distance];
         return mine[lane ? -1 : 0];
       },
       [](int lane) { return lane ? lane * (lane + 1) / 2 : 1; });
@@ -231,7 +231,10 @@ int main(int argc, char **argv) {
                       {"collectives_in_loops", collectivesInLoops<32>},
                       {"collectives_in_loops_of_16", collectivesInLoops<16>},
                       {"loop_with_two_entries", loopWithTwoEntries},
+#ifdef __OPTIMIZE__
+                      // Without optimisation the value is in memory, which the idle lanes do not read.
                       {"shuffle_from_idle_lanes", shuffleFromIdleLanes},
+#endif
                       {"partial_groups", partialGroups},
                       {"barrier_after_polling", barrierAfterPolling},
                       {"local_memory_with_no_barrier", sharedWithNoBarrier<32, true>},

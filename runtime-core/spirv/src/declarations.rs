@@ -10,7 +10,8 @@ use crate::Program;
 use crate::error::{Result, malformed, unsupported};
 use crate::ir::types::{BOOL, Matrix, Type};
 use crate::ir::{Value, list};
-use crate::read::{Id, Instruction, Module, Operands};
+use crate::read::Module;
+use crate::words::{Id, Instruction, Operands};
 
 /// Bounds recursion, on the small stacks of other people's threads.
 const MAX_DEPTH: u32 = 64;

@@ -12,7 +12,7 @@ use crate::declarations::{Constant, Declarations, initializer, keeps_address};
 use crate::error::{Problem, Result, malformed, unsupported};
 use crate::ir::types::Type;
 use crate::link::Symbol;
-use crate::read::{Id, Instruction};
+use crate::words::{Id, Instruction};
 
 /// `HostAccessINTEL`, under the number that DPC++ uses and under the registered one.
 const HOST_ACCESS: [u32; 2] = [6147, 6188];

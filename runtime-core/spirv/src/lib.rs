@@ -5,6 +5,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `words`, `outline` | The binary format, and quick questions about a module |
 //! | `read`, `specialize`, `link`, `globals` | Index modules, set their constants, join them, lay out shared variables |
 //! | `lower` | Turns a kernel, and every function that it reaches, into the IR |
 //! | `passes` | Rewrite the IR, in the order that `passes::run` lists |
@@ -22,10 +23,12 @@ mod ir;
 mod link;
 mod lower;
 mod options;
+pub mod outline;
 mod passes;
 mod read;
 mod specialize;
 mod target;
+mod words;
 
 use std::sync::OnceLock;
 
@@ -37,13 +40,14 @@ pub use read::Attributes;
 use read::Module;
 pub use specialize::specialize;
 pub use target::Gpu;
+pub use words::has_magic;
 
 /// The sizes that a kernel may require.
 pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 /// The most local memory that work-group operations add to a kernel, in bytes.
 pub const SCRATCH_BYTES: u32 = 256;
 /// The alignment of the local memory that is asked for at the launch, unless a kernel states a greater one.
-pub const LOCAL_ALIGNMENT: u32 = 128;
+const LOCAL_ALIGNMENT: u32 = 128;
 /// The 64-bit constant that must be given the address of the program's [`Globals`] once a kernel is loaded.
 pub const GLOBALS_SYMBOL: &str = "urox_globals";
 
@@ -72,6 +76,8 @@ pub struct Translation {
     pub uses_local_memory: bool,
     /// The kernel's own variables take this much at the start of dynamic local memory, before its arguments.
     pub reserved_local: u32,
+    /// The alignment of dynamic local memory.
+    pub local_alignment: u32,
     /// Whether it has a barrier for all of its work-groups, and so must be launched cooperatively.
     pub is_cooperative: bool,
     /// Whether it reads or writes, unchecked, through one of [`Options::null_pointers`].

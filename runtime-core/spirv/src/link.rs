@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::read::{Attributes, Id, Module};
+use crate::read::{Attributes, Module};
+use crate::words::Id;
 
 /// A function or global variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,65 +8,13 @@ use std::ops::Range;
 
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FPRoundingMode, Op};
 
-use crate::error::{Error, Problem, Result, malformed, unsupported};
+use crate::error::{Error, Result, malformed, unsupported};
+use crate::words::{HEADER_WORDS, Id, Instruction, Operands, decode, instructions, words};
 
-pub(crate) type Id = u32;
-
-const HEADER_WORDS: usize = 5;
 /// An id's decorations are searched at each use of it.
 const MAX_DECORATIONS: usize = 256;
 /// An `OpNop` that swallows the next module's header, so that joined modules can still be walked as one.
 const NEXT_MODULE: u32 = (1 + HEADER_WORDS as u32) << 16;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Instruction<'a> {
-    /// `OpNop` if `opcode` is not in Khronos' grammar.
-    pub op: Op,
-    pub opcode: u32,
-    pub operands: Operands<'a>,
-    pub at: usize,
-}
-
-impl Instruction<'_> {
-    pub fn is_known(&self) -> bool {
-        self.op as u32 == self.opcode
-    }
-
-    pub fn name(&self) -> String {
-        if self.is_known() { format!("Op{:?}", self.op) } else { format!("opcode {}", self.opcode) }
-    }
-
-    pub fn blame(&self, problem: Problem) -> Error {
-        Error { kernel: None, instruction: Some(format!("{} at word {}", self.name(), self.at)), problem }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Operands<'a>(pub &'a [u32]);
-
-impl<'a> Operands<'a> {
-    pub fn get(self, index: usize) -> Result<u32> {
-        self.0.get(index).copied().ok_or_else(|| malformed("an operand is missing"))
-    }
-
-    pub fn first<const N: usize>(self) -> Result<[u32; N]> {
-        self.0.first_chunk().copied().ok_or_else(|| malformed("an operand is missing"))
-    }
-
-    pub fn from(self, index: usize) -> Self {
-        Self(self.0.get(index..).unwrap_or_default())
-    }
-
-    pub fn text(self) -> String {
-        let bytes: Vec<u8> = self.0.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0).collect();
-        String::from_utf8_lossy(&bytes).into_owned()
-    }
-
-    /// A literal of one or two words.
-    pub fn number(self) -> u64 {
-        self.0.iter().take(2).rev().fold(0, |number, &word| number << 32 | u64::from(word))
-    }
-}
 
 /// What a kernel's source asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,12 +62,11 @@ pub(crate) struct Module {
 impl Module {
     /// Reads one module, or all that [`Self::write_all`] joined.
     pub fn read_all(bytes: &[u8]) -> Result<Vec<Self>, Error> {
-        let (words, odd) = bytes.as_chunks();
-        let words: Vec<u32> = words.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        let words = words(bytes);
         let (mut modules, mut rest) = (Vec::new(), Some(&words[..]));
         while let Some(words) = rest {
-            if words.len() < HEADER_WORDS || words[0] != spirv::MAGIC_NUMBER || !odd.is_empty() {
-                return Err(malformed("it is not a whole number of little-endian words behind a SPIR-V header").into());
+            if words.len() < HEADER_WORDS || words[0] != spirv::MAGIC_NUMBER || !bytes.len().is_multiple_of(4) {
+                return Err(malformed("it is not a whole number of words behind a SPIR-V header").into());
             }
             let module = Self::read(words)?;
             rest = words.get(module.words.len() + 1..);
@@ -148,10 +95,11 @@ impl Module {
             is_esimd: false,
         };
         let (mut at, mut open_function) = (HEADER_WORDS, None);
-        while at < words.len() && words[at] != NEXT_MODULE {
-            let Some(instruction) = decode(words, at) else {
-                return Err(malformed(format!("the instruction at word {at} is empty or runs past the end")).into());
-            };
+        for instruction in instructions(words, HEADER_WORDS) {
+            if words[at] == NEXT_MODULE {
+                break;
+            }
+            let instruction = instruction?;
             match (instruction.op, open_function) {
                 (Op::FunctionEnd, Some((id, start))) => {
                     module.bodies.insert(id, start..at);
@@ -160,7 +108,7 @@ impl Module {
                 (_, Some(_)) => {}
                 _ => module.index(instruction, &mut open_function).map_err(|problem| instruction.blame(problem))?,
             }
-            at += 1 + instruction.operands.0.len();
+            at = instruction.end();
         }
         if open_function.is_some() || module.entry_points.iter().any(|(_, id)| !module.bodies.contains_key(id)) {
             return Err(malformed("it ends before all of its functions do").into());
@@ -323,15 +271,6 @@ impl Module {
     /// A function's instructions, from its `OpFunction` on.
     pub fn body(&self, function: Id) -> Result<impl Iterator<Item = Instruction<'_>>> {
         let range = self.bodies.get(&function).ok_or_else(|| malformed(format!("%{function} is not a function")))?;
-        let words = &self.words[..range.end];
-        let next = |last: &Instruction| decode(words, last.at + 1 + last.operands.0.len());
-        Ok(std::iter::successors(decode(words, range.start), next))
+        Ok(instructions(&self.words[..range.end], range.start).map_while(Result::ok))
     }
-}
-
-fn decode(words: &[u32], at: usize) -> Option<Instruction<'_>> {
-    let first = *words.get(at)?;
-    let operands = Operands(words.get(at + 1..at + (first >> 16) as usize)?);
-    let opcode = first & 0xffff;
-    Some(Instruction { op: Op::from_u32(opcode).unwrap_or(Op::Nop), opcode, operands, at })
 }

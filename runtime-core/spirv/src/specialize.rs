@@ -3,7 +3,8 @@
 use spirv::{Decoration, Op};
 
 use crate::error::{Error, Result, malformed};
-use crate::read::{Instruction, Module};
+use crate::read::Module;
+use crate::words::Instruction;
 
 /// `constants` are little-endian values by `SpecId`. An id that the module lacks is passed over.
 pub fn specialize(image: &[u8], constants: &[(u32, &[u8])]) -> Result<Vec<u8>, Error> {

@@ -68,7 +68,8 @@ pub(crate) enum AtomicKind {
     Load,
     Store,
     Update,
-    /// An exchange that writes a constant, which is how a lock is taken.
+    CompareExchange,
+    /// An exchange, or a compare-exchange that writes a constant. In a loop, that is how a lock is taken.
     Claim,
 }
 

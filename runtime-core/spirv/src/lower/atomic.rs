@@ -6,8 +6,8 @@ use super::{Expression, Function};
 use crate::error::{Result, unsupported};
 use crate::ir::types::{I32, Type};
 use crate::ir::{self, Space, Value};
-use crate::read::{Id, Operands};
 use crate::target::{Atomic, Combine, Location, Order};
+use crate::words::{Id, Operands};
 
 impl Function<'_> {
     /// At `-O0` a scope or an order is a run-time value. The strongest is then always right.

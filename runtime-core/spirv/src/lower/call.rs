@@ -10,7 +10,7 @@ use crate::error::{Problem, Result, malformed, unsupported};
 use crate::ir::types::Type;
 use crate::ir::{self, Access, Exit, Passing, Value};
 use crate::link::Symbol;
-use crate::read::{Id, Instruction, Operands};
+use crate::words::{Id, Instruction, Operands};
 
 pub(super) struct Formal {
     pub id: Id,

@@ -9,7 +9,7 @@ use crate::analysis::Dominators;
 use crate::error::{Error, Result, malformed, unsupported};
 use crate::ir::types::Type;
 use crate::ir::{self, BlockId, Exit, Value};
-use crate::read::{Id, Instruction, Operands};
+use crate::words::{Id, Instruction, Operands};
 
 /// Finding dominators can take time in the square of this.
 const MAX_BLOCKS: usize = 1 << 16;

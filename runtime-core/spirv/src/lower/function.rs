@@ -14,8 +14,9 @@ use crate::error::{Error, Result, malformed, unsupported};
 use crate::ir::types::Type;
 use crate::ir::{self, Builder, Passing, Role, Value};
 use crate::link::Symbol;
-use crate::read::{Id, Instruction, Module, Operands};
+use crate::read::Module;
 use crate::target::Target;
+use crate::words::{Id, Instruction, Operands};
 
 /// An instruction that has a result.
 pub(super) struct Expression<'a> {

@@ -8,8 +8,8 @@ use crate::error::{Result, unsupported};
 use crate::ir::types::{BOOL, I32, I64, Type};
 use crate::ir::{Collective, Value};
 use crate::passes;
-use crate::read::{Id, Operands};
 use crate::target::{Combine, Register};
+use crate::words::{Id, Operands};
 
 fn combination(op: Op) -> Option<Combine> {
     use Op::*;

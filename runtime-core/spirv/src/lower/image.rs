@@ -7,8 +7,8 @@ use super::{Expression, Function};
 use crate::error::{Result, malformed, unsupported};
 use crate::ir::Value;
 use crate::ir::types::{F32, I32, I64, Type};
-use crate::read::{Id, Operands};
 use crate::target::Pixel;
+use crate::words::{Id, Operands};
 
 /// These say only how an integer channel is widened.
 const EXTENSIONS: ImageOperands = ImageOperands::SIGN_EXTEND.union(ImageOperands::ZERO_EXTEND);

@@ -9,8 +9,8 @@ use super::{Expression, Function};
 use crate::error::{Result, malformed, unsupported};
 use crate::ir::types::{F32, I16, I32, I64, Matrix, Type};
 use crate::ir::{Collective, Value};
-use crate::read::{Id, Instruction, Operands};
 use crate::target::Product;
+use crate::words::{Id, Instruction, Operands};
 
 /// From `SPV_INTEL_joint_matrix`: an operand of the multiplication, a layout, and an instruction.
 const INPUTS_ARE_BFLOAT16: u32 = 0x40;

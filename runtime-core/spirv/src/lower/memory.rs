@@ -10,7 +10,7 @@ use crate::globals::is_shared;
 use crate::ir::types::{I8, I64, Type};
 use crate::ir::{Access, Contents, Mark, Space, Value, Variable};
 use crate::link::Symbol;
-use crate::read::{Id, Operands};
+use crate::words::{Id, Operands};
 
 const MAX_MATRICES_IN_A_VARIABLE: u64 = 4096;
 

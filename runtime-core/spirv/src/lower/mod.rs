@@ -31,7 +31,7 @@ pub use image_argument::image_argument;
 
 use crate::declarations::Declarations;
 use crate::error::{Error, Problem, unsupported};
-use crate::ir::{Space, Unit};
+use crate::ir::{Contents, Space, Unit};
 use crate::link::Symbol;
 use crate::read::Attributes;
 use crate::target::{Bounds, Target};
@@ -148,6 +148,10 @@ impl Kernel<'_> {
             uses_globals: variables.iter().any(|variable| variable.name == GLOBALS_SYMBOL),
             uses_local_memory: variables.iter().any(|it| it.space == Space::Local && it.name != collective::SCRATCH),
             reserved_local: outcome.reserved_local,
+            local_alignment: variables
+                .iter()
+                .find(|it| it.contents == Contents::Dynamic)
+                .map_or(1, |it| it.align as u32),
             is_cooperative: self.found.root_barrier.get(),
             touches_null: outcome.touches_null,
         })

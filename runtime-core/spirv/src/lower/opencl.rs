@@ -6,7 +6,7 @@ use super::{Expression, Function};
 use crate::error::{Problem, Result, malformed, unsupported};
 use crate::ir::Value;
 use crate::ir::types::{F16, F64, I32, I64, Type};
-use crate::read::Operands;
+use crate::words::Operands;
 
 impl Function<'_> {
     pub fn extended(&self, e: &Expression) -> Result<Value> {

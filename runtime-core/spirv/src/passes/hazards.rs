@@ -118,11 +118,7 @@ impl<'a> Search<'a> {
 
     /// Gives the events to add to each block.
     fn run(mut self) -> Vec<Vec<(usize, Event)>> {
-        // A lane that holds a lock must not wait for those that spin on it. Such a kernel cannot be meant for lockstep.
-        let takes_lock = |(point, it): (Point, &Instruction)| {
-            matches!(it.op, Op::Native(_, Effect::Atomic(AtomicKind::Claim))) && self.graph.depth(point.0) > 0
-        };
-        if self.instructions().any(takes_lock) {
+        if self.takes_lock() {
             return Vec::new();
         }
         self.collect_events();
@@ -135,6 +131,19 @@ impl<'a> Search<'a> {
         (0..self.accesses.len()).for_each(|index| self.protect(index));
         let is_new = |(_, event): &(usize, Event)| matches!(event, Event::NewBarrier | Event::NewOrder);
         self.events.into_iter().map(|events| events.into_iter().filter(is_new).collect()).collect()
+    }
+
+    /// A lane that holds a lock must not wait for those that spin on it. Such a kernel cannot be meant for lockstep.
+    fn takes_lock(&self) -> bool {
+        // At `-O0` nothing is a constant, and only the store that frees a lock gives it away.
+        let mut has_compared = false;
+        self.instructions().any(|((block, _), instruction)| match instruction.op {
+            Op::Native(_, Effect::Atomic(kind)) => {
+                has_compared |= kind == AtomicKind::CompareExchange && self.graph.depth(block) > 0;
+                kind == AtomicKind::Claim && self.graph.depth(block) > 0 || kind == AtomicKind::Store && has_compared
+            }
+            _ => false,
+        })
     }
 
     fn collect_events(&mut self) {

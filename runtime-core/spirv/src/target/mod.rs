@@ -77,9 +77,9 @@ impl Atomic<'_> {
         match self {
             Self::Load => AtomicKind::Load,
             Self::Store(_) => AtomicKind::Store,
-            Self::Exchange(new) | Self::CompareExchange { desired: new, .. } if new.as_integer().is_some() => {
-                AtomicKind::Claim
-            }
+            Self::Exchange(_) => AtomicKind::Claim,
+            Self::CompareExchange { desired, .. } if desired.as_integer().is_some() => AtomicKind::Claim,
+            Self::CompareExchange { .. } => AtomicKind::CompareExchange,
             _ => AtomicKind::Update,
         }
     }
