@@ -8,17 +8,15 @@ use parking_lot::Mutex;
 use urox_core::abi::*;
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
-use urox_spirv::{FloatOptions, GLOBALS_SYMBOL, Geometry, Globals, Options, Program, Translation};
+use urox_spirv::{Attributes, FloatOptions, GLOBALS_SYMBOL, Globals, Options, Program, Translation};
 use urox_stream::driver::Handle;
-use urox_stream::{Block, Code, Entry, Gpu, Module};
+use urox_stream::{Block, Code, Entry, Geometry, Gpu, Module, Needs, Variant};
 
 use crate::{Toolchain, build_failure, dump, timed};
 
-/// Reading past a small local accessor does no harm on Intel's devices, and dpctl does it. Here it would be a fault.
-const LEAST_LOCAL_BYTES: u32 = 1024;
-
-/// A slot for each, so that different kernels compile at the same time and the same one only once.
-type Kernels<T> = HashMap<(String, Options), Arc<Mutex<Option<Loaded<T>>>>>;
+/// A slot for each, so that different kernels compile at the same time and the same one only once. A variant that
+/// the kernel has no use for is filled with `None`.
+type Kernels<T> = HashMap<(String, Variant), Arc<Mutex<Option<Option<Loaded<T>>>>>>;
 
 pub struct Translated<T: Toolchain> {
     gpu: &'static Gpu<T::Driver>,
@@ -59,7 +57,7 @@ impl<T: Toolchain> Translated<T> {
     fn check_some_kernel_runs(&self) -> Result<()> {
         let mut reasons = Vec::new();
         for kernel in self.program.kernels() {
-            match self.translate(kernel, self.options(false, None)) {
+            match self.translate(kernel, Variant::default()) {
                 Ok(translation) => match self.toolchain.check(self.gpu, &translation) {
                     Ok(()) => {
                         *self.tried.lock() = Some((kernel.to_owned(), translation));
@@ -73,37 +71,23 @@ impl<T: Toolchain> Translated<T> {
         if reasons.is_empty() { Ok(()) } else { Err(build_failure(reasons.join("\n"))) }
     }
 
-    fn options(&self, global_offset: bool, max_items: Option<u32>) -> Options {
-        let geometry = if global_offset { Geometry::Offset } else { Geometry::Plain };
-        Options { floats: self.floats, geometry, max_items, ..Options::new(T::translates_for(self.gpu)) }
-    }
-
-    fn translate(&self, kernel: &str, options: Options) -> std::result::Result<Translation, urox_spirv::Error> {
-        let tried = self.tried.lock().take_if(|(name, _)| name == kernel && options == self.options(false, None));
+    fn translate(&self, kernel: &str, variant: Variant) -> std::result::Result<Translation, urox_spirv::Error> {
+        let options = Options {
+            gpu: T::translates_for(self.gpu),
+            floats: self.floats,
+            geometry: match variant.geometry {
+                Geometry::Plain => urox_spirv::Geometry::Plain,
+                Geometry::Offset => urox_spirv::Geometry::Offset,
+                Geometry::Folded => urox_spirv::Geometry::Folded,
+            },
+            max_items: variant.few_registers.then(|| self.gpu.limits().max_items as u32),
+            null_pointers: variant.null_pointers,
+        };
+        let tried = self.tried.lock().take_if(|(name, _)| name == kernel && variant == Variant::default());
         tried.map_or_else(|| timed("translated", || self.program.translate(kernel, options)), |(_, it)| Ok(it))
     }
 
-    fn load_once(&self, kernel: &CStr, options: Options) -> Result<Option<Entry>> {
-        let name = kernel.to_string_lossy();
-        let Some(attributes) = self.program.attributes(&name) else { return Ok(None) };
-        let slot = self.kernels.lock().entry((name.to_string(), options)).or_default().clone();
-        let mut slot = slot.lock();
-        if slot.is_none() {
-            let sizes = |sizes: [u32; 3]| sizes.map(|size| size as usize);
-            let attributes = KernelAttributes {
-                required_local: attributes.required_local.map(sizes),
-                max_local: attributes.max_local.map(sizes),
-                max_items: None,
-                required_sub_group: attributes.required_sub_group,
-            };
-            // The caller names the kernel.
-            let unnamed = |error| build_failure(urox_spirv::Error { kernel: None, ..error });
-            *slot = Some(self.load(&self.translate(&name, options).map_err(unnamed)?, attributes)?);
-        }
-        Ok(slot.as_ref().map(|loaded| loaded.entry.clone()))
-    }
-
-    fn load(&self, translation: &Translation, attributes: KernelAttributes) -> Result<Loaded<T>> {
+    fn load(&self, translation: &Translation, stated: Attributes) -> Result<Loaded<T>> {
         let gpu = self.gpu;
         dump(translation, "ll", translation.ir.as_bytes());
         let binary = timed("had machine code", || self.toolchain.compile(gpu, translation))?;
@@ -114,13 +98,19 @@ impl<T: Toolchain> Translated<T> {
             let (place, _) = module.global(&c_name(GLOBALS_SYMBOL))?.ok_or_else(|| lost(GLOBALS_SYMBOL))?;
             gpu.write(place, &self.globals_start()?.address().to_ne_bytes())?;
         }
-        let found = module.entry(&c_name(&translation.symbol), false)?.ok_or_else(|| lost(&translation.symbol))?;
+        let found =
+            module.entry(&c_name(&translation.symbol), Variant::default())?.ok_or_else(|| lost(&translation.symbol))?;
         let parameter_sizes = Some(translation.parameters.iter().map(|parameter| parameter.size as u32).collect());
-        let least_local = if translation.uses_local_memory { LEAST_LOCAL_BYTES } else { 0 };
-        Ok(Loaded {
-            entry: Entry { parameter_sizes, attributes: Some(attributes), least_local, ..found },
-            _module: module,
-        })
+        let sizes = |sizes: [u32; 3]| sizes.map(|size| size as usize);
+        let attributes = KernelAttributes {
+            required_local: stated.required_local.map(sizes),
+            max_local: stated.max_local.map(sizes),
+            max_items: None,
+            required_sub_group: stated.required_sub_group,
+        };
+        let &Translation { uses_local_memory, reserved_local, local_alignment, is_cooperative, .. } = translation;
+        let translated = Some(Needs { attributes, uses_local_memory, reserved_local, local_alignment, is_cooperative });
+        Ok(Loaded { entry: Entry { parameter_sizes, translated, ..found }, _module: module })
     }
 
     fn layout(&self) -> Result<&Globals> {
@@ -144,12 +134,19 @@ impl<T: Toolchain> Translated<T> {
 }
 
 impl<T: Toolchain> Code for Translated<T> {
-    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
-        self.load_once(kernel, self.options(with_offset, None))
-    }
-
-    fn entry_for_largest_groups(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
-        self.load_once(kernel, self.options(with_offset, Some(self.gpu.limits().max_items as u32)))
+    fn entry(&self, kernel: &CStr, variant: Variant) -> Result<Option<Entry>> {
+        let name = kernel.to_string_lossy();
+        let Some(attributes) = self.program.attributes(&name) else { return Ok(None) };
+        let slot = self.kernels.lock().entry((name.to_string(), variant)).or_default().clone();
+        let mut slot = slot.lock();
+        if slot.is_none() {
+            // The caller names the kernel.
+            let unnamed = |error| build_failure(urox_spirv::Error { kernel: None, ..error });
+            let translation = self.translate(&name, variant).map_err(unnamed)?;
+            let is_needed = variant.null_pointers == 0 || translation.touches_null;
+            *slot = Some(is_needed.then(|| self.load(&translation, attributes)).transpose()?);
+        }
+        Ok(slot.iter().flatten().next().map(|loaded| loaded.entry.clone()))
     }
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {

@@ -8,9 +8,9 @@ use urox_core::backend::Constant;
 use urox_core::image::Target;
 use urox_core::info::{DeviceQuery, PlatformQuery};
 use urox_core::{Answered, Error, Result};
-use urox_spirv::{SCRATCH_BYTES, SUB_GROUP_SIZES};
-use urox_stream::driver::{Api, Devices, Runtime};
-use urox_stream::{Adopted, Code, Driver, Gpu, StandIn, Translator};
+use urox_spirv::{RESERVED_LOCAL_BYTES, SUB_GROUP_SIZES};
+use urox_stream::driver::{Api, Devices, Handle, Runtime};
+use urox_stream::{Adopted, Code, Driver, Geometry, Gpu, StandIn, Translator};
 
 use crate::code::Translated;
 use crate::opencl::{Device, Kind, Program, Reference};
@@ -83,7 +83,7 @@ impl<T: Toolchain> Translator<T::Driver> for Platform<T> {
         let code = gpus.iter().map(|&gpu| program.code(key(gpu), |image, options| self.link(gpu, &[image], options)));
         let code = code.collect::<Result<Vec<_>>>()?;
         if let Some(name) = &kernel {
-            let compiled = code.iter().try_for_each(|code| code.entry(name, false).map(drop));
+            let compiled = code.iter().try_for_each(|code| code.entry(name, Default::default()).map(drop));
             compiled.map_err(|error| error.context(format_args!("kernel {name:?}")))?;
         }
         Ok(Adopted { code, kernel, stand_in: Box::new(Reference::adopt(native, owned, |_| true).unwrap_or(object)) })
@@ -124,12 +124,20 @@ impl<T: Toolchain> Translator<T::Driver> for Platform<T> {
             SubGroupSizesIntel(reply) => reply.send(sub_group_sizes),
             MaxNumSubGroups(reply) => reply.send(gpu.limits().max_items as u32 / sub_group_sizes[0]),
             MaxWorkGroupSize(reply) => reply.send(applications::max_work_group_size(gpu.limits().max_items)),
-            LocalMemSize(reply) => reply.send((gpu.local_memory() as u64).saturating_sub(SCRATCH_BYTES.into())),
+            MaxWorkItemSizes(reply) => reply.send(&Geometry::folded_limits(*gpu.limits()).max_local),
+            MaxWorkGroups3d(reply) => reply.send(Geometry::folded_limits(*gpu.limits()).max_groups),
+            LocalMemSize(reply) => reply.send((gpu.local_memory() as u64).saturating_sub(RESERVED_LOCAL_BYTES.into())),
             ProgramSetSpecializationConstants(reply) | Bfloat16ConversionsNative(reply) => reply.send(true),
             // Only native code has the built-ins for it.
             AsyncBarrier(reply) => reply.send(false),
             other => native(other),
         }
+    }
+
+    fn image_argument(&self, surface: Handle, format: ur_image_format_t, channels: usize) -> Option<usize> {
+        let is_blue_first = format.channelOrder == UR_IMAGE_CHANNEL_ORDER_BGRA;
+        urox_spirv::image_argument(surface.0 as u64, format.channelType.0, channels as u32, is_blue_first)
+            .map(|it| it as usize)
     }
 
     fn specialize(&self, image: &[u8], constants: &[Constant]) -> Result<Vec<u8>> {

@@ -110,6 +110,28 @@ void normalizedBytes(sycl::queue &q) {
   checkEach(output, [&](size_t i) { return input[i] / 255 + 1; }, "the converted pixels");
 }
 
+// Halves, fractions and blue first, each written and read back; values that a channel cannot hold are clamped.
+void convertedFormats(sycl::queue &q) {
+  needImages(q);
+  skipUnless(!isCuda(q), "image accessors on CUDA convert no formats");
+  using Type = sycl::image_channel_type;
+  const std::vector<float> input{-1, -4, -0.5f, 3};
+  const std::tuple<sycl::image_channel_order, Type, std::vector<float>> formats[] = {
+      {kRgba, Type::fp16, {1, -2, 1.5f, 5}},
+      {kRgba, Type::unorm_int16, {1, 1, 1 + 32768 / 65535.f, 2}},
+      {sycl::image_channel_order::bgra, Type::unorm_int8, {1, 1, 1 + 128 / 255.f, 2}}};
+  for (const auto &[order, type, expected] : formats) {
+    std::vector<float> output(4);
+    {
+      sycl::image<1> from(input.data(), kRgba, kFloat, {1}), between(order, type, {1});
+      sycl::image<1> to(output.data(), kRgba, kFloat, {1});
+      addOne(q, from, between);
+      addOne(q, between, to);
+    }
+    for (int i = 0; i < 4; ++i) CHECK(std::abs(output[i] - expected[i]) < 1e-6, int(type), ": ", output[i]);
+  }
+}
+
 int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {{"read_and_write_1d", [](sycl::queue &q) { readAndWrite<1>(q, {19}); }},
@@ -117,5 +139,6 @@ int main(int argc, char **argv) {
                    {"read_and_write_3d", [](sycl::queue &q) { readAndWrite<3>(q, {5, 3, 2}); }},
                    {"samplers", samplers},
                    {"host_access_between_kernels", hostAccessBetweenKernels},
-                   {"normalized_bytes", normalizedBytes}});
+                   {"normalized_bytes", normalizedBytes},
+                   {"converted_formats", convertedFormats}});
 }

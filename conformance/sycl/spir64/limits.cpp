@@ -149,7 +149,8 @@ void virtualCalls(sycl::queue &q) {
     auto get(syclex::properties_tag) const { return syclex::properties{syclex::assume_indirect_calls}; }
   };
   q.parallel_for(sycl::nd_range<1>(64, 32), Kernel{shapes, areas.get()});
-  checkEach(areas.read(), [](size_t id) { return id % 4 ? 9 * id : id + 800; }, "areas");
+  // Unless the index is volatile, DPC++ 2025.3 gets its remainder wrong on the host.
+  checkEach(areas.read(), [](const volatile size_t &id) { return id % 4 ? 9 * id : id + 800; }, "areas");
   sycl::free(shapes, q);
 }
 

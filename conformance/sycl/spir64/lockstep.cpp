@@ -21,7 +21,8 @@ void checkLanes(sycl::queue &q, Body body, Expected expected) {
     };
     handler.parallel_for(sycl::nd_range<1>(kItems, kItems / 2), kernel);
   });
-  checkEach(results.read(), [&](size_t id) { return expected(int(id % Size)); }, text("sub-groups of ", Size));
+  // Unless the index is volatile, DPC++ 2025.3 gets its remainder wrong on the host.
+  checkEach(results.read(), [&](const volatile size_t &id) { return expected(int(id % Size)); }, text("sub-groups of ", Size));
 }
 
 // The sum of `term(lane)` over the first `count` lanes.

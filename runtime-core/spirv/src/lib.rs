@@ -44,8 +44,8 @@ pub use words::has_magic;
 
 /// The sizes that a kernel may require.
 pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
-/// The most local memory that work-group operations add to a kernel, in bytes.
-pub const SCRATCH_BYTES: u32 = 256;
+/// How much of a GPU's local memory a program may not count on: work-group operations and alignment take it.
+pub const RESERVED_LOCAL_BYTES: u32 = 1024;
 /// The alignment of the local memory that is asked for at the launch, unless a kernel states a greater one.
 const LOCAL_ALIGNMENT: u32 = 128;
 /// The 64-bit constant that must be given the address of the program's [`Globals`] once a kernel is loaded.

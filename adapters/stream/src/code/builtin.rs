@@ -66,7 +66,7 @@ impl<D: Vendor> Builtins<D> {
     fn load(gpu: &'static Gpu<D>) -> Result<State<D>> {
         let absent = || Error::unsupported("this driver has no built-in kernels");
         let module = Module::load(gpu, &[D::BUILTIN_IMAGE.ok_or_else(absent)?], c"", &mut String::new())?;
-        let function = |name| module.entry(name, false)?.map(|entry| entry.function).ok_or_else(absent);
+        let function = |name| module.entry(name, Default::default())?.map(|entry| entry.function).ok_or_else(absent);
         let (fill, copy) = (function(c"urox_fill")?, function(c"urox_copy")?);
         Ok(State::Loaded(BuiltinKernels { compute_units: gpu.limits.compute_units as u32, fill, copy }, module))
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use urox_core::abi::*;
 use urox_core::{Error, Pointer, Result, ensure};
 
+use super::variant::{Geometry, Variant};
 use super::{Code, Entry, Module};
 use crate::driver::{Gpu, Handle, Vendor};
 
@@ -19,16 +20,20 @@ pub(crate) fn function<D: Vendor>(gpu: &'static Gpu<D>, function: Handle) -> Res
     let (name, module) = D::describe_function(bound, function)?;
     let lone = || {
         let parameter_sizes = D::parameter_sizes(bound, function);
-        Arc::new(Lone(Entry { function, parameter_sizes, attributes: None, least_local: 0 })) as Arc<dyn Code>
+        Arc::new(Lone(Entry { function, parameter_sizes, translated: None })) as Arc<dyn Code>
     };
     Ok((module.map_or_else(lone, |module| Arc::new(Module::adopt(gpu, module, false))), name))
 }
 
 impl Code for Lone {
-    fn entry(&self, _kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
+    fn entry(&self, _kernel: &CStr, variant: Variant) -> Result<Option<Entry>> {
         let code = UR_RESULT_ERROR_UNSUPPORTED_FEATURE;
-        ensure!(!with_offset, code, "a native kernel takes no global offset here; wrap its module instead");
-        Ok(Some(self.0.clone()))
+        ensure!(
+            variant.geometry == Geometry::Plain,
+            code,
+            "a native kernel takes no global offset here; wrap its module instead"
+        );
+        Ok((variant == Variant::default()).then(|| self.0.clone()))
     }
 
     fn global(&self, _symbol: &CStr) -> Result<Option<(Pointer, usize)>> {

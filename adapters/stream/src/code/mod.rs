@@ -3,6 +3,7 @@
 pub mod builtin;
 pub mod foreign;
 pub mod translated;
+pub mod variant;
 
 use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
@@ -15,6 +16,7 @@ use urox_core::image::{self, Choice, Refusal};
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
 
+use self::variant::{Geometry, Variant};
 use crate::driver::{Gpu, Handle, Vendor};
 
 /// A kernel as the driver knows it.
@@ -22,21 +24,25 @@ use crate::driver::{Gpu, Handle, Vendor};
 pub struct Entry {
     pub function: Handle,
     pub parameter_sizes: Option<Vec<u32>>,
-    /// Where the code itself states them, and not the program's metadata.
-    pub attributes: Option<KernelAttributes>,
-    /// The least dynamic local memory that a launch gets, in bytes.
-    pub least_local: u32,
+    pub translated: Option<Needs>,
+}
+
+/// What a kernel that was translated from SPIR-V needs of its launches.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    /// SPIR-V states these itself, in place of the program's metadata.
+    pub attributes: KernelAttributes,
+    pub uses_local_memory: bool,
+    /// Its own variables take this much at the start of dynamic local memory.
+    pub reserved_local: u32,
+    pub local_alignment: u32,
+    pub is_cooperative: bool,
 }
 
 /// Code that one GPU can run.
 pub trait Code: Send + Sync {
-    /// A launch with a global offset runs a variant of the kernel, which takes the offset as a last parameter.
-    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>>;
-
-    /// The kernel compiled anew, with few enough registers for the largest work-groups that the GPU has.
-    fn entry_for_largest_groups(&self, _kernel: &CStr, _with_offset: bool) -> Result<Option<Entry>> {
-        Ok(None)
-    }
+    /// `None` if there is no such kernel, or if it has no use for that variant, or cannot be compiled so.
+    fn entry(&self, kernel: &CStr, variant: Variant) -> Result<Option<Entry>>;
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>>;
 
@@ -136,9 +142,15 @@ impl<D: Vendor> Module<D> {
 }
 
 impl<D: Vendor> Code for Module<D> {
-    fn entry(&self, kernel: &CStr, with_offset: bool) -> Result<Option<Entry>> {
+    fn entry(&self, kernel: &CStr, variant: Variant) -> Result<Option<Entry>> {
         let name = kernel.to_string_lossy();
-        let symbol = format!("{name}{}", if with_offset { OFFSET_SUFFIX } else { "" });
+        let symbol = match variant {
+            Variant { geometry: Geometry::Plain, few_registers: false, null_pointers: 0 } => name.to_string(),
+            Variant { geometry: Geometry::Offset, few_registers: false, null_pointers: 0 } => {
+                format!("{name}{OFFSET_SUFFIX}")
+            }
+            _ => return Ok(None),
+        };
         let api = self.gpu.bind()?;
         let Some(function) = api.function(self.handle, &CString::new(&*symbol).unwrap_or_default())? else {
             return Ok(None);
@@ -149,7 +161,7 @@ impl<D: Vendor> Code for Module<D> {
         let place = || self.kernels().binary_search_by(|kernel| kernel.name.cmp(&symbol)).ok();
         let stated = || self.kernels()[place()?].parameters.as_ref();
         let sizes = D::parameter_sizes(api, function).or_else(|| Some(stated()?.iter().map(|it| it.size).collect()));
-        Ok(Some(Entry { function, parameter_sizes: sizes, attributes: None, least_local: 0 }))
+        Ok(Some(Entry { function, parameter_sizes: sizes, translated: None }))
     }
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {

@@ -6,6 +6,7 @@
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
+use urox_core::abi::ur_image_format_t;
 use urox_core::backend::{Constant, MemoryKind};
 use urox_core::image::Target;
 use urox_core::info::{DeviceQuery, PlatformQuery};
@@ -75,6 +76,9 @@ pub trait Translator<D: Vendor>: Sync {
         query: DeviceQuery,
         native: &dyn Fn(DeviceQuery) -> Result<Answered>,
     ) -> Result<Answered>;
+
+    /// What a kernel takes for an image that has this surface. `None` if the handle is too large for that.
+    fn image_argument(&self, surface: Handle, format: ur_image_format_t, channels: usize) -> Option<usize>;
 
     /// The image with its specialization constants set.
     fn specialize(&self, image: &[u8], constants: &[Constant]) -> Result<Vec<u8>>;

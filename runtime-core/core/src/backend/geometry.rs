@@ -58,8 +58,9 @@ impl Limits {
             ensure!(
                 count <= group_limit,
                 UR_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION,
-                "{count} work-groups in dimension {axis} are over the limit of {group_limit}; use larger groups, or put \
-                 the long dimension last in the SYCL range"
+                "{count} work-groups in dimension {axis} (SYCL's dimension {}) are over the limit of {group_limit}; use \
+                 larger groups, or put the long dimension last in the SYCL range",
+                range.dimensions - 1 - axis
             );
             groups[axis] = count as u32;
         }

@@ -5,12 +5,12 @@
 use super::Function;
 use super::built_in::Lanes;
 use super::convert::limits;
-use crate::SCRATCH_BYTES;
 use crate::ir::types::{BOOL, I32, I64, Type};
 use crate::ir::{Contents, Space, Value, Variable};
 use crate::target::{Atomic, Combine, Location, Order};
 
 pub(super) const SCRATCH: &str = "urox_scratch";
+const SCRATCH_BYTES: u32 = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fold {

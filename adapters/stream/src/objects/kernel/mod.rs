@@ -1,182 +1,53 @@
 //! Kernels, and turning a launch into what the driver takes.
 //!
 //! DPC++ gives kernels for these GPUs two conventions: a local argument is an offset into the group's dynamic memory,
-//! and a global offset needs the kernel's twin.
+//! and a global offset needs a variant of the kernel.
 
 mod cluster;
+mod function;
 pub mod launcher;
+mod variants;
 
 use std::ffi::{CStr, CString};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, OnceLock};
 
 use urox_core::abi::*;
 use urox_core::backend::{self, Argument, ExecInfo, Launch, Range};
-use urox_core::geometry::{Limits, Shape};
 use urox_core::info::{KernelGroupQuery, KernelQuery, KernelSubGroupQuery};
-use urox_core::metadata::{KernelAttributes, Metadata};
+use urox_core::metadata::Metadata;
 use urox_core::{Answered, Error, Result, ensure};
 
 use self::cluster::InClusters;
 use self::launcher::Launcher;
+use self::variants::Variants;
 use super::context::Context;
 use super::program::Program;
 use super::queue::{Enqueued, Order, Queue};
 use crate::driver::{Dispatch, Handle};
 use crate::submit::Deferral;
-use crate::{Code, Device, Driver, Entry, Gpu, StandIn, Streams};
+use crate::{Device, Driver, Geometry, Gpu, StandIn, Streams};
 
 /// The drivers' numbers for a function's attributes.
-const MAX_ITEMS: i32 = 0;
-const STATIC_LOCAL_BYTES: i32 = 1;
 const PRIVATE_BYTES: i32 = 3;
 const REGISTERS: i32 = 4;
 
-/// The widest type that a local argument can hold: sixteen doubles.
-const MAX_LOCAL_ALIGNMENT: usize = 128;
-
 pub struct Kernel<D: Driver> {
     name: CString,
-    attributes: KernelAttributes,
-    instances: Vec<Instance<D>>,
+    /// One for each GPU that its program was built for.
+    instances: Vec<Variants<D>>,
     /// Holds the native kernel that this one wraps.
     adopted: Option<Program<D>>,
     /// Its native handle on the SPIR-V platform.
     stand_in: Option<Box<dyn StandIn>>,
 }
 
-/// A kernel on one GPU.
-struct Instance<D: Driver> {
-    gpu: &'static Gpu<D>,
-    code: Arc<dyn Code>,
-    plain: Function,
-    with_offset: OnceLock<Option<Function>>,
-    /// Without and with an offset.
-    for_largest_groups: [OnceLock<Option<Function>>; 2],
-}
-
-struct Function {
-    entry: Entry,
-    limits: Limits,
-    static_local: usize,
-    /// How much dynamic work-group memory the driver lets it have at present.
-    allowed_local: AtomicUsize,
-    /// Its first launch is never deferred, so that whatever only the driver can find is reported by that call.
-    has_run: AtomicBool,
-}
-
-impl Function {
-    fn new<D: Driver>(gpu: &Gpu<D>, entry: Entry, attributes: &KernelAttributes) -> Result<Self> {
-        let api = gpu.bind()?;
-        let read = |attribute| api.function_attribute(entry.function, attribute);
-        let (device, static_local) = (gpu.limits, read(STATIC_LOCAL_BYTES)?);
-        let limits = Limits {
-            max_items: read(MAX_ITEMS)?.min(attributes.max_items.unwrap_or(usize::MAX)),
-            max_local: attributes
-                .max_local
-                .map_or(device.max_local, |max| [0, 1, 2].map(|i| max[i].min(device.max_local[i]))),
-            required_local: attributes.required_local,
-            ..device
-        };
-        let allowed_local = AtomicUsize::new(gpu.local_memory_without_asking.saturating_sub(static_local));
-        Ok(Self { entry, limits, static_local, allowed_local, has_run: AtomicBool::new(false) })
-    }
-
-    #[inline]
-    fn make_room<D: Driver>(&self, gpu: &Gpu<D>, dynamic: usize) -> Result<()> {
-        let (wanted, limit) = (dynamic.saturating_add(self.static_local), gpu.local_memory);
-        ensure!(
-            wanted <= limit,
-            UR_RESULT_ERROR_OUT_OF_RESOURCES,
-            "it needs {wanted} bytes of local memory, and a work-group can have {limit}; use smaller local accessors"
-        );
-        if dynamic > self.allowed_local.load(Relaxed) {
-            D::allow_local_memory(gpu.bind()?, self.entry.function, limit - self.static_local)?;
-            self.allowed_local.store(limit - self.static_local, Relaxed);
-        }
-        Ok(())
-    }
-
-    /// The driver reads each argument by its own idea of the size, so a wrong one would be a wrong value.
-    /// But oneMKL gives its OpenCL kernels' `int` arguments as 64 bits, and counts on the low half being taken.
-    #[inline]
-    fn check_arguments<D: Driver>(&self, arguments: &[Argument], is_adopted: bool) -> Result<()> {
-        let code = UR_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE;
-        let size_of = |argument: &Argument| if let Argument::Value(bytes) = argument { bytes.len() } else { 8 };
-        let Some(sizes) = &self.entry.parameter_sizes else {
-            let (total, limit) = (arguments.iter().map(size_of).sum::<usize>(), 8 * D::MAX_PARAMETER_BYTES);
-            ensure!(total <= limit, code, "its arguments take {total} bytes; pass large data by pointer");
-            return Ok(());
-        };
-        for (index, (argument, &wanted)) in arguments.iter().zip(sizes).enumerate() {
-            let given = size_of(argument);
-            let is_narrowed = || match argument {
-                Argument::Local(_) => true,
-                // Upstream's adapters take a 64-bit number for a 32-bit one. That is harmless if it fits.
-                Argument::Value([_, _, _, _, 0, 0, 0, 0]) => true,
-                _ => is_adopted && given == 8,
-            };
-            let fits = given == wanted as usize || (wanted == 4 && is_narrowed());
-            ensure!(fits, code, "argument {index} takes {wanted} bytes, and was given {given}");
-        }
-        Ok(())
-    }
-}
-
-/// Places a local argument after the `used` bytes before it, aligned for any type that its size could be made of.
-#[inline]
-fn place_local(used: &mut usize, size: usize) -> usize {
-    let alignment = size.min(MAX_LOCAL_ALIGNMENT).next_power_of_two().min(MAX_LOCAL_ALIGNMENT);
-    let offset = used.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
-    *used = offset.saturating_add(size);
-    offset
-}
-
 impl<D: Driver> Kernel<D> {
     #[inline]
-    fn on(&self, gpu: &Gpu<D>) -> Result<&Instance<D>> {
+    fn on(&self, gpu: &Gpu<D>) -> Result<&Variants<D>> {
         self.instances.iter().find(|instance| std::ptr::eq(instance.gpu, gpu)).ok_or_else(|| {
             let message = format!("its program was not built for {}", gpu.description.name);
             Error::new(UR_RESULT_ERROR_INVALID_PROGRAM_EXECUTABLE, message)
         })
-    }
-
-    /// A kernel that never reads its global id has no twin, and no use for the offset.
-    fn twin<'a>(&self, instance: &'a Instance<D>) -> Result<Option<&'a Function>> {
-        self.variant(instance, &instance.with_offset, || instance.code.entry(&self.name, true))
-    }
-
-    fn variant<'a>(
-        &self,
-        instance: &Instance<D>,
-        slot: &'a OnceLock<Option<Function>>,
-        find: impl FnOnce() -> Result<Option<Entry>>,
-    ) -> Result<Option<&'a Function>> {
-        if slot.get().is_none() {
-            _ = slot.set(find()?.map(|entry| Function::new(instance.gpu, entry, &self.attributes)).transpose()?);
-        }
-        Ok(slot.get().and_then(Option::as_ref))
-    }
-
-    /// Programs written for other devices take it that any kernel runs with the device's largest work-group. Gives
-    /// `error` back unless it is only the kernel's registers that `range` does not suit, and it can be compiled anew.
-    #[cold]
-    fn with_fewer_registers<'a>(
-        &self,
-        instance: &'a Instance<D>,
-        with_offset: bool,
-        range: &Range,
-        error: Error,
-    ) -> Result<(&'a Function, Shape)> {
-        let limits = Limits { max_items: instance.gpu.limits.max_items, ..instance.plain.limits };
-        if limits.shape(range).is_err() {
-            return Err(error);
-        }
-        let find = || instance.code.entry_for_largest_groups(&self.name, with_offset);
-        let function =
-            self.variant(instance, &instance.for_largest_groups[usize::from(with_offset)], find)?.ok_or(error)?;
-        Ok((function, function.limits.shape(range)?))
     }
 
     #[inline]
@@ -196,48 +67,43 @@ impl<D: Driver> Kernel<D> {
     pub(crate) fn launch_to<L: Launcher<D>>(&self, launcher: L, launch: &Launch<Streams<D>>) -> Result<L::Outcome> {
         let (gpu, offset) = (launcher.gpu(), launch.range.offset);
         let instance = self.on(gpu)?;
-        let twin = if offset == [0; 3] { None } else { self.twin(instance)? };
-        let fits = twin.is_none() || offset.iter().all(|&it| it <= u32::MAX as usize);
-        ensure!(
-            fits,
-            UR_RESULT_ERROR_INVALID_VALUE,
-            "the global offset {offset:?} is over this GPU's limit of 32 bits"
-        );
-        let function = twin.unwrap_or(&instance.plain);
-        let (function, shape) = match function.limits.shape(launch.range) {
-            Ok(shape) => (function, shape),
-            Err(error) => self.with_fewer_registers(instance, twin.is_some(), launch.range, error)?,
-        };
+        let (function, seen) = instance.choose(&self.name, launch.range, launch.arguments)?;
+        let shape = if function.geometry == Geometry::Folded { instance.fold(seen)? } else { seen };
         let (global, limit) = (launch.range.global, D::MAX_RANGE);
         let code = UR_RESULT_ERROR_INVALID_GLOBAL_WIDTH_DIMENSION;
         ensure!(global.iter().all(|&size| size <= limit), code, "the range {global:?} is over the limit of {limit}");
         function.check_arguments::<D>(launch.arguments, self.adopted.is_some())?;
-        let mut local_memory = launch.scratch;
+        let first_local = launch.scratch.saturating_add(function.reserved_local());
+        let mut local_memory = first_local;
         for argument in launch.arguments {
             if let &Argument::Local(size) = argument {
-                place_local(&mut local_memory, size);
+                function.place_local(&mut local_memory, size);
             }
         }
-        let local_memory = local_memory.max(function.entry.least_local as usize);
-        function.make_room(gpu, local_memory)?;
+        let local_memory = function.make_room(gpu, local_memory)? as u32;
 
-        let (local_memory, cooperative) = (local_memory as u32, launch.cooperative);
+        let cooperative = launch.cooperative || function.entry.translated.is_some_and(|needs| needs.is_cooperative);
         let is_first = !function.has_run.load(Relaxed);
         let is_foreign = is_first && instance.code.is_foreign();
         let dispatch = Dispatch { function: function.entry.function, shape, local_memory, cooperative, is_foreign };
         let deferral = if is_first || cooperative { Deferral::Never } else { Deferral::Allowed };
         let outcome = launcher.launch(dispatch, deferral, |arguments| {
-            let mut used = launch.scratch;
+            let mut used = first_local;
             for argument in launch.arguments {
                 match *argument {
                     Argument::Value(bytes) => arguments.push_bytes(bytes),
                     Argument::Pointer(pointer) => arguments.push_number(pointer.address()),
                     Argument::NativeBuffer(address) => arguments.push_number(address),
-                    Argument::Local(size) => arguments.push_number(place_local(&mut used, size)),
+                    Argument::Local(size) => arguments.push_number(function.place_local(&mut used, size)),
                 }
             }
-            if twin.is_some() {
-                arguments.push_bytes(offset.map(|it| (it as u32).to_ne_bytes()).as_flattened());
+            match function.geometry {
+                Geometry::Plain => {}
+                Geometry::Offset => arguments.push_bytes(offset.map(|it| (it as u32).to_ne_bytes()).as_flattened()),
+                Geometry::Folded => {
+                    let rows = [offset.map(|it| it as u64), seen.groups.map(u64::from), seen.local.map(u64::from)];
+                    arguments.push_bytes(rows.map(|row| row.map(u64::to_ne_bytes)).as_flattened().as_flattened());
+                }
             }
         })?;
         if is_first && L::RUNS && !is_foreign {
@@ -246,29 +112,17 @@ impl<D: Driver> Kernel<D> {
         Ok(outcome)
     }
 
-    fn attribute(&self, instance: &Instance<D>, attribute: i32) -> Result<usize> {
+    fn attribute(&self, instance: &Variants<D>, attribute: i32) -> Result<usize> {
         instance.gpu.bind()?.function_attribute(instance.plain.entry.function, attribute)
     }
 }
 
 impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
     fn new(program: &Program<D>, name: &CStr, metadata: &Metadata) -> Result<Self> {
-        let mut attributes = metadata.kernel(&name.to_string_lossy());
-        let instance = |(gpu, code): (&'static Gpu<D>, &Arc<dyn Code>)| {
-            let absent = || Error::new(UR_RESULT_ERROR_INVALID_KERNEL_NAME, "the program has no kernel of that name");
-            let entry = code.entry(name, false)?.ok_or_else(absent)?;
-            attributes = entry.attributes.unwrap_or(attributes);
-            let (plain, code) = (Function::new(gpu, entry, &attributes)?, code.clone());
-            Ok(Instance { gpu, code, plain, with_offset: OnceLock::new(), for_largest_groups: Default::default() })
-        };
-        let instances = program.loaded().map(instance).collect::<Result<_>>()?;
-        Ok(Self {
-            name: name.to_owned(),
-            attributes,
-            instances,
-            adopted: None,
-            stand_in: program.kernel_stand_in(name)?,
-        })
+        let attributes = metadata.kernel(&name.to_string_lossy());
+        let instances =
+            program.loaded().map(|(gpu, code)| Variants::new(gpu, code, name, attributes)).collect::<Result<_>>()?;
+        Ok(Self { name: name.to_owned(), instances, adopted: None, stand_in: program.kernel_stand_in(name)? })
     }
 
     fn adopt(context: &Context<D>, native: usize, owned: bool) -> Result<(Self, String)> {
@@ -308,34 +162,34 @@ impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
     fn group_info(&self, device: &Device<D>, query: KernelGroupQuery) -> Result<Answered> {
         use KernelGroupQuery::*;
         let instance = self.on(device.gpu)?;
-        let (limits, attributes) = (&instance.plain.limits, &self.attributes);
+        let (limits, attributes) = (&instance.plain.limits, &instance.attributes);
         match query {
             CompileWorkGroupSize(reply) => reply.send(attributes.required_local.unwrap_or_default()),
             CompileMaxWorkGroupSize(reply) => reply.send(attributes.max_local.unwrap_or_default()),
             CompileMaxLinearWorkGroupSize(reply) => reply.send(attributes.max_items.unwrap_or_default()),
             GlobalWorkSize(reply) => reply.send([0, 1, 2].map(|axis| limits.max_local[axis] * limits.max_groups[axis])),
             WorkGroupSize(reply) => reply.send(limits.max_items),
-            LocalMemSize(reply) => reply.send(instance.plain.static_local),
+            LocalMemSize(reply) => reply.send(instance.plain.static_local + instance.plain.reserved_local()),
             PreferredWorkGroupSizeMultiple(reply) => reply.send(limits.sub_group),
             PrivateMemSize(reply) => reply.send(self.attribute(instance, PRIVATE_BYTES)?),
         }
     }
 
     fn sub_group_info(&self, device: &Device<D>, query: KernelSubGroupQuery) -> Result<Answered> {
-        let limits = &self.on(device.gpu)?.plain.limits;
-        let size = self.attributes.required_sub_group.map_or(limits.sub_group, |size| size.max(1) as usize);
+        let Variants { plain, attributes, .. } = self.on(device.gpu)?;
+        let limits = &plain.limits;
+        let size = attributes.required_sub_group.map_or(limits.sub_group, |size| size.max(1) as usize);
         match query {
             KernelSubGroupQuery::MaxSubGroupSize(reply) => reply.send(size as u32),
             KernelSubGroupQuery::MaxNumSubGroups(reply) => reply.send(limits.max_items.div_ceil(size) as u32),
             KernelSubGroupQuery::CompileNumSubGroups(reply) => reply.send(0),
-            KernelSubGroupQuery::SubGroupSizeIntel(reply) => {
-                reply.send(self.attributes.required_sub_group.unwrap_or(0))
-            }
+            KernelSubGroupQuery::SubGroupSizeIntel(reply) => reply.send(attributes.required_sub_group.unwrap_or(0)),
         }
     }
 
     fn suggest_local_size(&self, queue: &Queue<D>, range: &Range) -> Result<[usize; 3]> {
-        Ok(self.on(queue.gpu())?.plain.limits.shape(range)?.local.map(|size| size as usize))
+        let range = Range { offset: [0; 3], ..*range };
+        Ok(self.on(queue.gpu())?.choose(&self.name, &range, &[])?.1.local.map(|size| size as usize))
     }
 
     /// Kernels here reach all USM anyway, and the driver splits the cache by each launch's local memory.
@@ -345,9 +199,8 @@ impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
 
     fn max_cooperative_groups(&self, device: &Device<D>, items: usize, local_memory: usize) -> Result<u32> {
         let (gpu, function) = (device.gpu, &self.on(device.gpu)?.plain);
-        if items > function.limits.max_items || function.make_room(gpu, local_memory).is_err() {
-            return Ok(0);
-        }
+        let room = function.make_room(gpu, local_memory.saturating_add(function.reserved_local()));
+        let Some(local_memory) = room.ok().filter(|_| items <= function.limits.max_items) else { return Ok(0) };
         let per_unit = gpu.bind()?.groups_per_unit(function.entry.function, items as i32, local_memory)?;
         Ok(per_unit as u32 * gpu.limits.compute_units as u32)
     }

@@ -12,13 +12,14 @@ use super::context::Context;
 use super::queue::{Enqueued, Queue};
 use crate::driver::Handle;
 use crate::driver::arrays::*;
-use crate::{Device, Driver, Gpu, Streams};
+use crate::{Device, Driver, Gpu, Streams, Translator};
 
 pub struct Texture<D: Driver> {
     gpu: &'static Gpu<D>,
     pub(crate) array: Handle,
     shape: TextureShape,
     owned: bool,
+    translator: Option<&'static dyn Translator<D>>,
     /// For a kernel that takes the texture as an argument.
     surface: OnceLock<View<D>>,
 }
@@ -82,7 +83,7 @@ fn filtering(shape: &TextureShape, sampling: &Sampling) -> Result<Filtering> {
 
 impl<D: Driver> Texture<D> {
     fn wrap(gpu: &'static Gpu<D>, array: Handle, shape: &TextureShape, owned: bool) -> Self {
-        Self { gpu, array, shape: *shape, owned, surface: OnceLock::new() }
+        Self { gpu, array, shape: *shape, owned, translator: None, surface: OnceLock::new() }
     }
 
     fn resource(&self) -> Resource {
@@ -110,10 +111,13 @@ impl<D: Driver> backend::Texture<Streams<D>> for Texture<D> {
         if device.translator.is_none() {
             return Ok(all);
         }
-        // The SPIR-V translator has the instructions for plain bindless images alone.
+        // The SPIR-V translator has the instructions for accessors and for plain bindless images alone.
         let TextureSupport { bindless, plain, writable_width, max_pitch, pitch_alignment, start_alignment, .. } = all;
         let (linear, addresses_each_axis) = ([none.linear[0], all.linear[1]], all.addresses_each_axis);
         Ok(TextureSupport {
+            bound: bindless,
+            arguments: all.arguments,
+            samplers: all.samplers,
             bindless,
             plain,
             linear,
@@ -139,21 +143,44 @@ impl<D: Driver> backend::Texture<Streams<D>> for Texture<D> {
             _ => 0,
         };
         let flags = kind | if matches!(purpose, TextureUse::Bindless { is_writable: false }) { 0 } else { WRITABLE };
-        let (format, channels) = (format_of(shape.format)?.0, shape.channels() as u32);
-        let array = ArrayShape { size: shape.stated_size(), format, channels, flags };
-        Ok(Self::wrap(gpu, gpu.bind()?.create_array(&array, shape.levels)?, shape, true))
+        let translator = device.translator.filter(|_| matches!(purpose, TextureUse::Bound { .. }));
+        // A translated kernel puts an argument's channels in order itself.
+        let is_swapped = translator.is_some() && shape.format.channelOrder == UR_IMAGE_CHANNEL_ORDER_BGRA;
+        let stored = if is_swapped {
+            ur_image_format_t { channelOrder: UR_IMAGE_CHANNEL_ORDER_RGBA, ..shape.format }
+        } else {
+            shape.format
+        };
+        let array = ArrayShape {
+            size: shape.stated_size(),
+            format: format_of(stored)?.0,
+            channels: shape.channels() as u32,
+            flags,
+        };
+        let mut texture = Self::wrap(gpu, gpu.bind()?.create_array(&array, shape.levels)?, shape, true);
+        texture.translator = translator;
+        Ok(texture)
     }
 
     fn adopt(_: &Context<D>, device: &Device<D>, native: usize, shape: &TextureShape, owned: bool) -> Result<Self> {
-        Ok(Self::wrap(device.gpu, Handle(native), shape, owned))
+        let mut texture = Self::wrap(device.gpu, Handle(native), shape, owned);
+        texture.translator = device.translator;
+        Ok(texture)
     }
 
     fn native(&self) -> usize {
         self.array.0
     }
 
-    /// The compiler's library reads such an argument with surface loads, which convert nothing.
     fn argument(&self) -> Result<Argument<'static>> {
+        let surface = || get_or_make(&self.surface, || View::new(self.gpu, &self.resource(), None)).map(|it| it.handle);
+        if let Some(translator) = self.translator {
+            let argument = translator.image_argument(surface()?, self.shape.format, self.shape.channels());
+            return argument
+                .map(Argument::NativeBuffer)
+                .ok_or_else(|| Error::unsupported("image accessors with this driver"));
+        }
+        // The compiler's library reads such an argument with surface loads, which convert nothing.
         ensure!(
             self.shape.channels() == 4
                 && matches!(format_of(self.shape.format)?.0, UNSIGNED_32 | SIGNED_32 | HALF | FLOAT),
@@ -161,8 +188,7 @@ impl<D: Driver> backend::Texture<Streams<D>> for Texture<D> {
             "an image accessor on this GPU needs four channels of float, half or 32-bit integers; bindless images have \
              the other formats"
         );
-        let surface = get_or_make(&self.surface, || View::new(self.gpu, &self.resource(), None))?;
-        Ok(Argument::NativeBuffer(surface.handle.0))
+        Ok(Argument::NativeBuffer(surface()?.0))
     }
 
     fn copy(queue: &Queue<D>, copy: &TextureCopy<Streams<D>>, waits: Waits<Streams<D>>, event: bool) -> Enqueued<D> {
@@ -214,7 +240,7 @@ impl<D: Driver> Drop for View<D> {
     }
 }
 
-/// The compiler's library samples an argument in software, as this word says: from its lowest bit, whether coordinates
+/// A kernel samples an argument in software, as this word says: from its lowest bit, whether coordinates
 /// are normalized, the filter, and the addressing mode.
 pub struct Sampler([u8; 4]);
 
