@@ -1,5 +1,6 @@
 //! A report as people read it: a table of files, and then each device's verdict with what stands in the way.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
@@ -81,6 +82,8 @@ fn verdict(report: &Report, index: usize) -> io::Result<()> {
 
     let results = || report.images.iter().map(|file| (file, &file.devices[index]));
     results().try_for_each(|(file, result)| obstacles(file, result, answer))?;
+    let caveats = BTreeSet::from_iter(results().filter_map(|(_, result)| result.caveat));
+    caveats.iter().try_for_each(|caveat| print(format_args!("  {caveat}")))?;
     let count = |of: fn(&FileOnDevice) -> usize| results().map(|(_, result)| of(result)).sum::<usize>();
     match (count(|it| it.uncompiled), count(|it| it.untranslated)) {
         (0, _) => Ok(()),

@@ -22,3 +22,12 @@ pub fn find(path: &Path, device: &Device) -> Option<&'static Refuser> {
     let stem = path.file_name()?.to_str()?.split(['.', '-']).next()?;
     REFUSERS.iter().find(|refuser| refuser.stem == stem && device.target.translates())
 }
+
+/// For a library that turns down only some calls.
+pub fn caveat(path: &Path, device: &Device) -> Option<&'static str> {
+    let name = path.file_name()?.to_str()?;
+    (name.starts_with("libmkl_sycl_") && name.ends_with(".so.6") && device.target.translates()).then_some(
+        "oneMKL 2026 turns down most work on a GPU that is not Intel's. Urox serves the common calls with cuBLAS, cuFFT \
+         and cuSOLVER, if `urox doctor` finds them.",
+    )
+}

@@ -63,6 +63,7 @@ pub struct FileOnDevice {
     pub obstacles: Vec<Obstacle>,
     /// Its host code turns the device down.
     pub declines: bool,
+    pub caveat: Option<&'static str>,
     #[serde(skip)]
     is_damaged: bool,
 }
@@ -125,6 +126,7 @@ impl FileOnDevice {
             uncompiled: unless_refused(tally.uncompiled),
             obstacles: obstacles.collect(),
             declines: refuser.is_some() && lack.is_none(),
+            caveat: refusers::caveat(file.path, device),
             is_damaged: tally.obstacles.iter().any(|(obstacle, _)| obstacle.kind == ObstacleKind::Damage),
             answer: Answer::new(
                 column,
@@ -151,7 +153,7 @@ impl DeviceResult {
             Some((_, result, _)) => result.answer.clone(),
             None => Answer::new(column, no_kernels(subject, &compiler_flags)),
         };
-        if results().any(|(_, result, _)| !result.answer.runs) {
+        if results().any(|(_, result, _)| !result.answer.runs || result.caveat.is_some()) {
             answer.verdict = answer.verdict.min(Verdict::Likely);
         }
         if answer.runs && device.target.translates() && column.lacks_math_library {

@@ -133,6 +133,8 @@ fn files_folders_and_python_environments_can_be_named_together() {
 fn a_library_that_is_known_to_decline_the_gpu_is_a_no() {
     let library = saved("libdnnl.so.3", fs::read(SPIR64.path()).unwrap());
     check("H100,cpu", &library).exits(1).says(&["H100 cannot run", "turns down every GPU", "cpu can run"]);
+    let library = saved("libmkl_sycl_blas.so.6", fs::read(SPIR64.path()).unwrap());
+    check("H100", &library).exits(0).says(&["oneMKL 2026 turns down most work"]);
 }
 
 #[test]
