@@ -11,7 +11,9 @@ using mkl::transpose, mkl::uplo;
 using Single = std::complex<float>;
 
 // Arguments are converted first, so that their uploads are among the dependencies.
-#define BLAS(name, ...) (isRowMajor ? blas::row_major::name(*queue, __VA_ARGS__, uploads) : blas::column_major::name(*queue, __VA_ARGS__, uploads))
+#define BLAS(name, ...)                                                                                                \
+  (isRowMajor ? blas::row_major::name(*queue, __VA_ARGS__, uploads)                                                    \
+              : blas::column_major::name(*queue, __VA_ARGS__, uploads))
 #define LAPACK(name, ...) lapack::name(*queue, __VA_ARGS__, scratch.device, scratch.host.size(), uploads)
 
 transpose anyOperation() { return oneOf({transpose::N, transpose::T, transpose::C}); }
@@ -53,15 +55,17 @@ template <class A, class C, class S, Form form, class I = long> void gemm() {
   } else if constexpr (form == One) {
     c.keep(BLAS(gemm, ta, tb, m, n, k, alpha, a, a.ld, b, b.ld, beta, c, c.ld));
   } else if constexpr (form == Strided) {
-    c.keep(BLAS(gemm_batch, ta, tb, m, n, k, alpha, a, a.ld, a.stride, b, b.ld, b.stride, beta, c, c.ld, c.stride, count));
+    c.keep(
+        BLAS(gemm_batch, ta, tb, m, n, k, alpha, a, a.ld, a.stride, b, b.ld, b.stride, beta, c, c.ld, c.stride, count));
   } else {
     Table<const A> as(a), bs(b);
     Table<C> cs(c);
     // The second group has other factors, and one row fewer.
     I ms[] = {I(m), I(m - (m > 1))}, sizes[] = {I(count / 2), I(count - count / 2)};
     S factors[] = {alpha, beta, alpha};
-    c.keep(BLAS(gemm_batch, twice(ta).data(), twice(tb).data(), ms, twice<I>(n).data(), twice<I>(k).data(), factors, as.addresses,
-                twice<I>(a.ld).data(), bs.addresses, twice<I>(b.ld).data(), factors + 1, cs.addresses, twice<I>(c.ld).data(), 2, sizes));
+    c.keep(BLAS(gemm_batch, twice(ta).data(), twice(tb).data(), ms, twice<I>(n).data(), twice<I>(k).data(), factors,
+                as.addresses, twice<I>(a.ld).data(), bs.addresses, twice<I>(b.ld).data(), factors + 1, cs.addresses,
+                twice<I>(c.ld).data(), 2, sizes));
   }
 }
 
@@ -105,11 +109,13 @@ template <class T, Form form> void trsm() {
   } else if constexpr (form == One) {
     b.keep(BLAS(trsm, side, triangle, operation, diagonal, m, n, alpha, a, a.ld, b, b.ld));
   } else if constexpr (form == Strided) {
-    b.keep(BLAS(trsm_batch, side, triangle, operation, diagonal, m, n, alpha, a, a.ld, a.stride, b, b.ld, b.stride, count));
+    b.keep(BLAS(trsm_batch, side, triangle, operation, diagonal, m, n, alpha, a, a.ld, a.stride, b, b.ld, b.stride,
+                count));
   } else {
     Table<const T> as(a);
     Table<T> bs(b);
-    b.keep(BLAS(trsm_batch, &side, &triangle, &operation, &diagonal, &m, &n, &alpha, as.addresses, &a.ld, bs.addresses, &b.ld, 1, &count));
+    b.keep(BLAS(trsm_batch, &side, &triangle, &operation, &diagonal, &m, &n, &alpha, as.addresses, &a.ld, bs.addresses,
+                &b.ld, 1, &count));
   }
 }
 
@@ -119,7 +125,8 @@ template <class T, class R = T> void dot() {
   Array<T> x(3 * n), y(3 * n);
   Array<R> result(1);
   upload(x, y, result);
-  if constexpr (isComplex<T>) result.keep(upTo(1) ? BLAS(dotc, n, x, incx, y, incy, result) : BLAS(dotu, n, x, incx, y, incy, result));
+  if constexpr (isComplex<T>)
+    result.keep(upTo(1) ? BLAS(dotc, n, x, incx, y, incy, result) : BLAS(dotu, n, x, incx, y, incy, result));
   else result.keep(BLAS(dot, n, x, incx, y, incy, +result));
 }
 
@@ -158,7 +165,9 @@ template <class T, Form form> void lu() {
     if (m == n) uploads = {LAPACK(getrs, operation, n, columns, a, a.ld, pivots, b, b.ld)};
   } else {
     uploads = {LAPACK(getrf_batch, m, n, a, a.ld, a.stride, pivots, pivots.stride, count)};
-    if (m == n) uploads = {LAPACK(getrs_batch, operation, n, columns, a, a.ld, a.stride, pivots, pivots.stride, b, b.ld, b.stride, count)};
+    if (m == n)
+      uploads = {LAPACK(getrs_batch, operation, n, columns, a, a.ld, a.stride, pivots, pivots.stride, b, b.ld, b.stride,
+                        count)};
     if (m == n && n > 0 && upTo(1)) uploads = {LAPACK(getri_batch, n, a, a.ld, a.stride, pivots, pivots.stride, count)};
   }
   a.keep(uploads[0]), b.keep(uploads[0]), pivots.keep(uploads[0]);
@@ -171,7 +180,8 @@ template <class T, Form form> void cholesky() {
   Matrices<T> a(n, n, count), b(n, columns, count);
   a.strengthen();
   upload(a, b);
-  uploads = {form == One ? LAPACK(potrf, triangle, n, a, a.ld) : LAPACK(potrf_batch, triangle, n, a, a.ld, a.stride, count)};
+  uploads = {form == One ? LAPACK(potrf, triangle, n, a, a.ld)
+                         : LAPACK(potrf_batch, triangle, n, a, a.ld, a.stride, count)};
   auto done = form == One ? LAPACK(potrs, triangle, n, columns, a, a.ld, b, b.ld)
                           : LAPACK(potrs_batch, triangle, n, columns, a, a.ld, a.stride, b, b.ld, b.stride, count);
   a.keep(done), b.keep(done);
@@ -183,20 +193,25 @@ template <class T, Form form> void qr() {
   Matrices<T> a(m, n, count), tau(k, 1, count);
   a.strengthen();
   upload(a, tau);
-  uploads = {form == One ? LAPACK(geqrf, m, n, a, a.ld, tau) : LAPACK(geqrf_batch, m, n, a, a.ld, a.stride, tau, tau.stride, count)};
+  uploads = {form == One ? LAPACK(geqrf, m, n, a, a.ld, tau)
+                         : LAPACK(geqrf_batch, m, n, a, a.ld, a.stride, tau, tau.stride, count)};
   a.keep(uploads[0]), tau.keep(uploads[0]);
   long used = k > 1 ? k - upTo(1) : k;
   if constexpr (isComplex<T>)
-    a.keep(form == One ? LAPACK(ungqr, m, k, used, a, a.ld, tau) : LAPACK(ungqr_batch, m, k, used, a, a.ld, a.stride, tau, tau.stride, count));
+    a.keep(form == One ? LAPACK(ungqr, m, k, used, a, a.ld, tau)
+                       : LAPACK(ungqr_batch, m, k, used, a, a.ld, a.stride, tau, tau.stride, count));
   else
-    a.keep(form == One ? LAPACK(orgqr, m, k, used, a, a.ld, tau) : LAPACK(orgqr_batch, m, k, used, a, a.ld, a.stride, tau, tau.stride, count));
+    a.keep(form == One ? LAPACK(orgqr, m, k, used, a, a.ld, tau)
+                       : LAPACK(orgqr_batch, m, k, used, a, a.ld, a.stride, tau, tau.stride, count));
 }
 
 // Vectors are free to differ by a phase, so what is compared is sums of their outer products.
-template <class Left, class Weight, class Right> void keepSum(long rows, long terms, long columns, Left left, Weight weight, Right right) {
+template <class Left, class Weight, class Right>
+void keepSum(long rows, long terms, long columns, Left left, Weight weight, Right right) {
   for (long i = 0; i < rows * columns; i++) {
     Wide sum = 0;
-    for (long term = 0; term < terms; term++) sum += left(i % rows, term) * weight(term) * std::conj(right(i / rows, term));
+    for (long term = 0; term < terms; term++)
+      sum += left(i % rows, term) * weight(term) * std::conj(right(i / rows, term));
     results.push_back(sum);
   }
 }
@@ -280,13 +295,15 @@ template <class R, dft::domain domain> void fourier() {
   Array<Complex> spectrum(sizes[1]);
   upload(signal, back, spectrum);
   keepStatus();
-  uploads = {isInPlace ? dft::compute_forward(descriptor, +signal, uploads) : dft::compute_forward(descriptor, +signal, +spectrum, uploads)};
+  uploads = {isInPlace ? dft::compute_forward(descriptor, +signal, uploads)
+                       : dft::compute_forward(descriptor, +signal, +spectrum, uploads)};
   signal.keep(uploads[0]);
 
   descriptor.set_value(Parameter::BACKWARD_SCALE, oneOf<R>({0.125, 2}));
   keepStatus();
   descriptor.commit(*queue);
-  auto done = isInPlace ? dft::compute_backward(descriptor, +signal, uploads) : dft::compute_backward(descriptor, +spectrum, +back, uploads);
+  auto done = isInPlace ? dft::compute_backward(descriptor, +signal, uploads)
+                        : dft::compute_backward(descriptor, +spectrum, +back, uploads);
   spectrum.keep(done), back.keep(done);
   // What is left in the padding of a real transform in place is unspecified.
   if (isReal && isInPlace) signal.fetch(done), results.push_back(widen(signal.host[lengths.back() - 1]));
@@ -312,20 +329,27 @@ void failures() {
   attempt([&](auto &a, auto &, auto &pivots) { return LAPACK(getrf, n, n, a, a.ld, pivots); });
   attempt([&](auto &a, auto &b, auto &pivots) { return LAPACK(gesv, n, 1, a, a.ld, pivots, b, b.ld); });
   attempt([&](auto &a, auto &, auto &) { return LAPACK(potrf, uplo::L, n, a, a.ld); });
-  attempt([&](auto &a, auto &, auto &pivots) { return LAPACK(getrf_batch, n, n, a, a.ld, a.stride, pivots, pivots.stride, count); });
+  attempt([&](auto &a, auto &, auto &pivots) {
+    return LAPACK(getrf_batch, n, n, a, a.ld, a.stride, pivots, pivots.stride, count);
+  });
   attempt([&](auto &a, auto &, auto &) { return LAPACK(potrf_batch, uplo::U, n, a, a.ld, a.stride, count); });
   attempt([&](auto &a, auto &, auto &pivots) { return LAPACK(getrf, n, n, a, n - 1, pivots); });
-  attempt([&](auto &a, auto &b, auto &) { return BLAS(gemm, transpose::N, transpose::N, n, 1, n, 1.0, a, n - 1, a, a.ld, 0.0, b, b.ld); });
+  attempt([&](auto &a, auto &b, auto &) {
+    return BLAS(gemm, transpose::N, transpose::N, n, 1, n, 1.0, a, n - 1, a, a.ld, 0.0, b, b.ld);
+  });
   attempt([&](auto &a, auto &b, auto &) { return BLAS(gemv, transpose::N, n, n, 1.0, a, a.ld, a, 1, 0.0, b, 1); });
 }
 
 // oneMKL 2026 would throw at each of these on an NVIDIA GPU.
 void scratchpads() {
   const long n = 4096;
-  for (long size : {lapack::gesv_scratchpad_size<double>(*queue, n, 1, n, n), lapack::geqrf_scratchpad_size<float>(*queue, n, n / 4, n),
+  for (long size : {lapack::gesv_scratchpad_size<double>(*queue, n, 1, n, n),
+                    lapack::geqrf_scratchpad_size<float>(*queue, n, n / 4, n),
                     lapack::heevd_scratchpad_size<Wide>(*queue, mkl::job::V, uplo::L, n, n),
                     lapack::orgqr_batch_scratchpad_size<double>(*queue, n, n, n, n, n * n, n, 2)})
     results.push_back(size >= 0);
+  // This call would be left to oneMKL, so the size must be its own.
+  results.push_back(lapack::gesvd_scratchpad_size<double>(*queue, mkl::jobsvd::O, mkl::jobsvd::N, 12, 5, 12, 1, 5) > 1);
 }
 
 // A product must not wait for a host task that it follows, and a factorization must still throw.
@@ -335,7 +359,9 @@ void deferred() {
   Matrices<double> a(6, 6), c(6, 6);
   upload(a, c);
   std::promise<void> hasReturned;
-  auto hold = [&](auto task) { uploads = {queue->submit([&](sycl::handler &handler) { handler.depends_on(uploads), handler.host_task(task); })}; };
+  auto hold = [&](auto task) {
+    uploads = {queue->submit([&](sycl::handler &handler) { handler.depends_on(uploads), handler.host_task(task); })};
+  };
   hold([returned = hasReturned.get_future().share()] { returned.wait(); });
   uploads = {BLAS(gemm, transpose::T, transpose::N, 6, 6, 6, -1.0, a, a.ld, a, a.ld, 0.0, c, c.ld)};
   hasReturned.set_value();
@@ -374,16 +400,18 @@ template <class T> void runFor(const std::string &type) {
   each("blas/gemm_groups/", 4, gemm<T, T, T, Groups>), each("blas/gemm_groups_of_int/", 4, gemm<T, T, T, Groups, int>);
   each("blas/gemv/", 24, gemv<T>), each("blas/syrk/", 10, syrk<T>), each("blas/dot/", 12, dot<T>);
   each("blas/scale/", 6, scale<T>);
-  each("blas/trsm/", 16, trsm<T, One>), each("blas/trsm_batch/", 6, trsm<T, Strided>), each("blas/trsm_groups/", 6, trsm<T, Groups>);
+  each("blas/trsm/", 16, trsm<T, One>), each("blas/trsm_batch/", 6, trsm<T, Strided>),
+      each("blas/trsm_groups/", 6, trsm<T, Groups>);
   each("lapack/lu/", 12, lu<T, One>), each("lapack/lu_batch/", 12, lu<T, Strided>);
   each("lapack/cholesky/", 8, cholesky<T, One>), each("lapack/cholesky_batch/", 8, cholesky<T, Strided>);
   each("lapack/qr/", 8, qr<T, One>), each("lapack/qr_batch/", 6, qr<T, Strided>);
   each("lapack/eigen/", 8, eigen<T>), each("lapack/svd/", 16, svd<T>);
-  each("dft/", 30, fourier<Real<T>, isComplex<T> ? dft::domain::COMPLEX : dft::domain::REAL>);
+  each("dft/", 30, fourier < Real<T>, isComplex<T> ? dft::domain::COMPLEX : dft::domain::REAL >);
 }
 
 template <class A, class C, class S> void runMixed(const std::string &types) {
-  run(("blas/gemm/" + types).c_str(), 6, gemm<A, C, S, One>), run(("blas/gemm_batch/" + types).c_str(), 6, gemm<A, C, S, Strided>);
+  run(("blas/gemm/" + types).c_str(), 6, gemm<A, C, S, One>),
+      run(("blas/gemm_batch/" + types).c_str(), 6, gemm<A, C, S, Strided>);
   if constexpr (sizeof(A) == 2) run(("blas/gemm_groups/" + types).c_str(), 8, gemm<A, C, S, Groups>);
 }
 

@@ -1,5 +1,6 @@
-// cuBLAS, cuFFT and cuSOLVER for the fake GPU, in one library. Each call copies its operands to the host in its stream's
-// order, and has oneMKL's CPU routines compute. They refuse and destroy what NVIDIA's documents say that the real ones do.
+// cuBLAS, cuFFT and cuSOLVER for the fake GPU, in one library. Each call copies its operands to the host in its
+// stream's order, and has oneMKL's CPU routines compute. They refuse and destroy what NVIDIA's documents say that the
+// real ones do.
 #include <mkl.h>
 
 #include <algorithm>
@@ -41,7 +42,9 @@ void scribble(const Handle *handle, void *start, size_t size) {
   require(!size || !cuMemsetD8Async(start, 0xff, size, handle->stream), "the size of a workspace");
 }
 
-size_t sizeOf(int type) { return type == C64 ? 16 : type == F64 || type == C32 ? 8 : type == F16 || type == BF16 ? 2 : 4; }
+size_t sizeOf(int type) {
+  return type == C64 ? 16 : type == F64 || type == C32 ? 8 : type == F16 || type == BF16 ? 2 : 4;
+}
 bool isComplex(int type) { return type == C32 || type == C64; }
 int realOf(int type) { return type == C32 ? F32 : type == C64 ? F64 : type; }
 
@@ -86,8 +89,9 @@ struct Matrix : std::vector<Wide> {
   std::vector<char> bytes;
 
   Matrix(const Handle *handle, int type, const void *device, long rows, long columns, long leading)
-      : std::vector<Wide>(rows * columns + 1), handle(handle), type(type), device(const_cast<void *>(device)), rows(rows),
-        columns(columns), leading(leading), bytes(rows && columns ? (leading * (columns - 1) + rows) * sizeOf(type) : 0) {
+      : std::vector<Wide>(rows * columns + 1), handle(handle), type(type), device(const_cast<void *>(device)),
+        rows(rows), columns(columns), leading(leading),
+        bytes(rows && columns ? (leading * (columns - 1) + rows) * sizeOf(type) : 0) {
     require(reinterpret_cast<uintptr_t>(device) % sizeOf(type) == 0, "alignment");
     copy(handle, bytes.data(), device, bytes.size());
     each([&](Wide &value, char *place) { value = decode(type, place); });
@@ -109,7 +113,9 @@ struct Matrix : std::vector<Wide> {
 };
 
 // With a negative increment the elements lie in reverse, which BLAS is then told by an increment of -1.
-Matrix vectorAt(const Handle *h, int type, const void *x, int n, int increment) { return {h, type, x, 1, n, abs(increment)}; }
+Matrix vectorAt(const Handle *h, int type, const void *x, int n, int increment) {
+  return {h, type, x, 1, n, abs(increment)};
+}
 int direction(int increment) { return increment < 0 ? -1 : 1; }
 
 template <class Values> void put(const Handle *h, int type, void *device, const Values &values, long count) {
@@ -147,17 +153,19 @@ int create(Handle **made) {
   return 0;
 }
 
-int trsm(int t, Handle *h, int side, int fill, int op, int unit, int m, int n, void *alpha, void *a, int lda, void *b, int ldb) {
+int trsm(int t, Handle *h, int side, int fill, int op, int unit, int m, int n, void *alpha, void *a, int lda, void *b,
+         int ldb) {
   int order = side ? n : m;
   if (!fits(lda, order) || !fits(ldb, m)) return BlasInvalid;
   Matrix A(h, t, a, order, order, lda), B(h, t, b, m, n, ldb);
   Wide scale = factor(h, t, alpha);
-  cblas_ztrsm(CblasColMajor, side ? CblasRight : CblasLeft, part(fill), operation(op), unit ? CblasUnit : CblasNonUnit, m, n,
-              &scale, A.z(), A.ld, B.z(), B.ld);
+  cblas_ztrsm(CblasColMajor, side ? CblasRight : CblasLeft, part(fill), operation(op), unit ? CblasUnit : CblasNonUnit,
+              m, n, &scale, A.z(), A.ld, B.z(), B.ld);
   return B.store(), 0;
 }
 
-int dot(bool conjugates, Handle *h, int n, void *x, int xt, int incx, void *y, int yt, int incy, void *result, int rt, int sum) {
+int dot(bool conjugates, Handle *h, int n, void *x, int xt, int incx, void *y, int yt, int incy, void *result, int rt,
+        int sum) {
   if (xt != yt || xt != rt || sum != (sizeOf(xt) == 2 ? F32 : xt)) return BlasUnsupported;
   require(h->scalarsOnDevice, "a result on the device, in the host's pointer mode");
   Matrix X = vectorAt(h, xt, x, n, incx), Y = vectorAt(h, yt, y, n, incy);
@@ -208,20 +216,30 @@ int syevd(int t, Handle *h, int job, int fill, int n, void *a, int lda, void *w,
   useScratch(t, h, work, length, n, n);
   Matrix A(h, t, a, n, n, lda);
   std::vector<double> values(n + 1), real = realParts(A);
-  report(h, info, std::abs(isComplex(t) ? LAPACKE_zheevd(Columns, "NV"[job], "LU"[fill], n, A.z(), A.ld, values.data())
-                                        : LAPACKE_dsyevd(Columns, "NV"[job], "LU"[fill], n, real.data(), A.ld, values.data())));
+  report(h, info,
+         std::abs(isComplex(t) ? LAPACKE_zheevd(Columns, "NV"[job], "LU"[fill], n, A.z(), A.ld, values.data())
+                               : LAPACKE_dsyevd(Columns, "NV"[job], "LU"[fill], n, real.data(), A.ld, values.data())));
   if (!isComplex(t)) std::copy(real.begin(), real.end(), A.begin());
   if (!job) std::fill(A.begin(), A.end(), NAN);
   return put(h, realOf(t), w, values, n), A.store(), 0;
 }
 
-int gesvd(int t, Handle *h, char ju, char jv, int m, int n, void *a, int lda, void *s, void *u, int ldu, void *vt, int ldvt, int *info) {
+int gesvd(int t, Handle *h, char ju, char jv, int m, int n, void *a, int lda, void *s, void *u, int ldu, void *vt,
+          int ldvt, int *info) {
   if (m < n || !fits(lda, m) || !fits(ldu, m) || !fits(ldvt, n)) return SolverInvalid;
-  Matrix A(h, t, a, m, n, lda), U(h, t, u, m, ju == 'N' ? 0 : ju == 'A' ? m : n, ldu), V(h, t, vt, n, jv == 'N' ? 0 : n, ldvt);
+  Matrix A(h, t, a, m, n, lda),
+      U(h, t, u, m,
+        ju == 'N'   ? 0
+        : ju == 'A' ? m
+                    : n,
+        ldu),
+      V(h, t, vt, n, jv == 'N' ? 0 : n, ldvt);
   std::vector<double> values(n + 1), rest(n + 1), ra = realParts(A), ru = realParts(U), rv = realParts(V);
-  report(h, info, std::abs(isComplex(t)
-      ? LAPACKE_zgesvd(Columns, ju, jv, m, n, A.z(), m, values.data(), U.z(), m, V.z(), n, rest.data())
-      : LAPACKE_dgesvd(Columns, ju, jv, m, n, ra.data(), m, values.data(), ru.data(), m, rv.data(), n, rest.data())));
+  report(h, info,
+         std::abs(isComplex(t)
+                      ? LAPACKE_zgesvd(Columns, ju, jv, m, n, A.z(), m, values.data(), U.z(), m, V.z(), n, rest.data())
+                      : LAPACKE_dgesvd(Columns, ju, jv, m, n, ra.data(), m, values.data(), ru.data(), m, rv.data(), n,
+                                       rest.data())));
   if (!isComplex(t)) std::copy(ru.begin(), ru.end(), U.begin()), std::copy(rv.begin(), rv.end(), V.begin());
   return put(h, realOf(t), s, values, n), U.store(), V.store(), 0;
 }
@@ -246,14 +264,16 @@ int transform(int number, int kind, int from, int to, void *input, void *output,
   Plan &plan = planNumbered(number);
   size_t unit = std::max(sizeOf(from), sizeOf(to));
   if (plan.kind != kind || (uintptr_t(input) | uintptr_t(output)) % unit) return FftInvalid;
-  require(!plan.allocates && (from == to || input != output), "only unpadded transforms with the caller's scratch are modelled");
+  require(!plan.allocates && (from == to || input != output),
+          "only unpadded transforms with the caller's scratch are modelled");
   scribble(&plan, plan.scratch, plan.scratchSize());
   long rank = plan.lengths.size(), whole = 1, last = plan.lengths.back();
   for (long length : plan.lengths) whole *= length;
   long half = whole / last * (last / 2 + 1), sizes[] = {isComplex(to) ? whole : half, isComplex(from) ? whole : half};
   for (long index = 0; index < plan.count; index++) {
     auto side = [&](int end, int type, void *start) {
-      char *first = static_cast<char *>(start) + index * (plan.isDense ? sizes[end] : plan.distances[end]) * sizeOf(type);
+      char *first =
+          static_cast<char *>(start) + index * (plan.isDense ? sizes[end] : plan.distances[end]) * sizeOf(type);
       return Matrix(&plan, type, first, 1, sizes[end], plan.isDense ? 1 : plan.strides[end]);
     };
     Matrix in = side(0, from, input), out = side(1, to, output);
@@ -274,9 +294,12 @@ int transform(int number, int kind, int from, int to, void *input, void *output,
     }
     void *source = isComplex(from) ? static_cast<void *>(in.data()) : real.data();
     void *target = isComplex(to) ? static_cast<void *>(out.data()) : real.data();
-    require(!DftiCommitDescriptor(descriptor) && !(isForward ? DftiComputeForward : DftiComputeBackward)(descriptor, source, target), "a plan");
+    require(!DftiCommitDescriptor(descriptor) &&
+                !(isForward ? DftiComputeForward : DftiComputeBackward)(descriptor, source, target),
+            "a plan");
     DftiFreeDescriptor(&descriptor);
-    if (!isComplex(to)) std::copy(real.begin(), real.end(), out.begin()), std::fill(in.begin(), in.end(), NAN), in.store();
+    if (!isComplex(to))
+      std::copy(real.begin(), real.end(), out.begin()), std::fill(in.begin(), in.end(), NAN), in.store();
     out.store();
   }
   return 0;
@@ -291,35 +314,38 @@ int cusolverDnSetStream(Handle *h, void *stream) { return h->stream = stream, 0;
 int cublasSetPointerMode_v2(Handle *h, int mode) { return h->scalarsOnDevice = mode, 0; }
 int cublasSetMathMode(Handle *, int mode) { return mode == 0 || mode == 16 ? 0 : BlasInvalid; }
 
-int cublasGemmEx(Handle *h, int ta, int tb, int m, int n, int k, void *alpha, void *a, int at, int lda, void *b, int bt, int ldb,
-                 void *beta, void *c, int ct, int ldc, int compute, int) {
+int cublasGemmEx(Handle *h, int ta, int tb, int m, int n, int k, void *alpha, void *a, int at, int lda, void *b, int bt,
+                 int ldb, void *beta, void *c, int ct, int ldc, int compute, int) {
   if (getenv("DOUBLES_REFUSE")) return BlasUnsupported;
   if (!fits(lda, ta ? k : m) || !fits(ldb, tb ? n : k) || !fits(ldc, m)) return BlasInvalid;
   // CUBLAS_COMPUTE_64F; or 32F, with its pedantic and TF32 forms.
-  bool isOffered = realOf(at) == F64 ? compute == 70 : compute == 68 || compute == 69 || (compute == 77 && realOf(at) == F32);
+  bool isOffered =
+      realOf(at) == F64 ? compute == 70 : compute == 68 || compute == 69 || (compute == 77 && realOf(at) == F32);
   if (!isOffered || at != bt || (ct != at && (ct != F32 || sizeOf(at) != 2))) return BlasUnsupported;
   Matrix A(h, at, a, ta ? k : m, ta ? m : k, lda), B(h, bt, b, tb ? n : k, tb ? k : n, ldb), C(h, ct, c, m, n, ldc);
   if (compute == 77)
     for (Wide &value : A) value = {double(_Float16(value.real())), double(_Float16(value.imag()))};
   int scale = sizeOf(ct) == 2 ? F32 : ct;
   Wide first = factor(h, scale, alpha), second = factor(h, scale, beta);
-  cblas_zgemm(CblasColMajor, operation(ta), operation(tb), m, n, k, &first, A.z(), A.ld, B.z(), B.ld, &second, C.z(), C.ld);
+  cblas_zgemm(CblasColMajor, operation(ta), operation(tb), m, n, k, &first, A.z(), A.ld, B.z(), B.ld, &second, C.z(),
+              C.ld);
   return C.store(), 0;
 }
 
-int cublasGemmStridedBatchedEx(Handle *h, int ta, int tb, int m, int n, int k, void *alpha, char *a, int at, int lda, long long sa,
-                               char *b, int bt, int ldb, long long sb, void *beta, char *c, int ct, int ldc, long long sc, int count,
-                               int compute, int algorithm) {
+int cublasGemmStridedBatchedEx(Handle *h, int ta, int tb, int m, int n, int k, void *alpha, char *a, int at, int lda,
+                               long long sa, char *b, int bt, int ldb, long long sb, void *beta, char *c, int ct,
+                               int ldc, long long sc, int count, int compute, int algorithm) {
   return forEach(h, count, {}, [&](int i, auto) {
-    return cublasGemmEx(h, ta, tb, m, n, k, alpha, a + i * sa * sizeOf(at), at, lda, b + i * sb * sizeOf(bt), bt, ldb, beta,
-                        c + i * sc * sizeOf(ct), ct, ldc, compute, algorithm);
+    return cublasGemmEx(h, ta, tb, m, n, k, alpha, a + i * sa * sizeOf(at), at, lda, b + i * sb * sizeOf(bt), bt, ldb,
+                        beta, c + i * sc * sizeOf(ct), ct, ldc, compute, algorithm);
   });
 }
 
-int cublasGemmBatchedEx(Handle *h, int ta, int tb, int m, int n, int k, void *alpha, void *a, int at, int lda, void *b, int bt,
-                        int ldb, void *beta, void *c, int ct, int ldc, int count, int compute, int algorithm) {
+int cublasGemmBatchedEx(Handle *h, int ta, int tb, int m, int n, int k, void *alpha, void *a, int at, int lda, void *b,
+                        int bt, int ldb, void *beta, void *c, int ct, int ldc, int count, int compute, int algorithm) {
   return forEach(h, count, {a, b, c}, [&](int, auto p) {
-    return cublasGemmEx(h, ta, tb, m, n, k, alpha, p[0], at, lda, p[1], bt, ldb, beta, p[2], ct, ldc, compute, algorithm);
+    return cublasGemmEx(h, ta, tb, m, n, k, alpha, p[0], at, lda, p[1], bt, ldb, beta, p[2], ct, ldc, compute,
+                        algorithm);
   });
 }
 
@@ -327,102 +353,120 @@ int cublasDotEx(Handle *h, int n, void *x, int xt, int incx, void *y, int yt, in
   return dot(false, h, n, x, xt, incx, y, yt, incy, result, rt, sum);
 }
 
-int cublasDotcEx(Handle *h, int n, void *x, int xt, int incx, void *y, int yt, int incy, void *result, int rt, int sum) {
+int cublasDotcEx(Handle *h, int n, void *x, int xt, int incx, void *y, int yt, int incy, void *result, int rt,
+                 int sum) {
   return dot(true, h, n, x, xt, incx, y, yt, incy, result, rt, sum);
 }
 
-#define ROUTINES(L, t, orgqr, eigen)                                                                                                \
-  int cublas##L##gemv_v2(Handle *h, int op, int m, int n, void *alpha, void *a, int lda, void *x, int incx, void *beta, void *y,    \
-                         int incy) {                                                                                                \
-    if (!fits(lda, m) || !incx || !incy) return BlasInvalid;                                                                        \
-    Matrix A(h, t, a, m, n, lda), X = vectorAt(h, t, x, op ? m : n, incx), Y = vectorAt(h, t, y, op ? n : m, incy);                 \
-    Wide first = factor(h, t, alpha), second = factor(h, t, beta);                                                                  \
-    cblas_zgemv(CblasColMajor, operation(op), m, n, &first, A.z(), A.ld, X.z(), direction(incx), &second, Y.z(), direction(incy));  \
-    return Y.store(), 0;                                                                                                            \
-  }                                                                                                                                 \
-  int cublas##L##axpy_v2(Handle *h, int n, void *alpha, void *x, int incx, void *y, int incy) {                                     \
-    Matrix X = vectorAt(h, t, x, n, incx), Y = vectorAt(h, t, y, n, incy);                                                          \
-    Wide scale = factor(h, t, alpha);                                                                                               \
-    return cblas_zaxpy(n, &scale, X.z(), direction(incx), Y.z(), direction(incy)), Y.store(), 0;                                    \
-  }                                                                                                                                 \
-  int cublas##L##scal_v2(Handle *h, int n, void *alpha, void *x, int incx) {                                                        \
-    Matrix X = vectorAt(h, t, x, n, incx);                                                                                          \
-    Wide scale = factor(h, t, alpha);                                                                                               \
-    return cblas_zscal(n, &scale, X.z(), direction(incx)), X.store(), 0;                                                            \
-  }                                                                                                                                 \
-  int cublas##L##syrk_v2(Handle *h, int fill, int op, int n, int k, void *alpha, void *a, int lda, void *beta, void *c, int ldc) {  \
-    if (!fits(lda, op ? k : n) || !fits(ldc, n) || op > 1) return BlasInvalid;                                                      \
-    Matrix A(h, t, a, op ? k : n, op ? n : k, lda), C(h, t, c, n, n, ldc);                                                          \
-    Wide first = factor(h, t, alpha), second = factor(h, t, beta);                                                                  \
-    cblas_zsyrk(CblasColMajor, part(fill), operation(op), n, k, &first, A.z(), A.ld, &second, C.z(), C.ld);                         \
-    return C.store(), 0;                                                                                                            \
-  }                                                                                                                                 \
-  int cublas##L##trsm_v2(Handle *h, int side, int fill, int op, int unit, int m, int n, void *alpha, void *a, int lda, void *b,     \
-                         int ldb) {                                                                                                 \
-    return trsm(t, h, side, fill, op, unit, m, n, alpha, a, lda, b, ldb);                                                           \
-  }                                                                                                                                 \
-  int cublas##L##trsmBatched(Handle *h, int side, int fill, int op, int unit, int m, int n, void *alpha, void *a, int lda, void *b, \
-                             int ldb, int count) {                                                                                  \
-    return forEach(h, count, {a, b}, [&](int, auto p) { return trsm(t, h, side, fill, op, unit, m, n, alpha, p[0], lda, p[1], ldb); }); \
-  }                                                                                                                                 \
-  int cublas##L##getrfBatched(Handle *h, int n, void *a, int lda, int *pivots, int *info, int count) {                              \
-    return forEach(h, count, {a}, [&](int i, auto p) { return getrf(t, h, n, n, p[0], lda, pivots + i * n, info + i); });           \
-  }                                                                                                                                 \
-  int cublas##L##getrsBatched(Handle *h, int op, int n, int columns, void *a, int lda, int *pivots, void *b, int ldb, int *onHost,  \
-                              int count) {                                                                                          \
-    *onHost = 0;                                                                                                                    \
-    return forEach(h, count, {a, b}, [&](int i, auto p) { return getrs(t, h, op, n, columns, p[0], lda, pivots + i * n, p[1], ldb); }); \
-  }                                                                                                                                 \
-  int cublas##L##getriBatched(Handle *h, int n, void *a, int lda, int *pivots, void *c, int ldc, int *info, int count) {            \
-    return forEach(h, count, {a, c}, [&](int i, auto p) {                                                                           \
-      Matrix A(h, t, p[0], n, n, lda), C(h, t, p[1], n, n, ldc), P(h, I32, pivots + i * n, n, 1, n);                                \
-      std::copy(A.begin(), A.end(), C.begin());                                                                                     \
-      return report(h, info + i, LAPACKE_zgetri(Columns, n, C.z(), C.ld, P.pivots().data())), C.store(), 0;                         \
-    });                                                                                                                             \
-  }                                                                                                                                 \
-  int cusolverDn##L##getrf_bufferSize(Handle *, int m, int n, void *, int, int *length) { return *length = scratchFor(m, n), 0; }   \
-  int cusolverDn##L##getrf(Handle *h, int m, int n, void *a, int lda, void *work, int *pivots, int *info) {                         \
-    return useScratch(t, h, work, scratchFor(m, n), m, n), getrf(t, h, m, n, a, lda, pivots, info);                                 \
-  }                                                                                                                                 \
-  int cusolverDn##L##getrs(Handle *h, int op, int n, int columns, void *a, int lda, int *pivots, void *b, int ldb, int *info) {     \
-    return report(h, info, 0), getrs(t, h, op, n, columns, a, lda, pivots, b, ldb);                                                 \
-  }                                                                                                                                 \
-  int cusolverDn##L##potrf_bufferSize(Handle *, int, int n, void *, int, int *length) { return *length = scratchFor(n, n), 0; }     \
-  int cusolverDn##L##potrf(Handle *h, int fill, int n, void *a, int lda, void *work, int length, int *info) {                       \
-    return useScratch(t, h, work, length, n, n), potrf(t, h, fill, n, a, lda, info, false);                                         \
-  }                                                                                                                                 \
-  int cusolverDn##L##potrfBatched(Handle *h, int fill, int n, void *a, int lda, int *info, int count) {                             \
-    return forEach(h, count, {a}, [&](int i, auto p) { return potrf(t, h, fill, n, p[0], lda, info + i, true); });                  \
-  }                                                                                                                                 \
-  int cusolverDn##L##potrs(Handle *h, int fill, int n, int columns, void *a, int lda, void *b, int ldb, int *info) {                \
-    Matrix A(h, t, a, n, n, lda), B(h, t, b, n, columns, ldb);                                                                      \
-    return report(h, info, LAPACKE_zpotrs_work(Columns, "LU"[fill], n, columns, A.z(), A.ld, B.z(), B.ld)), B.store(), 0;           \
-  }                                                                                                                                 \
-  int cusolverDn##L##geqrf_bufferSize(Handle *, int m, int n, void *, int, int *length) { return *length = scratchFor(m, n), 0; }   \
-  int cusolverDn##L##geqrf(Handle *h, int m, int n, void *a, int lda, void *tau, void *work, int length, int *info) {               \
-    useScratch(t, h, work, length, m, n);                                                                                           \
-    Matrix A(h, t, a, m, n, lda), T(h, t, tau, std::min(m, n), 1, m);                                                               \
-    return report(h, info, LAPACKE_zgeqrf(Columns, m, n, A.z(), A.ld, T.z())), A.store(), T.store(), 0;                             \
-  }                                                                                                                                 \
-  int cusolverDn##L##orgqr##_bufferSize(Handle *, int m, int n, int k, void *, int, void *, int *length) {                          \
-    return *length = scratchFor(m, n), m >= n && n >= k ? 0 : SolverInvalid;                                                        \
-  }                                                                                                                                 \
-  int cusolverDn##L##orgqr(Handle *h, int m, int n, int k, void *a, int lda, void *tau, void *work, int length, int *info) {        \
-    useScratch(t, h, work, length, m, n);                                                                                           \
-    Matrix A(h, t, a, m, n, lda), T(h, t, tau, k, 1, k);                                                                            \
-    return report(h, info, LAPACKE_zungqr(Columns, m, n, k, A.z(), A.ld, T.z())), A.store(), 0;                                     \
-  }                                                                                                                                 \
-  int cusolverDn##L##eigen##_bufferSize(Handle *, int, int, int n, void *, int, void *, int *length) {                              \
-    return *length = scratchFor(n, n), 0;                                                                                           \
-  }                                                                                                                                 \
-  int cusolverDn##L##eigen(Handle *h, int job, int fill, int n, void *a, int lda, void *w, void *work, int length, int *info) {     \
-    return syevd(t, h, job, fill, n, a, lda, w, work, length, info);                                                                \
-  }                                                                                                                                 \
-  int cusolverDn##L##gesvd_bufferSize(Handle *, int m, int n, int *length) { return *length = scratchFor(m, n), 0; }                \
-  int cusolverDn##L##gesvd(Handle *h, signed char ju, signed char jv, int m, int n, void *a, int lda, void *s, void *u, int ldu,    \
-                           void *vt, int ldvt, void *work, int length, void *superdiagonal, int *info) {                            \
-    useScratch(t, h, work, length, m, n), scribble(h, superdiagonal, (n - 1) * sizeOf(realOf(t)));                                  \
-    return gesvd(t, h, ju, jv, m, n, a, lda, s, u, ldu, vt, ldvt, info);                                                            \
+#define ROUTINES(L, t, orgqr, eigen)                                                                                   \
+  int cublas##L##gemv_v2(Handle *h, int op, int m, int n, void *alpha, void *a, int lda, void *x, int incx,            \
+                         void *beta, void *y, int incy) {                                                              \
+    if (!fits(lda, m) || !incx || !incy) return BlasInvalid;                                                           \
+    Matrix A(h, t, a, m, n, lda), X = vectorAt(h, t, x, op ? m : n, incx), Y = vectorAt(h, t, y, op ? n : m, incy);    \
+    Wide first = factor(h, t, alpha), second = factor(h, t, beta);                                                     \
+    cblas_zgemv(CblasColMajor, operation(op), m, n, &first, A.z(), A.ld, X.z(), direction(incx), &second, Y.z(),       \
+                direction(incy));                                                                                      \
+    return Y.store(), 0;                                                                                               \
+  }                                                                                                                    \
+  int cublas##L##axpy_v2(Handle *h, int n, void *alpha, void *x, int incx, void *y, int incy) {                        \
+    Matrix X = vectorAt(h, t, x, n, incx), Y = vectorAt(h, t, y, n, incy);                                             \
+    Wide scale = factor(h, t, alpha);                                                                                  \
+    return cblas_zaxpy(n, &scale, X.z(), direction(incx), Y.z(), direction(incy)), Y.store(), 0;                       \
+  }                                                                                                                    \
+  int cublas##L##scal_v2(Handle *h, int n, void *alpha, void *x, int incx) {                                           \
+    Matrix X = vectorAt(h, t, x, n, incx);                                                                             \
+    Wide scale = factor(h, t, alpha);                                                                                  \
+    return cblas_zscal(n, &scale, X.z(), direction(incx)), X.store(), 0;                                               \
+  }                                                                                                                    \
+  int cublas##L##syrk_v2(Handle *h, int fill, int op, int n, int k, void *alpha, void *a, int lda, void *beta,         \
+                         void *c, int ldc) {                                                                           \
+    if (!fits(lda, op ? k : n) || !fits(ldc, n) || op > 1) return BlasInvalid;                                         \
+    Matrix A(h, t, a, op ? k : n, op ? n : k, lda), C(h, t, c, n, n, ldc);                                             \
+    Wide first = factor(h, t, alpha), second = factor(h, t, beta);                                                     \
+    cblas_zsyrk(CblasColMajor, part(fill), operation(op), n, k, &first, A.z(), A.ld, &second, C.z(), C.ld);            \
+    return C.store(), 0;                                                                                               \
+  }                                                                                                                    \
+  int cublas##L##trsm_v2(Handle *h, int side, int fill, int op, int unit, int m, int n, void *alpha, void *a, int lda, \
+                         void *b, int ldb) {                                                                           \
+    return trsm(t, h, side, fill, op, unit, m, n, alpha, a, lda, b, ldb);                                              \
+  }                                                                                                                    \
+  int cublas##L##trsmBatched(Handle *h, int side, int fill, int op, int unit, int m, int n, void *alpha, void *a,      \
+                             int lda, void *b, int ldb, int count) {                                                   \
+    return forEach(h, count, {a, b},                                                                                   \
+                   [&](int, auto p) { return trsm(t, h, side, fill, op, unit, m, n, alpha, p[0], lda, p[1], ldb); });  \
+  }                                                                                                                    \
+  int cublas##L##getrfBatched(Handle *h, int n, void *a, int lda, int *pivots, int *info, int count) {                 \
+    return forEach(h, count, {a},                                                                                      \
+                   [&](int i, auto p) { return getrf(t, h, n, n, p[0], lda, pivots + i * n, info + i); });             \
+  }                                                                                                                    \
+  int cublas##L##getrsBatched(Handle *h, int op, int n, int columns, void *a, int lda, int *pivots, void *b, int ldb,  \
+                              int *onHost, int count) {                                                                \
+    *onHost = 0;                                                                                                       \
+    return forEach(h, count, {a, b},                                                                                   \
+                   [&](int i, auto p) { return getrs(t, h, op, n, columns, p[0], lda, pivots + i * n, p[1], ldb); });  \
+  }                                                                                                                    \
+  int cublas##L##getriBatched(Handle *h, int n, void *a, int lda, int *pivots, void *c, int ldc, int *info,            \
+                              int count) {                                                                             \
+    return forEach(h, count, {a, c}, [&](int i, auto p) {                                                              \
+      Matrix A(h, t, p[0], n, n, lda), C(h, t, p[1], n, n, ldc), P(h, I32, pivots + i * n, n, 1, n);                   \
+      std::copy(A.begin(), A.end(), C.begin());                                                                        \
+      return report(h, info + i, LAPACKE_zgetri(Columns, n, C.z(), C.ld, P.pivots().data())), C.store(), 0;            \
+    });                                                                                                                \
+  }                                                                                                                    \
+  int cusolverDn##L##getrf_bufferSize(Handle *, int m, int n, void *, int, int *length) {                              \
+    return *length = scratchFor(m, n), 0;                                                                              \
+  }                                                                                                                    \
+  int cusolverDn##L##getrf(Handle *h, int m, int n, void *a, int lda, void *work, int *pivots, int *info) {            \
+    return useScratch(t, h, work, scratchFor(m, n), m, n), getrf(t, h, m, n, a, lda, pivots, info);                    \
+  }                                                                                                                    \
+  int cusolverDn##L##getrs(Handle *h, int op, int n, int columns, void *a, int lda, int *pivots, void *b, int ldb,     \
+                           int *info) {                                                                                \
+    return report(h, info, 0), getrs(t, h, op, n, columns, a, lda, pivots, b, ldb);                                    \
+  }                                                                                                                    \
+  int cusolverDn##L##potrf_bufferSize(Handle *, int, int n, void *, int, int *length) {                                \
+    return *length = scratchFor(n, n), 0;                                                                              \
+  }                                                                                                                    \
+  int cusolverDn##L##potrf(Handle *h, int fill, int n, void *a, int lda, void *work, int length, int *info) {          \
+    return useScratch(t, h, work, length, n, n), potrf(t, h, fill, n, a, lda, info, false);                            \
+  }                                                                                                                    \
+  int cusolverDn##L##potrfBatched(Handle *h, int fill, int n, void *a, int lda, int *info, int count) {                \
+    return forEach(h, count, {a}, [&](int i, auto p) { return potrf(t, h, fill, n, p[0], lda, info + i, true); });     \
+  }                                                                                                                    \
+  int cusolverDn##L##potrs(Handle *h, int fill, int n, int columns, void *a, int lda, void *b, int ldb, int *info) {   \
+    Matrix A(h, t, a, n, n, lda), B(h, t, b, n, columns, ldb);                                                         \
+    return report(h, info, LAPACKE_zpotrs_work(Columns, "LU"[fill], n, columns, A.z(), A.ld, B.z(), B.ld)), B.store(), \
+           0;                                                                                                          \
+  }                                                                                                                    \
+  int cusolverDn##L##geqrf_bufferSize(Handle *, int m, int n, void *, int, int *length) {                              \
+    return *length = scratchFor(m, n), 0;                                                                              \
+  }                                                                                                                    \
+  int cusolverDn##L##geqrf(Handle *h, int m, int n, void *a, int lda, void *tau, void *work, int length, int *info) {  \
+    useScratch(t, h, work, length, m, n);                                                                              \
+    Matrix A(h, t, a, m, n, lda), T(h, t, tau, std::min(m, n), 1, m);                                                  \
+    return report(h, info, LAPACKE_zgeqrf(Columns, m, n, A.z(), A.ld, T.z())), A.store(), T.store(), 0;                \
+  }                                                                                                                    \
+  int cusolverDn##L##orgqr##_bufferSize(Handle *, int m, int n, int k, void *, int, void *, int *length) {             \
+    return *length = scratchFor(m, n), m >= n && n >= k ? 0 : SolverInvalid;                                           \
+  }                                                                                                                    \
+  int cusolverDn##L##orgqr(Handle *h, int m, int n, int k, void *a, int lda, void *tau, void *work, int length,        \
+                           int *info) {                                                                                \
+    useScratch(t, h, work, length, m, n);                                                                              \
+    Matrix A(h, t, a, m, n, lda), T(h, t, tau, k, 1, k);                                                               \
+    return report(h, info, LAPACKE_zungqr(Columns, m, n, k, A.z(), A.ld, T.z())), A.store(), 0;                        \
+  }                                                                                                                    \
+  int cusolverDn##L##eigen##_bufferSize(Handle *, int, int, int n, void *, int, void *, int *length) {                 \
+    return *length = scratchFor(n, n), 0;                                                                              \
+  }                                                                                                                    \
+  int cusolverDn##L##eigen(Handle *h, int job, int fill, int n, void *a, int lda, void *w, void *work, int length,     \
+                           int *info) {                                                                                \
+    return syevd(t, h, job, fill, n, a, lda, w, work, length, info);                                                   \
+  }                                                                                                                    \
+  int cusolverDn##L##gesvd_bufferSize(Handle *, int m, int n, int *length) { return *length = scratchFor(m, n), 0; }   \
+  int cusolverDn##L##gesvd(Handle *h, signed char ju, signed char jv, int m, int n, void *a, int lda, void *s,         \
+                           void *u, int ldu, void *vt, int ldvt, void *work, int length, void *superdiagonal,          \
+                           int *info) {                                                                                \
+    useScratch(t, h, work, length, m, n), scribble(h, superdiagonal, (n - 1) * sizeOf(realOf(t)));                     \
+    return gesvd(t, h, ju, jv, m, n, a, lda, s, u, ldu, vt, ldvt, info);                                               \
   }
 ROUTINES(S, F32, orgqr, syevd)
 ROUTINES(D, F64, orgqr, syevd)
@@ -445,14 +489,16 @@ int cufftSetAutoAllocation(int number, int allocates) { return planNumbered(numb
 int cufftSetStream(int number, void *stream) { return planNumbered(number).stream = stream, 0; }
 int cufftSetWorkArea(int number, void *scratch) { return planNumbered(number).scratch = scratch, 0; }
 
-int cufftMakePlanMany64(int number, int rank, long long *lengths, long long *inEmbedding, long long inStride, long long inDistance,
-                        long long *outEmbedding, long long outStride, long long outDistance, int kind, long long count, size_t *size) {
+int cufftMakePlanMany64(int number, int rank, long long *lengths, long long *inEmbedding, long long inStride,
+                        long long inDistance, long long *outEmbedding, long long outStride, long long outDistance,
+                        int kind, long long count, size_t *size) {
   if (getenv("DOUBLES_REFUSE")) return FftInvalid;
   require(!inEmbedding == !outEmbedding && (!inEmbedding || rank == 1), "only one dimension is modelled with strides");
   if (inEmbedding && std::min({inStride, inDistance, outStride, outDistance}) < 1) return FftInvalid;
   Plan &plan = planNumbered(number);
   plan.lengths.assign(lengths, lengths + rank);
-  plan.strides[0] = inStride, plan.strides[1] = outStride, plan.distances[0] = inDistance, plan.distances[1] = outDistance;
+  plan.strides[0] = inStride, plan.strides[1] = outStride, plan.distances[0] = inDistance,
+  plan.distances[1] = outDistance;
   plan.count = count, plan.kind = kind, plan.isDense = !inEmbedding;
   return *size = plan.scratchSize(), 0;
 }

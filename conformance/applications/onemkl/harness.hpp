@@ -46,7 +46,11 @@ template <class T> T any() {
 
 template <class T> double toleranceOf() {
   if constexpr (std::is_integral_v<T>) return 0;
-  else return std::is_same_v<T, mkl::bfloat16> ? 2e-2 : sizeof(T) == 2 ? 2e-3 : sizeof(T) / (1 + isComplex<T>) == 4 ? 5e-5 : 1e-12;
+  else
+    return std::is_same_v<T, mkl::bfloat16>      ? 2e-2
+           : sizeof(T) == 2                      ? 2e-3
+           : sizeof(T) / (1 + isComplex<T>) == 4 ? 5e-5
+                                                 : 1e-12;
 }
 
 // Random numbers on the device, which start at an address that has only their own alignment.
@@ -78,15 +82,18 @@ template <class T> struct Array {
 template <class T> struct Matrices : Array<T> {
   long rows, columns, count, ld, stride;
 
-  Matrices(long rows, long columns, long count = 1) : Matrices(rows, columns, count, std::max(1L, rows + upTo(2)), upTo(3) + 1) {}
+  Matrices(long rows, long columns, long count = 1)
+      : Matrices(rows, columns, count, std::max(1L, rows + upTo(2)), upTo(3) + 1) {}
   Matrices(long rows, long columns, long count, long ld, long gap)
-      : Array<T>((ld * columns + gap) * count), rows(rows), columns(columns), count(count), ld(ld), stride(ld * columns + gap) {}
+      : Array<T>((ld * columns + gap) * count), rows(rows), columns(columns), count(count), ld(ld),
+        stride(ld * columns + gap) {}
 
   T &at(long row, long column, long index = 0) { return this->host[row + column * ld + index * stride]; }
   // Well conditioned, and with pivots that no rounding can change.
   void strengthen(bool shuffles = false) {
     for (long index = 0, order = std::min(rows, columns); index < count; index++)
-      for (long i = 0, shift = shuffles ? upTo(rows) : 0; i < order; i++) at((i + shift) % rows, i, index) = T(2 * order + 3);
+      for (long i = 0, shift = shuffles ? upTo(rows) : 0; i < order; i++)
+        at((i + shift) % rows, i, index) = T(2 * order + 3);
   }
 };
 
@@ -136,11 +143,12 @@ inline void run(const char *name, int seeds, void (*body)()) {
 
     double largest = 1;
     for (Wide value : expected) largest = std::max(largest, std::abs(value));
-    if (problem.empty() && (!reference.file || !count || count != results.size())) problem = "another number of results";
+    if (problem.empty() && (!reference.file || !count || count != results.size()))
+      problem = "another number of results";
     for (size_t i = 0; i < count && problem.empty(); i++)
       if (!(std::abs(results[i] - expected[i]) <= tolerance * largest))
-        problem = "result " + std::to_string(i) + " of " + std::to_string(count) + " is " + std::to_string(results[i].real()) +
-                  ", not " + std::to_string(expected[i].real());
+        problem = "result " + std::to_string(i) + " of " + std::to_string(count) + " is " +
+                  std::to_string(results[i].real()) + ", not " + std::to_string(expected[i].real());
     if (!problem.empty()) printf("%s, seed %d: %s\n", name, seed, problem.c_str()), fflush(stdout);
     (problem.empty() ? reference.passed : reference.failed)++;
   }

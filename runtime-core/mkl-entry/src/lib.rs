@@ -92,7 +92,10 @@ extern "C" fn offer() {
 unsafe extern "C" fn prepare(frame: *mut Frame) -> Serve {
     static SERVE: OnceLock<Serve> = OnceLock::new();
     // SAFETY: `offer` has set the symbol, and the return address lies just below the stack's arguments.
-    unsafe { (*frame).original = original::find((*frame).symbol, *(*frame).stack.sub(1)) };
+    unsafe {
+        (*frame).caller = *(*frame).stack.sub(1);
+        (*frame).original = original::find((*frame).symbol, (*frame).caller);
+    }
     *SERVE.get_or_init(|| load_server().unwrap_or(decline))
 }
 

@@ -9,6 +9,8 @@ pub struct Frame {
     pub floats: [u64; 8],
     /// The arguments for which there was no register.
     pub stack: *const usize,
+    /// The return address.
+    pub caller: usize,
     /// The mangled name, which is static.
     pub symbol: *const c_char,
     /// The address of oneMKL's own function.

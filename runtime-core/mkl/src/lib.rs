@@ -34,7 +34,7 @@ use routines::Routine;
 use signature::Signature;
 use work::Work;
 
-/// One function of one copy of oneMKL.
+/// One function of one copy of oneMKL, as one place in the program calls it.
 struct Function {
     signature: Signature,
     routine: Routine,
@@ -47,12 +47,14 @@ impl Function {
     /// The frame is a real call's.
     unsafe fn of(frame: &Frame) -> Option<&'static Self> {
         static KNOWN: RwLock<BTreeMap<(usize, usize), Option<&Function>>> = RwLock::new(BTreeMap::new());
-        let key = (frame.symbol.addr(), frame.original);
+        let key = (frame.symbol.addr(), frame.caller);
         if let Some(&known) = KNOWN.read().get(&key) {
             return known;
         }
         // SAFETY: the caller's promise.
-        let found = Self::new(unsafe { CStr::from_ptr(frame.symbol) }, frame.original);
+        let symbol = unsafe { CStr::from_ptr(frame.symbol) };
+        // oneMKL calls some of its own exports, and counts on getting its own answers.
+        let found = release::library_at(frame.caller).is_none().then(|| Self::new(symbol, frame.original)).flatten();
         *KNOWN.write().entry(key).or_insert_with(|| found.map(|found| &*Box::leak(Box::new(found))))
     }
 

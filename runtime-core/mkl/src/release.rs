@@ -3,6 +3,7 @@
 use std::ffi::{CStr, OsStr, c_char};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use libloading::os::unix::{Library, RTLD_LAZY};
@@ -47,24 +48,17 @@ impl Release {
     /// The library that holds a function, unless it is of a release whose layouts nobody has checked.
     pub fn of(function: usize) -> Option<&'static Self> {
         static KNOWN: Mutex<Vec<&Release>> = Mutex::new(Vec::new());
-        // SAFETY: `dladdr` takes any address, and the library stays loaded.
-        let (base, file) = unsafe {
-            let mut about: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(function as _, &mut about) != 0)
-                .then(|| (about.dli_fbase.addr(), CStr::from_ptr(about.dli_fname)))?
-        };
+        let (base, file) = library_at(function)?;
         if let Some(known) = KNOWN.lock().iter().find(|known| known.base == base) {
             return Some(known);
         }
-        let release = Box::leak(Box::new(Self::open(base, OsStr::from_bytes(file.to_bytes()))?));
+        let release = Box::leak(Box::new(Self::open(base, file)?));
         KNOWN.lock().push(release);
         Some(release)
     }
 
     fn open(base: usize, file: &OsStr) -> Option<Self> {
-        // `auditwheel` puts a hash in the name of a library that it copies into a wheel.
-        let name = std::path::Path::new(file).file_name()?.to_str()?.strip_prefix("libmkl_sycl_")?;
-        let year = match name.split_once(".so.")?.1 {
+        let year = match file.to_string_lossy().rsplit_once(".so.")?.1 {
             "5" => Year::Y2025,
             "6" => Year::Y2026,
             _ => return None,
@@ -133,4 +127,15 @@ impl Release {
 pub fn already_loaded(name: &OsStr) -> Option<Library> {
     // SAFETY: this loads and runs nothing.
     unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD) }.ok()
+}
+
+/// Where the library at an address starts, and its file, if it is one of oneMKL's.
+pub fn library_at(address: usize) -> Option<(usize, &'static OsStr)> {
+    // SAFETY: `dladdr` takes any address, and oneMKL stays loaded.
+    let (base, file) = unsafe {
+        let mut about: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as _, &mut about) != 0).then(|| (about.dli_fbase, CStr::from_ptr(about.dli_fname)))?
+    };
+    let file = OsStr::from_bytes(file.to_bytes());
+    Path::new(file).file_name()?.as_bytes().starts_with(b"libmkl_sycl_").then_some((base.addr(), file))
 }

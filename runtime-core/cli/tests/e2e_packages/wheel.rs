@@ -80,7 +80,7 @@ impl<'a> Python<'a> {
     #[track_caller]
     fn assert_computes(&self, release: Release) {
         let computed = format!("dpctl {} computed on First GPU", release.dpctl);
-        assert_mentions(&self.arrays().quiet_output(), &["NVIDIA", &computed]);
+        assert_mentions(&self.arrays().quiet_output(), &["NVIDIA", &computed, "offered: True"]);
     }
 
     #[track_caller]

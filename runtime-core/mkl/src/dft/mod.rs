@@ -102,7 +102,7 @@ pub unsafe fn change(function: &'static Function, arguments: &mut Arguments) -> 
     let source = is_move.then(|| arguments.word());
     let moved = source.and_then(|source| replace(source, None));
     replace(descriptor, None);
-    // oneMKL's move passes through here again, so the entry is put in place after it.
+    // oneMKL's move may jump back here, so the entry is put in place after it.
     let (source, moved) = source.zip(moved)?;
     // SAFETY: this is the call that was made. It returns nothing, or its first argument, as a served call does.
     unsafe { std::mem::transmute::<usize, extern "C-unwind" fn(usize, usize)>(function.original)(descriptor, source) };

@@ -2,6 +2,7 @@
 
 import importlib
 import math
+from pathlib import Path
 
 dpctl = importlib.import_module("dpctl")
 dpctl.lsplatform()
@@ -11,4 +12,5 @@ tensor = importlib.import_module("dpctl.tensor" if dpctl.__version__.startswith(
 angles = tensor.arange(100, dtype="f8")
 total = float(tensor.sum(tensor.sin(angles)))
 assert math.isclose(total, sum(map(math.sin, range(100))), abs_tol=1e-9), total
+print("oneMKL's calls are offered:", "liburox_mkl.so" in Path("/proc/self/maps").read_text())
 print(f"dpctl {dpctl.__version__} computed on {angles.sycl_device.name}")
