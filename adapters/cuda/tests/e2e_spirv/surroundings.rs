@@ -66,6 +66,18 @@ fn no_compiler_comes_from_the_current_folder() {
 }
 
 #[test]
+fn a_kernel_is_dumped_even_if_it_is_cached() {
+    let home = machine(WHOLE);
+    assert_eq!(run(&home, &[], &["math"]), RAN);
+    assert_eq!(run(&home, &[("UROX_DUMP_DIR", "~/dump/here")], &["math"]), RAN);
+    let files = fs::read_dir(home.path().join("dump/here")).unwrap().map(|entry| entry.unwrap().path());
+    let dumps: Vec<_> = files.map(|file| (fs::read_to_string(&file).unwrap(), file)).collect();
+    for (extension, sign) in [("ll", "define void @_Z"), ("ptx", ".entry _Z")] {
+        assert!(dumps.iter().any(|(text, file)| file.extension().unwrap() == extension && text.contains(sign)));
+    }
+}
+
+#[test]
 fn the_default_cache_is_never_under_the_current_folder() {
     let home = machine(WHOLE);
     assert_eq!(run(&home, &[("XDG_CACHE_HOME", "here")], &["math"]), RAN);

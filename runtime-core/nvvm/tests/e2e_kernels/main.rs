@@ -4,6 +4,8 @@
 //! the line of a failed one in the second.
 #![allow(unsafe_code)]
 
+mod lockstep;
+
 use std::ffi::CString;
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
@@ -132,10 +134,13 @@ fn opencl_c_on_old_and_new_gpus() {
 fn joint_matrices() {
     let program = build("matrices.cpp", TYPED_POINTERS);
     let kernels: Vec<_> = program.kernels().collect();
-    assert_eq!(kernels.len(), 4);
+    assert_eq!(kernels.len(), 6);
     for kernel in kernels {
-        let uses_tensor_cores = |sm| assemble(&program, kernel, sm).0.ir.contains("mma.sync");
-        assert!(uses_tensor_cores(80) && !uses_tensor_cores(75));
-        [80, 75].into_iter().for_each(|sm| run(&program, kernel, sm, 32));
+        let lanes = program.attributes(kernel).unwrap().required_sub_group.unwrap();
+        for sm in [80, 75] {
+            let ir = program.translate(kernel, Options::new(Gpu::Nvidia(sm))).unwrap().ir;
+            assert_eq!(ir.contains("mma.sync"), (sm, lanes) == (80, 32), "{kernel} for sm_{sm}");
+        }
+        run(&program, kernel, 80, lanes);
     }
 }

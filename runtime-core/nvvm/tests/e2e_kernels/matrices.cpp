@@ -17,11 +17,11 @@ template <class T> T stored(float number) {
 }
 
 template <class Element, class Stored, class Sum, int M, int N, int K,
-          layout Layout>
+          layout Layout, int Lanes = 32>
 struct Product {
   int *words;
 
-  void operator()(sycl::nd_item<1> item) const {
+  [[sycl::reqd_sub_group_size(Lanes)]] void operator()(sycl::nd_item<1> item) const {
     constexpr int kStride = 48;
     auto place = [](int row, int column) {
       return Layout == layout::row_major ? row * kStride + column
@@ -36,10 +36,11 @@ struct Product {
     auto *d = reinterpret_cast<Sum *>(words + 8192);
     const auto group = item.get_sub_group();
     const int lane = item.get_local_id(0);
-    for (int k = 0; k < K; ++k) {
-      a[place(lane, k)] = stored<Stored>(left(lane, k));
-      b[place(k, lane)] = stored<Stored>(right(k, lane));
-    }
+    for (int line = lane; line < 32; line += Lanes)
+      for (int k = 0; k < K; ++k) {
+        a[place(line, k)] = stored<Stored>(left(line, k));
+        b[place(k, line)] = stored<Stored>(right(k, line));
+      }
     sycl::group_barrier(group);
 
     joint_matrix<sycl::sub_group, Element, use::a, M, K, Layout> first;
@@ -53,7 +54,7 @@ struct Product {
     joint_matrix_store(group, sum, global(d), kStride, Layout);
     sycl::group_barrier(group);
 
-    for (int at = lane; at < M * N; at += 32) {
+    for (int at = lane; at < M * N; at += Lanes) {
       int expected = 1;
       for (int k = 0; k < K; ++k)
         expected += left(at / N, k) * right(k, at % N);
@@ -77,4 +78,9 @@ void instantiate(sycl::queue &q) {
   q.parallel_for(
       warp,
       Product<precision::tf32, float, float, 16, 16, 8, layout::row_major>());
+  // The shapes of Intel's GPUs.
+  q.parallel_for(
+      warp, Product<half, half, float, 8, 16, 16, layout::row_major, 16>());
+  q.parallel_for(
+      warp, Product<int8_t, int8_t, int, 3, 8, 32, layout::col_major, 8>());
 }
