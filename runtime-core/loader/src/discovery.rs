@@ -7,6 +7,7 @@ use urox_abi::*;
 use urox_loaded::origin_of;
 use urox_settings::LevelZero;
 
+use crate::inventory::is_translated;
 use crate::library::{self, Refusal};
 use crate::objects::Adapter;
 use crate::selector::{self, Form, Selector};
@@ -147,6 +148,22 @@ impl Discovery {
             }
         }
         discovery
+    }
+
+    /// libsycl goes through the OpenCL adapter whenever it gives or takes a native handle of an OpenCL platform, as
+    /// oneMKL makes it do. This loads that adapter if there is a SPIR-V platform and the selector has left it out.
+    pub(crate) fn load_opencl_for_spirv(&mut self, folders: &Folders) -> Option<&Adapter> {
+        let adapters = || self.adapters.iter().map(|found| &found.adapter);
+        let translates = |adapter: &Adapter| {
+            adapter.is_urox() && adapter.platforms().is_ok_and(|all| all.iter().any(|it| is_translated(adapter, *it)))
+        };
+        let is_missing = settings::ADAPTERS_FORCE_LOAD.get().is_none_or(|forced| forced.is_empty())
+            && adapters().all(|adapter| adapter.backend() != UR_BACKEND_OPENCL)
+            && adapters().any(translates);
+        is_missing.then(|| load_opencl_library(folders))?;
+        let count = self.adapters.len();
+        self.load_first(UR_BACKEND_OPENCL, "opencl", &folders.searched());
+        Some(&self.adapters.get(count)?.adapter)
     }
 
     /// Intel's adapter is two files, which decide between them which one serves the hardware. Urox's replaces both.

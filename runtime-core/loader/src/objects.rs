@@ -104,6 +104,10 @@ impl Adapter {
         Self(handle)
     }
 
+    pub(crate) fn address(&self) -> usize {
+        self.0.addr()
+    }
+
     /// The handle, with a new reference for the receiver.
     pub(crate) fn hand_out(&self) -> ur_adapter_handle_t {
         // SAFETY: the handle is live.

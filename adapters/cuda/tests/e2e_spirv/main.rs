@@ -131,6 +131,15 @@ fn the_device_handle_is_one_that_the_opencl_loader_takes() {
     assert_eq!(run(&machine(WHOLE), &[], &["vendor"]), format!("gpu on opencl\nvendor gives {}\n", 0x10de));
 }
 
+/// libsycl needs the OpenCL adapter for these, though the selector leaves it nothing to list.
+#[test]
+fn native_handles_go_both_ways_under_a_cuda_selector() {
+    let variables = [("ONEAPI_DEVICE_SELECTOR", "cuda:0"), ("UROX_LOG", "debug")];
+    let output = run(&machine(WHOLE), &variables, &["own_kernel", "opencl_c"]);
+    assert!(output.starts_with("gpu on opencl\nown_kernel gives 4\nopencl_c gives 7\n"), "{output}");
+    assert_eq!(output.matches("looked for devices").count(), 1, "{output}");
+}
+
 #[test]
 fn sycls_own_kernels_and_programs_have_handles_that_come_back() {
     let output = run(&machine(WHOLE), &[], &["double", "own_kernel", "own_program"]);

@@ -4,7 +4,7 @@ use std::panic::catch_unwind;
 
 use urox_abi::*;
 
-use super::{guard, lifecycle};
+use super::{OutputList, guard, lifecycle};
 use crate::objects::{Device, Platform, is_urox};
 use crate::{LOG, dispatch, explain};
 
@@ -32,6 +32,9 @@ pub unsafe fn urPlatformGet(
 ) -> ur_result_t {
     // SAFETY: the arguments are the caller's, under the same contract.
     unsafe {
+        if lifecycle::is_idle(adapter) {
+            return guard(|| OutputList::new(capacity, platforms, total).map(drop));
+        }
         let result = dispatch::urPlatformGet(adapter, capacity, platforms, total);
         let is_count = capacity == 0 && platforms.is_null();
         if is_count { count_failure_as_none("platforms", adapter, total, result) } else { result }

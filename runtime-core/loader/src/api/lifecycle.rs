@@ -15,6 +15,8 @@ struct Loaded {
     selections: Mutex<Vec<(Platform, Vec<Device>)>>,
     selector: Result<Selector, SelectorError>,
     is_selector_widened: bool,
+    /// The address of an adapter that is loaded against the selector. It lists no platform, so its drivers stay unloaded.
+    idle_adapter: Option<usize>,
     discovery: Discovery,
 }
 
@@ -38,18 +40,26 @@ fn loaded() -> Result<Arc<Loaded>, ur_result_t> {
 
 fn load(release: Result<&'static Release, String>) -> Loaded {
     let selector = Selector::from_environment().inspect_err(|error| LOG.warn(error));
-    let discovery = release.inspect_err(|refusal| LOG.warn(refusal)).map_or(Discovery::default(), |release| {
+    let folders = Folders::of_this_process();
+    let mut discovery = release.inspect_err(|refusal| LOG.warn(refusal)).map_or(Discovery::default(), |release| {
         dispatch::serve(release);
-        Discovery::run(&Folders::of_this_process(), selector.as_ref().ok())
+        Discovery::run(&folders, selector.as_ref().ok())
     });
+    let libsycl = second_form::loaded_libsycl();
+    let idle_adapter = libsycl.as_ref().and_then(|_| discovery.load_opencl_for_spirv(&folders)).map(Adapter::address);
     discovery.log();
-    second_form::loaded_libsycl().inspect(|(file, _)| explain::watch(file));
+    libsycl.inspect(|(file, _)| explain::watch(file));
     Loaded {
         selections: Mutex::default(),
         selector,
         is_selector_widened: Selector::before_widening().is_some(),
+        idle_adapter,
         discovery,
     }
+}
+
+pub fn is_idle(adapter: ur_adapter_handle_t) -> bool {
+    loaded().is_ok_and(|loaded| loaded.idle_adapter == Some(adapter.addr()))
 }
 
 /// Whether `urDeviceGet` has to apply the selector, since libsycl would get it wrong for this platform.
