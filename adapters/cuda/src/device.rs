@@ -1,15 +1,15 @@
 //! What is particular to NVIDIA's GPUs in a device's description.
 
+use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use urox_core::abi::*;
 use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Result};
 use urox_stream::Gpu;
 use urox_stream::driver::{Api, Attribute};
 
-use crate::constants::*;
 use crate::driver::Cuda;
 
-pub fn attribute_number(attribute: Attribute) -> i32 {
+pub fn attribute(attribute: Attribute) -> CUdevice_attribute {
     match attribute {
         Attribute::MaxItems => CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
         Attribute::MaxLocalX => CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
@@ -35,14 +35,14 @@ pub fn attribute_number(attribute: Attribute) -> i32 {
         Attribute::PageableAccess => CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS,
         Attribute::HostAtomics => CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED,
         Attribute::CooperativeLaunch => CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH,
-        Attribute::VirtualMemory => CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+        Attribute::VirtualMemory => CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED,
         Attribute::ClusterLaunch => CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH,
         Attribute::PciDeviceId => CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID,
     }
 }
 
 pub fn compute_capability(api: &Api<Cuda>, device: i32) -> Result<(u32, u32)> {
-    let read = |number| api.raw_attribute(device, number).map(|value| value as u32);
+    let read = |attribute: CUdevice_attribute| api.raw_attribute(device, attribute as i32).map(|value| value as u32);
     Ok((read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?, read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?))
 }
 

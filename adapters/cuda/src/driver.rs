@@ -2,7 +2,15 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr;
 
+use cudarc::driver::sys::CUdevice_P2PAttribute::*;
+use cudarc::driver::sys::CUmemorytype::*;
+use cudarc::driver::sys::CUpointer_attribute::*;
+use cudarc::driver::sys::{
+    CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUjitInputType,
+    CUlaunchConfig, CUpointer_attribute,
+};
 use urox_core::abi::*;
 use urox_core::backend::{ForeignMemory, MemoryKind, TextureSupport};
 use urox_core::image::{Choice, Target};
@@ -15,9 +23,6 @@ use urox_stream::driver::{
 };
 use urox_stream::{Driver, Gpu, Offer, driver_table};
 
-use crate::constants::*;
-use crate::launch_config::LaunchConfig;
-use crate::node_parameters::{Memcpy3d, MemsetNode};
 use crate::{cluster, device, errors, graph, jit};
 
 driver_table! {
@@ -29,22 +34,22 @@ driver_table! {
         CtxEnablePeerAccess(Handle, u32);
         CtxDisablePeerAccess(Handle);
         MemcpyAsync(usize, usize, usize, Handle);
-        Memcpy2DAsync(*const Memcpy2d, Handle);
-        PointerGetAttributes(u32, *const i32, *const *mut c_void, usize);
-        FuncSetAttribute(Handle, i32, i32);
-        LinkCreate(u32, *const i32, *mut usize, *mut Handle);
-        LinkAddData(Handle, i32, *const c_void, usize, *const c_char, u32, *const i32, *mut usize);
+        Memcpy2DAsync(*const CUDA_MEMCPY2D, Handle);
+        PointerGetAttributes(u32, *const CUpointer_attribute, *const *mut c_void, usize);
+        FuncSetAttribute(Handle, CUfunction_attribute, i32);
+        LinkCreate(u32, *const CUjit_option, *mut usize, *mut Handle);
+        LinkAddData(Handle, CUjitInputType, *const c_void, usize, *const c_char, u32, *const CUjit_option, *mut usize);
         LinkComplete(Handle, *mut *const u8, *mut usize);
         LinkDestroy(Handle);
     }
     optional {
         FuncGetName(*mut *const c_char, Handle);
         FuncGetModule(*mut Handle, Handle);
-        LaunchKernelEx(*const LaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void);
+        LaunchKernelEx(*const CUlaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void);
         FuncGetParamInfo(Handle, usize, *mut usize, *mut usize);
         GraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelCall);
         GraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const Memcpy3d, Handle);
-        GraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const MemsetNode, Handle);
+        GraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const CUDA_MEMSET_NODE_PARAMS, Handle);
         GraphExecKernelNodeSetParams(Handle, Handle, *const KernelCall);
     }
 }
@@ -70,26 +75,8 @@ const SECOND_VERSIONS: &[&str] = &[
     "LinkAddData",
 ];
 
-/// One end of a `CUDA_MEMCPY2D`.
-#[repr(C)]
-#[derive(Default)]
-struct CopyEnd {
-    x: usize,
-    y: usize,
-    memory_type: i32,
-    host: usize,
-    address: usize,
-    array: usize,
-    pitch: usize,
-}
-
-#[repr(C)]
-pub struct Memcpy2d {
-    from: CopyEnd,
-    to: CopyEnd,
-    width: usize,
-    height: usize,
-}
+/// `CUDA_MEMCPY3D`, in the form that is shared with HIP.
+pub type Memcpy3d = urox_stream::driver::arrays::Memcpy3d<usize>;
 
 pub fn check(status: Status, call: &str) -> Result<()> {
     status.check::<Cuda>(call)
@@ -122,10 +109,10 @@ impl Devices for Cuda {
     const VENDOR_ID: u32 = 0x10de;
     const LOCAL_MEMORY_CAP: urox_core::settings::Setting<u64> = urox_core::settings::CUDA_LOCAL_MEMORY;
     const PEER_ATTRIBUTES: [i32; 2] =
-        [CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED];
+        [CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED as i32, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED as i32];
 
     fn attribute(attribute: Attribute) -> Option<i32> {
-        Some(device::attribute_number(attribute))
+        Some(device::attribute(attribute) as i32)
     }
 
     fn target(api: &Api<Self>, device: i32) -> Result<Target> {
@@ -142,7 +129,8 @@ impl Devices for Cuda {
     }
 
     fn exports_memory(gpu: &Gpu<Self>) -> Result<bool> {
-        Ok(gpu.api.raw_attribute(gpu.device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)? != 0)
+        let attribute = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED;
+        Ok(gpu.api.raw_attribute(gpu.device, attribute as i32)? != 0)
     }
 
     fn open(&self, device: i32) -> Result<Handle> {
@@ -183,14 +171,29 @@ impl Transfers for Cuda {
     }
 
     fn copy_2d(gpu: Bound<Self>, copy: &Copy2d, stream: Handle) -> Result<()> {
-        let end = |pointer: Pointer, pitch| match gpu.driver.identify(pointer) {
-            Some(_) => {
-                CopyEnd { memory_type: CU_MEMORYTYPE_UNIFIED, address: pointer.address(), pitch, ..CopyEnd::default() }
-            }
-            None => CopyEnd { memory_type: CU_MEMORYTYPE_HOST, host: pointer.address(), pitch, ..CopyEnd::default() },
+        let end = |pointer: Pointer| match gpu.driver.identify(pointer) {
+            Some(_) => (CU_MEMORYTYPE_UNIFIED, 0, pointer.address() as u64),
+            None => (CU_MEMORYTYPE_HOST, pointer.address(), 0),
         };
-        let (from, to) = (end(copy.from, copy.from_pitch), end(copy.to, copy.to_pitch));
-        let copy = Memcpy2d { from, to, width: copy.width, height: copy.height };
+        let (from, to) = (end(copy.from), end(copy.to));
+        let copy = CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: from.0,
+            srcHost: ptr::with_exposed_provenance(from.1),
+            srcDevice: from.2,
+            srcArray: ptr::null_mut(),
+            srcPitch: copy.from_pitch,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: to.0,
+            dstHost: ptr::with_exposed_provenance_mut(to.1),
+            dstDevice: to.2,
+            dstArray: ptr::null_mut(),
+            dstPitch: copy.to_pitch,
+            WidthInBytes: copy.width,
+            Height: copy.height,
+        };
         // SAFETY: the caller of the copy vouched for both regions.
         check(unsafe { (gpu.driver.Memcpy2DAsync)(&copy, stream) }, "cuMemcpy2DAsync")
     }
@@ -216,11 +219,11 @@ impl Transfers for Cuda {
         // SAFETY: there is a place for each attribute.
         let status = unsafe { (self.PointerGetAttributes)(5, attributes.as_ptr(), places.as_ptr(), pointer.address()) };
         let [memory_type, is_managed, device, base, size] = answers;
-        let kind = match memory_type as i32 {
+        let kind = match memory_type {
             _ if status != Status::SUCCESS => return None,
             _ if is_managed != 0 => MemoryKind::Shared,
-            CU_MEMORYTYPE_DEVICE => MemoryKind::Device,
-            CU_MEMORYTYPE_HOST => MemoryKind::Host,
+            _ if memory_type == CU_MEMORYTYPE_DEVICE as usize => MemoryKind::Device,
+            _ if memory_type == CU_MEMORYTYPE_HOST as usize => MemoryKind::Host,
             _ => return None,
         };
         // SAFETY: the driver gave it.
@@ -256,7 +259,7 @@ impl Kernels for Cuda {
         let (get_name, get_module) = gpu.driver.FuncGetName.zip(gpu.driver.FuncGetModule).ok_or_else(|| {
             urox_core::Error::unsupported("wrapping a CUfunction needs a driver for CUDA 12.3; wrap its module instead")
         })?;
-        let (mut name, mut module) = (std::ptr::null(), Handle::default());
+        let (mut name, mut module) = (ptr::null(), Handle::default());
         // SAFETY: the outputs are writable, and the name is a C string that lasts as long as the function.
         unsafe {
             check(get_name(&mut name, function), "cuFuncGetName")?;
@@ -276,7 +279,7 @@ impl Kernels for Cuda {
     }
 
     fn allow_local_memory(gpu: Bound<Self>, function: Handle, bytes: usize) -> Result<()> {
-        let attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the function is loaded.
         check(unsafe { (gpu.driver.FuncSetAttribute)(function, attribute, bytes as i32) }, "cuFuncSetAttribute")
     }

@@ -1,14 +1,14 @@
 //! The nodes of a CUDA graph.
 #![allow(unsafe_code)]
 
+use cudarc::driver::sys::CUDA_MEMSET_NODE_PARAMS;
+use cudarc::driver::sys::CUmemorytype::*;
 use urox_core::backend::MemoryKind;
 use urox_core::{Error, Pointer, Result};
 use urox_stream::driver::arrays::End3d;
 use urox_stream::driver::{Handle, KernelCall, Node, Transfers};
 
-use crate::constants::*;
-use crate::driver::{Cuda, check};
-use crate::node_parameters::{Memcpy3d, MemsetNode};
+use crate::driver::{Cuda, Memcpy3d, check};
 
 fn no_graphs() -> Error {
     Error::unsupported("this driver has no graphs")
@@ -35,7 +35,8 @@ pub fn add_node(cuda: &Cuda, graph: Handle, after: &[Handle], node: Node) -> Res
                 check(add(&mut added, graph, after, count, &copy, context()?), "cuGraphAddMemcpyNode")
             }
             Node::Set { to, value, element_size, count: width } => {
-                let set = MemsetNode { to: to.address(), pitch: 0, value, element_size, width, height: 1 };
+                let dst = to.address() as u64;
+                let set = CUDA_MEMSET_NODE_PARAMS { dst, pitch: 0, value, elementSize: element_size, width, height: 1 };
                 let add = cuda.GraphAddMemsetNode.ok_or_else(no_graphs)?;
                 check(add(&mut added, graph, after, count, &set, context()?), "cuGraphAddMemsetNode")
             }

@@ -4,13 +4,14 @@
 use std::ffi::CStr;
 use std::sync::LazyLock;
 
+use cudarc::driver::sys::CUjit_option::*;
+use cudarc::driver::sys::CUjitInputType::*;
 use urox_cache::{Cache, Key};
 use urox_core::Result;
 use urox_core::image::{Choice, Format};
 use urox_stream::Gpu;
 use urox_stream::driver::Handle;
 
-use crate::constants::*;
 use crate::driver::{Cuda, check};
 
 const LOG_BYTES: usize = 32 << 10;

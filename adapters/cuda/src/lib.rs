@@ -1,14 +1,14 @@
 //! The adapter for NVIDIA GPUs: what `urox-stream` needs to know about the CUDA driver.
+//!
+//! Types and constants are cudarc's. The calls go through a table of our own, and return integers: cudarc panics on a
+//! missing symbol, and a result that a newer driver adds would be undefined behaviour in its enum.
 
 mod cluster;
-mod constants;
 mod device;
 mod driver;
 mod errors;
 mod graph;
 mod jit;
-mod launch_config;
-mod node_parameters;
 mod sensors;
 mod textures;
 mod toolchain;

@@ -1,10 +1,10 @@
 //! What NVIDIA's GPUs can do with textures.
 
+use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use urox_core::backend::TextureSupport;
 use urox_core::{Result, settings};
 use urox_stream::Gpu;
 
-use crate::constants::*;
 use crate::driver::Cuda;
 
 /// From the technical specifications in the CUDA programming guide, and the range of `maxAnisotropy` in `cuda.h`.
@@ -13,7 +13,8 @@ const SURFACES_PER_KERNEL: u32 = 32;
 const MAX_ANISOTROPY: u32 = 16;
 
 pub fn support(gpu: &Gpu<Cuda>) -> Result<TextureSupport> {
-    let read = |attribute| gpu.api.raw_attribute(gpu.device, attribute).map(|value| value as usize);
+    let read =
+        |attribute: CUdevice_attribute| gpu.api.raw_attribute(gpu.device, attribute as i32).map(|value| value as usize);
     // The limits for sampling and for writing, which differ little beyond one dimension.
     let both = |texture, surface| read(texture).and_then(|most| Ok(most.min(read(surface)?)));
     let solid = [

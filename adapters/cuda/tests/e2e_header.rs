@@ -1,22 +1,15 @@
-//! Checks the adapter's constants, error codes, calls and structures against NVIDIA's `cuda.h`.
-
-#[path = "../src/constants.rs"]
-#[allow(dead_code)]
-mod constants;
-#[path = "../src/errors.rs"]
-mod errors;
-#[path = "../src/launch_config.rs"]
-#[allow(dead_code)]
-mod launch_config;
-#[path = "../src/node_parameters.rs"]
-mod node_parameters;
+//! Checks what the adapter does not take from cudarc against NVIDIA's `cuda.h`: its calls, and the structures and numbers
+//! that it shares with HIP.
 
 use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUlaunchConfig};
 use urox_stream::driver::memory::{self, Grant, IpcBytes, Location, PhysicalProperties};
 use urox_stream::driver::{Calls, KernelCall, arrays};
+
+type Memcpy3d = arrays::Memcpy3d<usize>;
 
 /// The adapter is a `cdylib`, so its own table of calls is read from the source.
 const DRIVER: &str = include_str!("../src/driver.rs");
@@ -61,19 +54,20 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 
 fn size(rust: &str) -> usize {
     match rust {
-        "c_void" | "KernelCall" | "Memcpy2d" => 0,
-        "Memcpy3d" => size_of::<node_parameters::Memcpy3d>(),
+        "c_void" | "KernelCall" => 0,
+        "CUDA_MEMCPY2D" => size_of::<CUDA_MEMCPY2D>(),
+        "Memcpy3d" => size_of::<Memcpy3d>(),
         "ArrayShape" => size_of::<arrays::ArrayShape>(),
         "Resource" => size_of::<arrays::Resource>(),
         "Filtering" => size_of::<arrays::Filtering>(),
-        "MemsetNode" => size_of::<node_parameters::MemsetNode>(),
-        "LaunchConfig" => size_of::<launch_config::LaunchConfig>(),
+        "CUDA_MEMSET_NODE_PARAMS" => size_of::<CUDA_MEMSET_NODE_PARAMS>(),
+        "CUlaunchConfig" => size_of::<CUlaunchConfig>(),
         "PhysicalProperties" => size_of::<PhysicalProperties>(),
         "Grant" => size_of::<Grant>(),
         "Location" => size_of::<Location>(),
         "IpcBytes" => size_of::<IpcBytes>(),
         "u8" | "c_char" => 1,
-        "i32" | "u32" | "f32" => 4,
+        "i32" | "u32" | "f32" | "CUfunction_attribute" | "CUpointer_attribute" | "CUjit_option" | "CUjitInputType" => 4,
         "[u8;16]" => 16,
         "usize" | "u64" | "Handle" | "Arguments" => 8,
         pointer if pointer.starts_with('*') => 8,
@@ -90,26 +84,6 @@ fn calls() -> Vec<(&'static str, Vec<&'static str>)> {
         Calls::SIGNATURES.iter().map(|(name, parameters)| (*name, parameters.to_vec())).chain(own).collect();
     assert!(all.iter().any(|(name, _)| *name == "CtxSetCurrent"), "the adapter's own table was not found");
     all
-}
-
-#[test]
-fn constants_and_error_codes_have_the_headers_values() {
-    let errors = errors::ERRORS.iter().map(|error| (error.name, error.number));
-    header_agrees(
-        "values",
-        constants::ALL.iter().copied().chain(errors).map(|(name, value)| format!("{name} == {value}")),
-    );
-}
-
-#[test]
-fn every_error_in_the_header_is_mapped() {
-    let header = std::fs::read_to_string(header_folder().join("cuda.h")).unwrap();
-    let lines = between(&header, "typedef enum cudaError_enum", "} CUresult").lines().map(str::trim);
-    let names: Vec<_> =
-        lines.filter(|line| line.starts_with("CUDA_ERROR_")).filter_map(|line| line.split(' ').next()).collect();
-    let unmapped: Vec<_> =
-        names.iter().filter(|name| errors::ERRORS.iter().all(|known| known.name != **name)).collect();
-    assert!(names.len() > 90 && unmapped.is_empty(), "{unmapped:?} of {}", names.len());
 }
 
 #[test]
@@ -144,8 +118,8 @@ fn a_launch_is_laid_out_as_a_kernel_node() {
         ("gridDimX", offset_of!(KernelCall, groups)),
         ("blockDimX", offset_of!(KernelCall, local)),
         ("sharedMemBytes", offset_of!(KernelCall, local_memory)),
-        ("kernelParams", offset_of!(KernelCall, arguments)),
-        ("extra", offset_of!(KernelCall, extra)),
+        ("kernelParams", KernelCall::POINTER_OFFSETS[0]),
+        ("extra", KernelCall::POINTER_OFFSETS[1]),
     ];
     let offsets = fields.map(|(field, offset)| format!("offsetof(CUDA_KERNEL_NODE_PARAMS_v1, {field}) == {offset}"));
     let whole = format!("sizeof(CUDA_KERNEL_NODE_PARAMS_v1) == {}", size_of::<KernelCall>());
@@ -153,8 +127,7 @@ fn a_launch_is_laid_out_as_a_kernel_node() {
 }
 
 #[test]
-fn copies_and_fills_are_laid_out_as_nodes() {
-    use node_parameters::{Memcpy3d, MemsetNode};
+fn a_copy_is_laid_out_as_a_node() {
     let copy = [
         ("srcMemoryType", offset_of!(Memcpy3d, from.memory_type)),
         ("srcDevice", offset_of!(Memcpy3d, from.address)),
@@ -165,23 +138,11 @@ fn copies_and_fills_are_laid_out_as_nodes() {
         ("srcHeight", offset_of!(Memcpy3d, from.rows)),
         ("WidthInBytes", offset_of!(Memcpy3d, size)),
     ];
-    let set = [
-        ("dst", offset_of!(MemsetNode, to)),
-        ("value", offset_of!(MemsetNode, value)),
-        ("elementSize", offset_of!(MemsetNode, element_size)),
-        ("width", offset_of!(MemsetNode, width)),
-        ("height", offset_of!(MemsetNode, height)),
-    ];
-    let claim = |record| move |(field, offset)| format!("offsetof({record}, {field}) == {offset}");
-    header_agrees(
-        "nodes",
-        copy.map(claim("CUDA_MEMCPY3D")).into_iter().chain(set.map(claim("CUDA_MEMSET_NODE_PARAMS"))),
-    );
+    header_agrees("nodes", copy.map(|(field, offset)| format!("offsetof(CUDA_MEMCPY3D, {field}) == {offset}")));
 }
 
 #[test]
-fn mappings_and_launch_attributes_are_as_in_the_header() {
-    use launch_config::{LaunchAttribute, LaunchConfig};
+fn mappings_are_as_in_the_header() {
     let facts = [
         ("offsetof(CUmemAllocationProp, requestedHandleTypes)", offset_of!(PhysicalProperties, handle_types)),
         ("offsetof(CUmemAllocationProp, location.id)", offset_of!(PhysicalProperties, location.device)),
@@ -193,13 +154,6 @@ fn mappings_and_launch_attributes_are_as_in_the_header() {
         ("CU_MEM_ACCESS_FLAGS_PROT_READ", memory::ACCESS_READ as usize),
         ("CU_MEM_ACCESS_FLAGS_PROT_READWRITE", memory::ACCESS_READ_WRITE as usize),
         ("CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS", memory::IPC_ENABLE_PEER_ACCESS as usize),
-        ("offsetof(CUlaunchConfig, blockDimX)", offset_of!(LaunchConfig, local)),
-        ("offsetof(CUlaunchConfig, sharedMemBytes)", offset_of!(LaunchConfig, local_memory)),
-        ("offsetof(CUlaunchConfig, hStream)", offset_of!(LaunchConfig, stream)),
-        ("offsetof(CUlaunchConfig, attrs)", offset_of!(LaunchConfig, attributes)),
-        ("offsetof(CUlaunchConfig, numAttrs)", offset_of!(LaunchConfig, count)),
-        ("offsetof(CUlaunchAttribute, value)", offset_of!(LaunchAttribute, value)),
-        ("sizeof(CUlaunchAttribute)", size_of::<LaunchAttribute>()),
     ];
     header_agrees("mappings", facts.map(|(theirs, ours)| format!("{theirs} == {ours}")));
 }

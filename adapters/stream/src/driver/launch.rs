@@ -54,6 +54,9 @@ pub struct KernelCall<'a> {
 }
 
 impl KernelCall<'_> {
+    /// Where its two private pointers lie, for the test that compares it with `cuda.h`.
+    pub const POINTER_OFFSETS: [usize; 2] = [std::mem::offset_of!(Self, arguments), std::mem::offset_of!(Self, extra)];
+
     /// A pointer to each argument's value, valid for as long as the call is.
     pub fn arguments(&self) -> *mut *mut c_void {
         self.arguments
