@@ -10,7 +10,7 @@ use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
 use urox_spirv::{Attributes, FloatOptions, GLOBALS_SYMBOL, Globals, Options, Program, Translation};
 use urox_stream::driver::Handle;
-use urox_stream::{Block, Code, Entry, Geometry, Gpu, Module, Needs, Variant};
+use urox_stream::{Block, Code, Entry, Geometry, Gpu, Module, Needs, Packing, Variant};
 
 use crate::{Toolchain, build_failure, dump, timed};
 
@@ -109,7 +109,12 @@ impl<T: Toolchain> Translated<T> {
             required_sub_group: stated.required_sub_group,
         };
         let &Translation { uses_local_memory, reserved_local, local_alignment, is_cooperative, .. } = translation;
-        let translated = Some(Needs { attributes, uses_local_memory, reserved_local, local_alignment, is_cooperative });
+        let packing = translation.packing.map(|packing| match packing {
+            urox_spirv::Packing::Unseen => Packing::Unseen,
+            urox_spirv::Packing::Stacked { multiple } => Packing::Stacked { multiple },
+        });
+        let translated =
+            Some(Needs { attributes, uses_local_memory, reserved_local, local_alignment, is_cooperative, packing });
         Ok(Loaded { entry: Entry { parameter_sizes, translated, ..found }, _module: module })
     }
 

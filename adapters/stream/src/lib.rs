@@ -52,7 +52,7 @@ mod staging;
 mod submit;
 
 pub use code::translated::{Adopted, Block, Driver, Offer, StandIn, Translator};
-pub use code::variant::{Geometry, Variant};
+pub use code::variant::{Geometry, Packing, Variant};
 pub use code::{Code, Entry, Module, Needs};
 pub use driver::Gpu;
 pub use objects::{Device, Platform, Streams};

@@ -97,6 +97,30 @@ void rangesPastTheGrid(sycl::queue &q) {
   CHECK(rows.value() == 17, rows.value());
 }
 
+// Many small work-groups run several to a CUDA block, and must not be able to tell.
+void smallWorkGroups(sycl::queue &q) {
+  using Range = sycl::range<3>;
+  const size_t count = 16 * q.get_device().get_info<sycl::info::device::max_compute_units>();
+  for (const Range group : {Range(1, 1, 16), Range(1, 2, 8), Range(1, 3, 2), Range(2, 1, 8), Range(1, 1, 1)}) {
+    const sycl::nd_range<3> range(group * Range(1, 2, count), group);
+    const size_t items = group.size(), total = 2 * count * items;
+    Memory<size_t> found(q, std::vector<size_t>(3 * total));
+    size_t *global = found.get(), *grouped = global + total, *summed = grouped + total;
+    q.parallel_for(range, [=](sycl::nd_item<3> item) { global[item.get_global_linear_id()] += total; });
+    q.parallel_for(range, [=](sycl::nd_item<3> item) {
+      grouped[item.get_group_linear_id() * items + item.get_local_linear_id()] +=
+          item.get_group_range().size() * item.get_local_range().size();
+    });
+    q.parallel_for(range, [=](sycl::nd_item<3> item) [[sycl::reqd_sub_group_size(16)]] {
+      const auto lanes = item.get_sub_group();
+      const size_t sum = sycl::reduce_over_group(lanes, item.get_group_linear_id() + 1, sycl::plus<>());
+      summed[item.get_group_linear_id() * items + lanes.get_local_linear_id()] += sum + lanes.get_group_linear_id();
+    });
+    auto expected = [=](size_t i) { return i < 2 * total ? total : ((i - 2 * total) / items + 1) * items; };
+    checkEach(found.read(), expected, text("groups of ", group[0], " by ", group[1], " by ", group[2]));
+  }
+}
+
 void rootGroupBarrier(sycl::queue &q) {
   constexpr int kItems = 3 * 64;
   Memory<int> ring(q, std::vector<int>(kItems));
@@ -162,6 +186,7 @@ int main(int argc, char **argv) {
                       {"large_local_variables", largeLocalVariables},
                       {"null_arguments", nullArguments},
                       {"ranges_past_the_grid", rangesPastTheGrid},
+                      {"small_work_groups", smallWorkGroups},
                       {"root_group_barrier", rootGroupBarrier},
                       {"virtual_calls", virtualCalls},
                   });

@@ -58,6 +58,16 @@ pub struct Parameter {
     pub size: usize,
 }
 
+/// How a launch can run `1 << n` work-groups that are neighbours along x as one, with no change that the kernel can see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    /// The kernel never asks about its work-group, which can simply be made longer along x.
+    Unseen,
+    /// Work-groups that are flat along z, and whose size is a multiple of this, are stacked along z. The kernel has no
+    /// local memory, so the size of its dynamic local memory is free to tell it `n`.
+    Stacked { multiple: u32 },
+}
+
 #[derive(Clone, Debug)]
 pub struct Translation {
     /// LLVM 7 text with typed pointers.
@@ -80,6 +90,8 @@ pub struct Translation {
     pub local_alignment: u32,
     /// Whether it has a barrier for all of its work-groups, and so must be launched cooperatively.
     pub is_cooperative: bool,
+    /// `None` if each of its work-groups needs a hardware group of its own.
+    pub packing: Option<Packing>,
     /// Whether it reads or writes, unchecked, through one of [`Options::null_pointers`].
     pub touches_null: bool,
 }

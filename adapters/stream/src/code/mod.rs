@@ -16,7 +16,7 @@ use urox_core::image::{self, Choice, Refusal};
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
 
-use self::variant::{Geometry, Variant};
+use self::variant::{Geometry, Packing, Variant};
 use crate::driver::{Gpu, Handle, Vendor};
 
 /// A kernel as the driver knows it.
@@ -37,6 +37,7 @@ pub struct Needs {
     pub reserved_local: u32,
     pub local_alignment: u32,
     pub is_cooperative: bool,
+    pub packing: Option<Packing>,
 }
 
 /// Code that one GPU can run.

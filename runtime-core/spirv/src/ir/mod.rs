@@ -144,6 +144,8 @@ pub(crate) enum Op {
     /// Calls a function of this unit that every lane of the sub-group must run together. Its first operand says whether
     /// this lane takes part.
     Collective(Rc<str>, Collective),
+    /// The logarithm of how many work-groups are packed into one of the hardware's. Lowering replaces it at its end.
+    Packing,
     /// Stands beside the target's fence. DPC++ makes the barrier of a part of a sub-group out of a fence alone.
     Fence {
         within_sub_group: bool,
@@ -216,6 +218,15 @@ pub(crate) struct Block {
     /// Phis come first.
     pub instructions: Vec<Instruction>,
     pub exit: Exit,
+    /// For the one block that leads back to a loop's header: what the source asked of that loop.
+    pub unroll: Option<Unroll>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unroll {
+    Yes,
+    No,
+    Times(u32),
 }
 
 impl Block {
@@ -282,7 +293,8 @@ impl Function {
                 sources.iter_mut().filter(|source| **source == block).for_each(|source| *source = rest);
             }
         }
-        self.blocks.push(Block { instructions, exit });
+        let unroll = self.blocks[block].unroll.take();
+        self.blocks.push(Block { instructions, exit, unroll });
         rest
     }
 }

@@ -4,9 +4,12 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::types::{I8, Type};
 use super::{
-    Access, Contents, Effect, Exit, Function, Instruction, Native, Op, Operand, Passing, Role, Space, Unit, Value,
-    Variable,
+    Access, Contents, Effect, Exit, Function, Instruction, Native, Op, Operand, Passing, Role, Space, Unit, Unroll,
+    Value, Variable,
 };
+
+/// The metadata nodes before this one are the target's.
+const FIRST_LOOP_NODE: usize = 16;
 
 pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut text = String::new();
@@ -56,11 +59,20 @@ impl Display for Unit {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.variables().iter().try_for_each(|variable| writeln!(f, "{variable}"))?;
         self.natives.borrow().values().try_for_each(|text| writeln!(f, "{text}"))?;
-        self.functions.borrow().iter().try_for_each(|(name, body)| function(f, name, body))
+        let mut loops = Vec::new();
+        self.functions.borrow().iter().try_for_each(|(name, body)| function(f, name, body, &mut loops))?;
+        (FIRST_LOOP_NODE..).zip(loops).try_for_each(|(node, unroll)| {
+            let request = match unroll {
+                Unroll::Yes => "enable\"".to_owned(),
+                Unroll::No => "disable\"".to_owned(),
+                Unroll::Times(count) => format!("count\", i32 {count}"),
+            };
+            writeln!(f, "!{node} = distinct !{{!{node}, !{{!\"llvm.loop.unroll.{request}}}}}")
+        })
     }
 }
 
-fn function(f: &mut Formatter<'_>, name: &str, function: &Function) -> fmt::Result {
+fn function(f: &mut Formatter<'_>, name: &str, function: &Function, loops: &mut Vec<Unroll>) -> fmt::Result {
     let parameters = function.parameters.iter().enumerate().map(|(register, parameter)| {
         let passing = match parameter.passing {
             Passing::Plain => String::new(),
@@ -78,7 +90,12 @@ fn function(f: &mut Formatter<'_>, name: &str, function: &Function) -> fmt::Resu
     for (id, block) in function.blocks.iter().enumerate() {
         writeln!(f, "b{id}:")?;
         block.instructions.iter().try_for_each(|instruction| write!(f, "{instruction}"))?;
-        writeln!(f, "  {}", block.exit)?;
+        write!(f, "  {}", block.exit)?;
+        if let Some(unroll) = block.unroll {
+            write!(f, ", !llvm.loop !{}", FIRST_LOOP_NODE + loops.len())?;
+            loops.push(unroll);
+        }
+        writeln!(f)?;
     }
     writeln!(f, "}}")
 }
@@ -174,7 +191,7 @@ impl Display for Instruction {
                     if *effect == Effect::None { ("", "readnone") } else { ("sideeffect ", "convergent") };
                 format!("call {ty} asm {before}\"{text}\", \"{constraints}\"({}) nounwind {after}", list(x))
             }
-            Op::Fence { .. } | Op::FusedHalves => return Ok(()),
+            Op::Fence { .. } | Op::FusedHalves | Op::Packing => return Ok(()),
         };
         if *ty == Type::Void { writeln!(f, "  {text}") } else { writeln!(f, "  %r{id} = {text}") }
     }

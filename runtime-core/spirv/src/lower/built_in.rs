@@ -29,7 +29,7 @@ impl Function<'_> {
     /// A register as the program sees it, in 64 bits.
     pub fn position(&self, register: Register, axis: usize) -> Value {
         let b = &self.b;
-        let read = |register, axis| b.resize(&self.target.register(b, register, axis), &I64, false);
+        let read = |register, axis| b.resize(&self.unpacked(register, axis), &I64, false);
         let size = |axis| self.described(Row::LocalSize, axis);
         let value = match register {
             _ if self.kernel.options.geometry != Geometry::Folded => read(register, axis),
@@ -51,6 +51,8 @@ impl Function<'_> {
         use BuiltIn::*;
         let b = &self.b;
         let known = BuiltIn::from_u32(which);
+        let is_global = matches!(known, Some(GlobalInvocationId | GlobalOffset | GlobalSize | GlobalLinearId));
+        self.kernel.found.work_group_use.update(|found| found || !is_global);
         let wide = |register, axis| self.position(register, axis);
         let offset = |axis| self.described(Row::Offset, axis);
         let size = |axis| b.binary("mul nuw nsw", &wide(Register::GroupCount, axis), &wide(Register::LocalSize, axis));
@@ -107,14 +109,14 @@ impl Function<'_> {
     }
 
     pub fn local_index(&self) -> Value {
-        let (b, read) = (&self.b, |register, axis| self.target.register(&self.b, register, axis));
+        let (b, read) = (&self.b, |register, axis| self.unpacked(register, axis));
         let join =
             |high: Value, axis| b.add(&b.mul(&high, &read(Register::LocalSize, axis)), &read(Register::LocalId, axis));
         join(join(read(Register::LocalId, 2), 1), 0)
     }
 
     pub fn local_count(&self) -> Value {
-        let [x, y, z] = [0, 1, 2].map(|axis| self.target.register(&self.b, Register::LocalSize, axis));
+        let [x, y, z] = [0, 1, 2].map(|axis| self.unpacked(Register::LocalSize, axis));
         self.b.mul(&self.b.mul(&x, &y), &z)
     }
 

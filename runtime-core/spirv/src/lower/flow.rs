@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use spirv::Op;
+use spirv::{LoopControl, Op};
 
 use super::Function;
-use crate::analysis::Dominators;
+use crate::analysis::{Dominators, Graph};
 use crate::error::{Error, Result, malformed, unsupported};
 use crate::ir::types::Type;
-use crate::ir::{self, BlockId, Exit, Value};
+use crate::ir::{self, BlockId, Exit, Unroll, Value};
 use crate::words::{Id, Instruction, Operands};
 
 /// Finding dominators can take time in the square of this.
@@ -31,6 +31,18 @@ struct Edge {
     last: BlockId,
 }
 
+fn unroll_request(instruction: &Instruction) -> Option<Unroll> {
+    let operands = instruction.operands.from(if instruction.op == Op::LoopMerge { 2 } else { 0 });
+    let control = LoopControl::from_bits_retain(operands.get(0).ok()?);
+    if control.contains(LoopControl::PARTIAL_COUNT) {
+        // Each bit from `DEPENDENCY_LENGTH` up has an operand.
+        let earlier = control.bits() & (LoopControl::PARTIAL_COUNT.bits() - LoopControl::DEPENDENCY_LENGTH.bits());
+        return operands.get(1 + earlier.count_ones() as usize).ok().map(|count| Unroll::Times(count.clamp(1, 1024)));
+    }
+    let unless_forbidden = control.contains(LoopControl::UNROLL).then_some(Unroll::Yes);
+    control.contains(LoopControl::DONT_UNROLL).then_some(Unroll::No).or(unless_forbidden)
+}
+
 impl Function<'_> {
     pub fn lower_blocks<'i>(&self, body: &[Instruction<'i>]) -> Result<(), Error> {
         let blocks: Vec<_> = body.chunk_by(|_, next| next.op != Op::Label).collect();
@@ -49,7 +61,7 @@ impl Function<'_> {
 
         let (mut phis, mut edges) = (Vec::new(), HashMap::<Id, Vec<Edge>>::new());
         edges.insert(entry, vec![Edge { parent: 0, number: 0, last: 0 }]);
-        let (mut order, mut uses) = (Vec::new(), Vec::new());
+        let (mut order, mut uses, mut unrolled) = (Vec::new(), Vec::new(), Vec::new());
         let mut note_uses =
             |instruction: &Instruction<'i>| uses.extend(self.uses.take().into_iter().map(|used| (used, *instruction)));
         // A block is taken only after one that branches to it, and so after all that dominate it. DPC++ does not always
@@ -62,11 +74,16 @@ impl Function<'_> {
             order.push(label);
             self.block.set(order.len());
             self.b.enter(block);
-            let phi_count = instructions.iter().take_while(|instruction| instruction.op == Op::Phi).count();
-            for (index, instruction) in instructions.iter().enumerate() {
-                match index < phi_count {
-                    true => self.open_phi(*instruction, label, (block, index)).map(|phi| phis.push(phi)),
-                    false => self.instruction(instruction),
+            // DPC++ may put a loop's control among the phis.
+            let (first, others): (Vec<&Instruction>, Vec<_>) = instructions.iter().partition(|it| it.op == Op::Phi);
+            for (index, instruction) in first.into_iter().chain(others).enumerate() {
+                match instruction.op {
+                    Op::Phi => self.open_phi(*instruction, label, (block, index)).map(|phi| phis.push(phi)),
+                    Op::LoopMerge | Op::LoopControlINTEL => {
+                        unrolled.extend(unroll_request(instruction).map(|unroll| (block, unroll)));
+                        Ok(())
+                    }
+                    _ => self.instruction(instruction),
                 }
                 .map_err(|problem| instruction.blame(problem))?;
                 note_uses(instruction);
@@ -85,6 +102,8 @@ impl Function<'_> {
             note_uses(&phi.instruction);
         }
 
+        self.mark_latches(&unrolled);
+
         let mut successors = vec![Vec::new(); order.len() + 1];
         for (index, label) in order.iter().enumerate() {
             edges[label].iter().for_each(|edge| successors[edge.number].push(index + 1));
@@ -95,6 +114,19 @@ impl Function<'_> {
                 Err(instruction.blame(malformed("it can be reached before its operand is defined")))
             }
             None => Ok(()),
+        }
+    }
+
+    /// Puts each request where LLVM looks for it. DPC++ leaves the unrolling itself to the device's compiler.
+    fn mark_latches(&self, requests: &[(BlockId, Unroll)]) {
+        let mut function = self.b.function();
+        let Some(graph) = (!requests.is_empty()).then(|| Graph::new(&function)) else { return };
+        for &(block, unroll) in requests {
+            let Some(header) = graph.loops(block).next() else { continue };
+            let latches = graph.predecessors[header].iter().filter(|&&from| graph.leads_back(from, header));
+            if let [&latch] = latches.collect::<Vec<_>>()[..] {
+                function.blocks[latch].unroll = Some(unroll);
+            }
         }
     }
 

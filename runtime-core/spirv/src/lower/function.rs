@@ -86,7 +86,7 @@ impl<'a> Function<'a> {
         const MATRIX_PREFETCH_INTEL: u32 = 6449;
         match instruction.op {
             Nop => matches!(instruction.opcode, 0 | MATRIX_PREFETCH_INTEL),
-            Line | NoLine | LoopMerge | SelectionMerge | LoopControlINTEL | LifetimeStart | LifetimeStop => true,
+            Line | NoLine | SelectionMerge | LifetimeStart | LifetimeStop => true,
             AssumeTrueKHR | SubgroupBlockPrefetchINTEL | UntypedPrefetchKHR => true,
             AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => true,
             ExtInst | ExtInstWithForwardRefsKHR => {

@@ -20,6 +20,7 @@ mod math;
 mod matrix;
 mod memory;
 mod opencl;
+mod packing;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -70,6 +71,8 @@ struct Found {
     sub_group_use: Cell<bool>,
     /// An operation must not be fused with another.
     unfused_arithmetic: Cell<bool>,
+    /// It asks about its work-group.
+    work_group_use: Cell<bool>,
     root_barrier: Cell<bool>,
     image_argument: Cell<bool>,
     /// The matrix hardware does not take one of its matrices or products.
@@ -128,12 +131,14 @@ impl Kernel<'_> {
         std::iter::from_fn(|| self.pending.borrow_mut().pop())
             .try_for_each(|next| Function::new(self, next).and_then(Function::lower))?;
         let contracts = !self.attributes.forbids_contraction && !self.found.unfused_arithmetic.get();
+        let knows_sub_group = self.found.sub_group_use.get() || self.attributes.required_sub_group.is_some();
+        let packing = self.settle_packing(knows_sub_group);
         let outcome = passes::run(&passes::Kernel {
             unit: &self.unit,
             name: symbol,
             target: self.target,
             sub_group_size: self.sub_group_size,
-            knows_sub_group: self.found.sub_group_use.get() || self.attributes.required_sub_group.is_some(),
+            knows_sub_group,
             contracts,
             null_pointers: self.options.null_pointers,
         })?;
@@ -153,6 +158,7 @@ impl Kernel<'_> {
                 .find(|it| it.contents == Contents::Dynamic)
                 .map_or(1, |it| it.align as u32),
             is_cooperative: self.found.root_barrier.get(),
+            packing,
             touches_null: outcome.touches_null,
         })
     }

@@ -110,10 +110,14 @@ pub(crate) struct Bounds {
 pub(crate) trait Target {
     /// The size of the sub-groups of a kernel that requires none. It is at most 32.
     fn widest_sub_group(&self) -> u32;
+    /// Whether a lane that spins lets the others of its hardware thread go on.
+    fn lanes_progress_alone(&self) -> bool;
     /// How many bytes of local memory a kernel may declare. More must be asked for at the launch.
     fn max_static_local(&self) -> u64;
 
     fn register(&self, b: &Builder, register: Register, axis: usize) -> Value;
+    /// How many bytes of dynamic local memory the launch has.
+    fn dynamic_local_size(&self, b: &Builder) -> Value;
     fn clock(&self, b: &Builder, scope: Scope) -> Value;
     fn points_into(&self, b: &Builder, pointer: &Value, class: spirv::StorageClass) -> Value;
 

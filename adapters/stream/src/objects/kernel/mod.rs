@@ -83,6 +83,11 @@ impl<D: Driver> Kernel<D> {
         let local_memory = function.make_room(gpu, local_memory)? as u32;
 
         let cooperative = launch.cooperative || function.entry.translated.is_some_and(|needs| needs.is_cooperative);
+        let (shape, local_memory) = match function.entry.translated.and_then(|needs| needs.packing) {
+            None => (shape, local_memory),
+            Some(_) if cooperative || launch.cluster.is_some() => (shape, 0),
+            Some(packing) => packing.pack(shape, &function.limits).unwrap_or((shape, 0)),
+        };
         let is_first = !function.has_run.load(Relaxed);
         let is_foreign = is_first && instance.code.is_foreign();
         let dispatch = Dispatch { function: function.entry.function, shape, local_memory, cooperative, is_foreign };

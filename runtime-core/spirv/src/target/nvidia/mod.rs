@@ -136,6 +136,10 @@ impl Target for Nvidia {
         WARP
     }
 
+    fn lanes_progress_alone(&self) -> bool {
+        self.sm >= VOLTA
+    }
+
     fn max_static_local(&self) -> u64 {
         48 << 10
     }
@@ -149,6 +153,10 @@ impl Target for Nvidia {
         };
         let effect = if matches!(register, Register::LocalId) { Effect::Varying } else { Effect::None };
         b.call(&format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]), effect, &I32, &[])
+    }
+
+    fn dynamic_local_size(&self, b: &Builder) -> Value {
+        ptx(b, "mov.u32 $0, %dynamic_smem_size", &I32, &[], Effect::None)
     }
 
     fn clock(&self, b: &Builder, scope: Scope) -> Value {
