@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use urox_image::Failure;
 use urox_image::program::{Module, Trial, system_libraries};
 use urox_nvvm::{Compiler, Driver, INSTALL_ADVICE};
-use urox_spirv::{Gpu, Options, Problem, Program};
+use urox_spirv::{FloatOptions, Gpu, Options, Problem, Program};
 
 use super::Modules;
 
@@ -55,6 +55,7 @@ fn driver_folder() -> Option<PathBuf> {
 impl Tools {
     fn module<'a>(&self, module: Module<'a>, file: &Modules<'a>) -> Result<Trial<'a>> {
         let code = Vec::from_iter([&module].into_iter().chain(&file.functions).map(Module::code));
+        let options = Options { floats: FloatOptions::parse(module.options), ..Options::new(Gpu::Nvidia(file.sm)) };
         let outcomes = match Program::link(&Vec::from_iter(code.iter().map(|it| &it[..]))) {
             Ok(program) => {
                 let kernels = Vec::from_iter(program.kernels()).into_par_iter().enumerate();
@@ -62,7 +63,7 @@ impl Tools {
                 let count = |(index, _): &(usize, _)| self.progress.inc((*index < module.kernels).into());
                 kernels
                     .inspect(count)
-                    .map(|(_, kernel)| self.kernel(&program, kernel, file.sm))
+                    .map(|(_, kernel)| self.kernel(&program, kernel, options, file.sm))
                     .collect::<Result<_>>()?
             }
             Err(error) => vec![Outcome::Failed(error.into())],
@@ -79,8 +80,8 @@ impl Tools {
     }
 
     /// An error is a fault of this machine, and not of the kernel.
-    fn kernel(&self, program: &Program, kernel: &str, sm: u32) -> Result<Outcome> {
-        let translation = match program.translate(kernel, Options::new(Gpu::Nvidia(sm))) {
+    fn kernel(&self, program: &Program, kernel: &str, options: Options, sm: u32) -> Result<Outcome> {
+        let translation = match program.translate(kernel, options) {
             Ok(translation) => translation,
             Err(error) if matches!(error.problem, Problem::Undefined(_)) => return Ok(Outcome::Unlinked),
             Err(error) => return Ok(Outcome::Failed(error.into())),

@@ -96,7 +96,9 @@ impl<'a> Judgement<'a> {
                 Ok(codes) => Outcome::of(&codes.iter().collect::<Vec<_>>(), device),
                 Err(flaw) => Refusal::unreadable(flaw.clone(), device).into(),
             });
-            let is_read = !file.is_bare && outcomes[shared].assessment.verdict.runs();
+            let is_read = !file.is_bare
+                && !matches!(codes.as_deref(), Ok([Code::Spirv { .. }]))
+                && outcomes[shared].assessment.verdict.runs();
             for at in alike {
                 let whole = is_read.then(|| Outcome::of_whole(file.images[at].bytes, device));
                 let worse = whole.filter(|whole| whole.assessment.verdict == Verdict::No);

@@ -1,4 +1,5 @@
-//! What each image of a program holds, from its headers alone.
+//! What each image of a program holds, from its headers. SPIR-V, which is the same for every device, is also
+//! checked here to be whole.
 
 use super::embedded::Embedded;
 use crate::{
@@ -7,8 +8,6 @@ use crate::{
     read::{self, Flaw, MAX_UNPACKED_BYTES, unpack},
 };
 
-/// A SPIR-V module's capabilities lie within this many bytes of its start.
-const SPIRV_PREAMBLE_BYTES: u64 = 2048;
 /// All of a file's images together may unpack to [`MAX_UNPACKED_BYTES`] plus this many times their stored size.
 const MAX_TOTAL_RATIO: u64 = 100;
 
@@ -34,13 +33,11 @@ fn summary(image: &Embedded) -> Summary {
         if let Some(ip) = compile_target(image) {
             return Ok(vec![Code::IntelGpu { ip: Some(ip), has_spirv: false }]);
         }
-        let plain = match image.triple {
-            "spir64" if image.bytes.starts_with(unpack::ZSTD_MAGIC) => {
-                unpack::zstd_prefix(image.bytes, SPIRV_PREAMBLE_BYTES)?.into()
-            }
-            _ => unpack::outer(image.bytes)?,
-        };
+        let plain = unpack::outer(image.bytes)?;
         let entries = read::contents(&plain)?.entries;
+        for module in entries.iter().filter(|entry| matches!(entry.code, Code::Spirv { .. })) {
+            module.extract()?;
+        }
         size = entries.iter().map(read::Entry::unpacked_size).fold(size, u64::max);
         let named = |code| match (code, image.triple) {
             (Code::Unknown, "spir64_gen") => Ok(Code::IntelGpu { ip: None, has_spirv: false }),

@@ -84,7 +84,7 @@ fn bundle_header(bytes: &[u8]) -> Result<(Packing, &[u8])> {
 }
 
 /// At most `length` bytes from the start of one zstd frame. Memory follows what comes out, not what is claimed.
-pub fn zstd_prefix(frame: &[u8], length: u64) -> Result<Vec<u8>> {
+fn zstd_prefix(frame: &[u8], length: u64) -> Result<Vec<u8>> {
     let mut unpacked = Vec::new();
     let decoder = zstd::Decoder::with_buffer(frame).map_err(corrupt)?;
     decoder.single_frame().take(length).read_to_end(&mut unpacked).map_err(corrupt)?;
