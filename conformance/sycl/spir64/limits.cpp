@@ -19,6 +19,20 @@ void localOverrun(sycl::queue &q) {
   }
 }
 
+// The casts claim an alignment that only every second record has.
+void wordsInOddRecords(sycl::queue &q) {
+  struct Record {
+    uint16_t tag;
+    uint8_t bytes[16];
+  };
+  Memory<Record> records(q, 8);
+  Memory<uint32_t> results(q, 8);
+  const auto word = [records = records.get()](size_t id) { return reinterpret_cast<uint32_t *>(records[id].bytes); };
+  q.parallel_for(sycl::range<1>(8), [=](sycl::id<1> id) { word(id)[id % 4] = 0x01020300 + id; }).wait();
+  q.parallel_for(sycl::range<1>(8), [=, results = results.get()](sycl::id<1> id) { results[id] = word(id)[id % 4]; });
+  checkEach(results.read(), [](size_t id) { return 0x01020300 + id; }, "words");
+}
+
 void localAlignment(sycl::queue &q) {
   struct alignas(256) Line {
     char bytes[256];
@@ -182,6 +196,7 @@ int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {
                       {"local_overrun", localOverrun},
+                      {"words_in_odd_records", wordsInOddRecords},
                       {"local_alignment", localAlignment},
                       {"large_local_variables", largeLocalVariables},
                       {"null_arguments", nullArguments},

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use crate::ir::types::Type;
 use crate::ir::{Function, Instruction, Op, Operand, Register, Value};
 
 /// How many instructions one question may look at.
@@ -49,6 +50,25 @@ impl<'a> Definitions<'a> {
             }
         }
         address
+    }
+
+    /// The most alignment that `pointer` can have in every element of the arrays of records that it is derived from.
+    /// Arrays of scalars do not count, since programs pick the aligned elements of those on purpose.
+    pub fn record_alignment(&self, pointer: &Value) -> Option<u64> {
+        let definition = |x: &Value| self.0[x.as_register()?];
+        let moves = |it: &&Instruction| matches!(it.op, Op::Step { .. } | Op::Copy(_) | Op::Cast(_));
+        let chain =
+            std::iter::successors(definition(pointer).filter(moves), |it| definition(&it.operands[0]).filter(moves));
+        let sizes = chain.take(BUDGET).filter_map(|it| match &it.op {
+            Op::Step { stride: stride @ (Type::Struct(_) | Type::Array(..)), .. }
+                if it.operands[1].as_register().is_some() =>
+            {
+                Some(stride.size())
+            }
+            _ => None,
+        });
+        // Wrappers such as `sycl::half` are records of one scalar, and so have a scalar's size.
+        sizes.filter(|size| *size != 0 && !size.is_power_of_two()).map(|size| 1 << size.trailing_zeros()).min()
     }
 
     /// Whether `x` cannot be worked out before `source` has been, in the same round of any loop.

@@ -1,5 +1,6 @@
 //! The passes that stand between lowering and printing, one in each file.
 
+mod alignment;
 mod halves;
 mod hazards;
 mod inline;
@@ -47,6 +48,7 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         }
         kernel.unit.functions.borrow_mut().insert(kernel.name.into(), b.finish());
     }
+    alignment::run(kernel);
     halves::run(kernel);
     outcome.reserved_local = local_memory::run(kernel)?;
     kernel.unit.check_size().map(|()| outcome)
