@@ -29,7 +29,8 @@ ALGEBRA: dict[str, Callable[[Any, Any], Any]] = {
     "lstsq": lambda library, a: library.linalg.lstsq(a[:, :5], a[:, 6])[0],
 }
 
-# Weibull's is left out: oneMKL hands its kernel the shape where the reciprocal belongs.
+# Two are left out. oneMKL hands its `weibull` kernel the shape where the reciprocal belongs,
+# and dpnp's `vonmises` is wrong on the CPU too.
 DISTRIBUTIONS: dict[str, tuple[float, ...]] = {
     "beta": (2.5, 0.8),
     "binomial": (30, 0.3),
@@ -54,7 +55,6 @@ DISTRIBUTIONS: dict[str, tuple[float, ...]] = {
     "standard_t": (5.0,),
     "triangular": (1.0, 2.0, 5.0),
     "uniform": (1.0, 3.0),
-    "vonmises": (0.5, 2.0),
     "wald": (2.0, 3.0),
     "zipf": (2.5,),
 }

@@ -14,7 +14,8 @@ LAYERS, WIDTH = (1, 256) if SIMULATED else (3, 1024)
 PROMPT = 9 if SIMULATED else 1100
 GENERATED = 1 if SIMULATED else 8
 # The two devices round the activations of a quantized model to eight bits in different ways.
-TOLERANCES = {"F16": 2e-2, "Q8_0": 6e-2, "Q4_0": 6e-2, "Q4_K_M": 6e-2}
+QUANTIZED_TOLERANCE, F16_TOLERANCE = 6e-2, 1e-2
+WEIGHTS = ("F16", "Q8_0", "Q4_0", "Q4_K_M")
 
 
 class Session:
@@ -40,25 +41,32 @@ def compare(weights: str, head_size: int, *, flash_attention: bool, prompt: int 
     """Generate after a prompt, or after tokens whose keys and values the CPU has computed."""
     with tempfile.TemporaryDirectory() as folder:
         file = llama_model.write(Path(folder), llama_model.Shape(LAYERS, WIDTH, head_size), weights)
-        cpu, gpu = (Session(file, on_gpu=on_gpu, flash_attention=flash_attention) for on_gpu in (False, True))
+        # The CPU's flash attention sums in half precision, so its plain attention is the judge.
+        cpu = Session(file, on_gpu=False, flash_attention=False)
+        gpu = Session(file, on_gpu=True, flash_attention=flash_attention)
         if remembered:
-            cpu.logits(range(remembered))
-            gpu.context.set_state_data(cpu.context.get_state_data())
+            # The two kinds of attention lay out their values differently.
+            writer = Session(file, on_gpu=False, flash_attention=True) if flash_attention else cpu
+            for session in {cpu, writer}:
+                session.logits(range(remembered))
+            gpu.context.set_state_data(writer.context.get_state_data())
         start = remembered + prompt
         batches = [range(remembered, start), *(range(at, at + 1) for at in range(start, start + GENERATED))]
         got, expected = ([session.logits(batch) for batch in batches if batch] for session in (gpu, cpu))
-    expect_close(got, expected, TOLERANCES[weights])
+    expect_close(got, expected, F16_TOLERANCE if weights == "F16" else QUANTIZED_TOLERANCE)
     assert not np.array_equal(got, expected), "the logits have the CPU's very bits, so the GPU did not compute them"
 
 
 def cases() -> dict[str, Case]:
-    models = list(product(TOLERANCES, (64, 128)))
+    models = list(product(WEIGHTS, (64, 128)))
     if SIMULATED:
-        models = list(zip(TOLERANCES, (64, 128, 64, 128), strict=True))
+        models = list(zip(WEIGHTS, (64, 128, 64, 128), strict=True))
     found: dict[str, Case] = {
         f"prompt/{weights}/head_{size}": partial(compare, weights, size, flash_attention=True, prompt=PROMPT)
         for weights, size in models
     }
+    # Its kernel for this type reads words that are not aligned.
+    found["generate/Q1_0"] = partial(compare, "Q1_0", 64, flash_attention=True, prompt=2)
     # Without flash attention, softmax overruns its local memory at exactly 1,024 columns.
     # Prompts are left out there: llama.cpp's own fallback from oneDNN computes them wrongly.
     for (name, flash), tokens in product([("flash", True), ("softmax", False)], (1020, 2100)):

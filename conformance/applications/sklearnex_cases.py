@@ -1,12 +1,16 @@
 """Compares scikit-learn-intelex on the GPU with scikit-learn. Usage: urox run python sklearnex_cases.py [CASE...]"""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from harness import SIMULATED, expect_close, main, np
 
 sklearnex: Any = import_module("sklearnex")
+on_gpu = partial(
+    sklearnex.config_context, target_offload="gpu", allow_fallback_to_host=False, allow_sklearn_after_onedal=False
+)
 
 
 def two_clouds(small: tuple[int, int], large: tuple[int, int]) -> tuple[Any, Any]:
@@ -22,7 +26,7 @@ def compare(estimator: str, use: Callable[[Any], Any], tolerance: float, **optio
     """Give `use` the estimator of each package, and compare what it returns."""
     module, name = estimator.split(".")
     ours, stock = (getattr(import_module(f"{package}.{module}"), name) for package in ("sklearnex", "sklearn"))
-    with sklearnex.config_context(target_offload="gpu", allow_fallback_to_host=False, allow_sklearn_after_onedal=False):
+    with on_gpu():
         got = use(ours(**options))
     expect_close(got, use(stock(**options)), tolerance)
 
@@ -51,8 +55,11 @@ def pca() -> None:
 def linear_regression() -> None:
     # oneMKL's Cholesky kernel shares memory within a sub-group, with no barrier.
     points, _ = two_clouds((48, 4), (500_000, 50))
-    targets = points @ np.linspace(1, 9, points.shape[1], dtype=np.float32)
-    compare("linear_model.LinearRegression", lambda model: model.fit(points, targets).coef_, 1e-2)
+    weights = np.linspace(1, 9, points.shape[1], dtype=np.float32)
+    # scikit-learn is no judge here: with this many rows of float32, it takes the points for a line.
+    with on_gpu():
+        model = import_module("sklearnex.linear_model").LinearRegression().fit(points, points @ weights)
+    expect_close(model.coef_, weights, 1e-2)
 
 
 def logistic_regression() -> None:
