@@ -64,7 +64,7 @@ struct Benchmark {
     processes: u32,
 }
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     Benchmark {
         program: "overheads",
         groups: &["launch.", "queue.", "alloc.", "copy.", "fill.", "app."],
@@ -77,6 +77,7 @@ const BENCHMARKS: [Benchmark; 12] = [
     Benchmark { program: "startup-1000", groups: &["startup.thousand_kernels"], processes: 3 },
     Benchmark { program: "kernels", groups: &["kernel."], processes: 1 },
     Benchmark { program: "memory", groups: &["memory.", "random."], processes: 1 },
+    Benchmark { program: "beside", groups: &["beside."], processes: 1 },
     Benchmark { program: "scale", groups: &["scale."], processes: 1 },
     Benchmark { program: "sweeps", groups: &["sweep."], processes: 1 },
     Benchmark { program: "temporaries", groups: &["async."], processes: 1 },
@@ -111,9 +112,11 @@ fn time_rows(options: &Options) -> Result<Table> {
         .iter()
         .filter(|benchmark| benchmark.groups.iter().any(|group| filter.reaches(group)))
         .filter(|benchmark| {
-            !["kernels", "memory", "scale", "sweeps"].contains(&benchmark.program) || !options.rows.is_empty()
+            !["beside", "kernels", "memory", "scale", "sweeps"].contains(&benchmark.program) || !options.rows.is_empty()
         })
-        .filter(|benchmark| !["ur_launch", "memory"].contains(&benchmark.program) || device.backend() == "cuda")
+        .filter(|benchmark| {
+            !["beside", "memory", "ur_launch"].contains(&benchmark.program) || device.backend() == "cuda"
+        })
         .collect();
     site.build()?;
     site.compile(&chosen.iter().map(|benchmark| benchmark.program).collect::<Vec<_>>())?;

@@ -106,7 +106,8 @@ fn recipes() -> Vec<Recipe> {
         spir64("images", "images", &[]),
         spir64("math", "math", &["-fp-model=precise"]),
     ]);
-    let benchmarks = ["graphs", "kernels", "memory", "overheads", "programs", "sweeps", "temporaries", "textures"];
+    let benchmarks =
+        ["beside", "graphs", "kernels", "memory", "overheads", "programs", "sweeps", "temporaries", "textures"];
     all.extend(benchmarks.map(|name| recipe(name, &format!("bench/{name}"), both.clone())));
     let for_hip = all.iter().filter(|recipe| ALSO_FOR_HIP.contains(&recipe.name.as_str())).map(|recipe| Recipe {
         name: format!("{HIP_PREFIX}{}", recipe.name),

@@ -23,7 +23,7 @@ use urox_stream::driver::{
 };
 use urox_stream::{Driver, Gpu, Offer, driver_table};
 
-use crate::{cluster, device, errors, graph, jit};
+use crate::{cluster, device, errors, graph, jit, printf};
 
 driver_table! {
     pub struct Cuda;
@@ -43,6 +43,9 @@ driver_table! {
         LinkDestroy(Handle);
     }
     optional {
+        CtxSetLimit(cudarc::driver::sys::CUlimit, usize);
+        LaunchHostFunc(Handle, extern "C" fn(usize), usize);
+        MemFreeAsync(usize, Handle);
         FuncGetName(*mut *const c_char, Handle);
         FuncGetModule(*mut Handle, Handle);
         LaunchKernelEx(*const CUlaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void);
@@ -164,6 +167,7 @@ impl Devices for Cuda {
 impl Transfers for Cuda {
     const SMALL_WRITE: usize = 64 << 10;
     const READS_ROWS_AT_ONCE: bool = true;
+    const FREES_IN_STREAMS: bool = true;
 
     fn copy(gpu: Bound<Self>, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
         // SAFETY: the caller of the copy vouched for both ranges.
@@ -203,6 +207,12 @@ impl Transfers for Cuda {
             [CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_ARRAY, CU_MEMORYTYPE_UNIFIED]
                 .map(|kind| kind as u32);
         gpu.copy_3d::<usize>(copy, MemoryTypes { host, device, array, unknown }, stream)
+    }
+
+    fn free_in_stream(gpu: Bound<Self>, pointer: Pointer, stream: Handle) -> Result<()> {
+        let free = gpu.driver.MemFreeAsync.ok_or_else(|| urox_core::Error::unsupported("this needs CUDA 11.2"))?;
+        // SAFETY: the pointer is one that `cuMemAlloc` gave, which the call takes too.
+        check(unsafe { free(pointer.address(), stream) }, "cuMemFreeAsync")
     }
 
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {
@@ -276,6 +286,14 @@ impl Kernels for Cuda {
         stream: Handle,
     ) -> Result<()> {
         cluster::launch(&gpu.driver, call, size, cooperative, stream)
+    }
+
+    fn prepare_for_printf(gpu: Bound<Self>, binary: &[u8]) -> bool {
+        printf::prepare(&gpu.driver, binary)
+    }
+
+    fn flush_printf(gpu: Bound<Self>, stream: Handle) -> Result<()> {
+        printf::flush(&gpu.driver, stream)
     }
 
     fn allow_local_memory(gpu: Bound<Self>, function: Handle, bytes: usize) -> Result<()> {

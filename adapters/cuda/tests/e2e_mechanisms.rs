@@ -75,6 +75,35 @@ cases! {
     times_stay_fine_in_an_old_process: "timesStayFineInAnOldProcess",
 }
 
+// `independence.hpp` has these.
+cases! {
+    a_first_fill_does_not_wait_for_another_kernel: "aFirstFillWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
+    reads_need_no_multiprocessor: "readsNeedNoMultiprocessor" with "UROX_FAKE_STALLS" = "1",
+    a_profiled_launch_does_not_wait_for_the_clock: "aProfiledLaunchWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
+    no_graph_is_made_beside_a_kernel: "aBurstWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
+    a_barrier_waits_only_for_its_list: "aBarrierWaitsOnlyForItsList",
+    independent_kernels_do_not_queue_behind_a_long_one: "independentKernelsWaitForNothing",
+    an_upload_behind_a_kernel_returns_at_once: "anUploadBehindAKernelReturns",
+    nothing_is_pinned_beside_a_kernel: "nothingIsPinnedBesideAKernel",
+    another_librarys_capture_survives: "anotherLibrarysCaptureSurvives",
+    host_memory_is_written_in_order: "hostMemoryIsWrittenInOrder",
+    a_new_queue_gets_graphs_when_others_have_taken_all: "aNewQueueStillGetsGraphs" with "UROX_FAKE_DO_NOTHING" = "1",
+    an_exit_from_a_signal_handler_ends_the_process: "anExitFromAHandlerEnds",
+    printed_lines_are_flushed_in_a_burst: "printedLinesAreFlushed",
+    a_native_command_keeps_the_batching: "aNativeCommandKeepsTheBatching",
+    a_new_stream_gets_the_pools_memory: "aNewStreamGetsThePoolsMemory",
+}
+
+#[test]
+fn a_static_constructor_can_launch_bursts() {
+    run_beside_library("aStaticConstructorCanLaunch", "constructs.so", "CONSTRUCTS");
+}
+
+#[test]
+fn a_device_wait_that_only_a_script_names_covers_every_launch() {
+    run_beside_library("aLibrarysDeviceWaitCoversEveryLaunch", "interpreter.so", "INTERPRETS");
+}
+
 #[test]
 fn a_native_device_wait_covers_every_launch() {
     run(&build("MIXED"), "aNativeDeviceWaitCoversEveryLaunch", &[]);
@@ -82,7 +111,7 @@ fn a_native_device_wait_covers_every_launch() {
 
 fn run_beside_library(case: &str, name: &str, variant: &str) {
     let library = compile("native_library.cpp", name, &["-shared", "-fPIC", "-s", &format!("-D{variant}")]);
-    run(&PLAIN, case, &[("NATIVE_LIBRARY", library.to_str().unwrap())]);
+    run(&PLAIN, case, &[("NATIVE_LIBRARY", library.to_str().unwrap()), ("SCRIPT", "cuCtxSynchronize")]);
 }
 
 #[test]
@@ -109,7 +138,7 @@ fn cublas_keeps_the_batching() {
 fn compiled_code_is_cached_and_a_damaged_entry_is_a_miss() {
     let folder = tempfile::tempdir().unwrap();
     let settings = [("UROX_CACHE_DIR", folder.path().to_str().unwrap()), ("UROX_CACHE_MIB", "10")];
-    let compiles = || run(&PLAIN, "printCompilations", &settings).contains("compiled 1");
+    let compiles = || run(&PLAIN, "printCompilations", &settings).contains("compiled some");
     assert_eq!([compiles(), compiles()], [true, false]);
     for entry in fs::read_dir(folder.path()).unwrap() {
         fs::write(entry.unwrap().path(), [0; 100]).unwrap();

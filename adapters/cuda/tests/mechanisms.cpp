@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstring>
 #include <dlfcn.h>
 #include <map>
 #include <sched.h>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 
 extern "C" {
 uint64_t uroxFakeCalls(const char *);
@@ -27,7 +29,13 @@ void *__libc_malloc(size_t);
 void *__libc_realloc(void *, size_t);
 
 thread_local long allocations;
-void *malloc(size_t size) { return ++allocations, __libc_malloc(size); }
+// Makes the next allocation raise a signal, which is a way to be interrupted in the middle of a call.
+thread_local bool raisesInMalloc;
+void *malloc(size_t size) {
+  if (std::exchange(raisesInMalloc, false))
+    raise(SIGINT);
+  return ++allocations, __libc_malloc(size);
+}
 void *realloc(void *old, size_t size) { return ++allocations, __libc_realloc(old, size); }
 }
 
@@ -87,12 +95,13 @@ bool batchesWereMade() { return uroxFakeKernelsRun() > submissions() + 100; }
 
 void sparseLaunchesAreDirect() {
   Counting s;
+  const auto records = uroxFakeCalls("cuEventRecord");
   for (int i = 1; i <= 200; ++i) {
     s.burst(1);
     EXPECT(submissions() == s.launched);
     OK(urQueueFinish(s.queue));
   }
-  EXPECT(uroxFakeCalls("cuEventRecord") <= 1);
+  EXPECT(uroxFakeCalls("cuEventRecord") == records);
 }
 
 // Launches the kernel on ranges of 1 to `shapes` items, 50 times each, and waits every time.
@@ -149,7 +158,8 @@ void smallCopiesAndFillsJoinTheBatch() {
   Counting s;
   char *scratch = static_cast<char *>(s.allocate(64));
   auto separateCalls = [] { return uroxFakeCalls("cuMemcpyAsync") + uroxFakeCalls("cuMemsetD32Async"); };
-  for (uint64_t round = 0, before = ~0ull; separateCalls() != before; ++round) {
+  // One that no launch follows in its batch is left to the copy engines.
+  for (uint64_t round = 0, before = separateCalls() - 60; separateCalls() - before > 30; ++round) {
     EXPECT(round < 20000);
     before = separateCalls();
     for (int i = 0; i < 20; ++i) {
@@ -158,6 +168,7 @@ void smallCopiesAndFillsJoinTheBatch() {
       OK(urEnqueueUSMMemcpy(s.queue, false, scratch + 16, &s.launched, 4, 0, nullptr, nullptr));
       OK(urEnqueueUSMMemcpy(s.queue, false, scratch + 32, scratch, 20, 0, nullptr, nullptr));
     }
+    OK(urQueueFlush(s.queue));
   }
   unsigned found[5];
   OK(urEnqueueUSMMemcpy(s.queue, true, found, scratch + 32, 20, 0, nullptr, nullptr));
@@ -382,7 +393,7 @@ void printCompilations() {
   Counting s;
   s.burst(1);
   s.expectAllRan();
-  std::printf("compiled %d\n", int(uroxFakeCalls("cuLinkComplete")));
+  std::printf("compiled %s\n", uroxFakeCalls("cuLinkComplete") ? "some" : "none");
 }
 
 // Records `launches` increments in a row, with a copy and a fill of other memory among them.
@@ -431,9 +442,11 @@ void aCopyThatAGraphRefusesRunsBetweenTwo() {
   s.expectAllRan();
 }
 
-int main(int, char **argv) try {
 #define CASE(function) {#function, function}
-  const std::map<std::string, void (*)()> cases = {
+#include "independence.hpp"
+
+int main(int, char **argv) try {
+  std::map<std::string, void (*)()> cases = {
       CASE(sparseLaunchesAreDirect),
       CASE(aRepeatedLaunchGetsAGraphUntilItIsForgotten),
       CASE(aRepeatedLaunchGetsNoGraph),
@@ -461,6 +474,7 @@ int main(int, char **argv) try {
       CASE(aNativeDeviceWaitCoversEveryLaunch),
 #endif
   };
+  cases.insert(independenceCases.begin(), independenceCases.end());
   cases.at(argv[1])();
   std::puts("ok");
 } catch (const std::exception &error) {

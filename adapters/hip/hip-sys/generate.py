@@ -22,7 +22,8 @@ FUNCTIONS = """Init DriverGetVersion GetErrorName GetLastError GetDeviceCount De
     Array3DCreate ArrayDestroy MipmappedArrayCreate MipmappedArrayGetLevel MipmappedArrayDestroy DrvMemcpy3DAsync
     TexObjectCreate TexObjectDestroy CreateSurfaceObject DestroySurfaceObject
     GraphCreate GraphDestroy GraphAddEmptyNode GraphAddChildGraphNode GraphAddKernelNode GraphAddMemcpyNode1D
-    GraphAddMemsetNode GraphInstantiateWithFlags GraphExecKernelNodeSetParams GraphExecDestroy GraphLaunch"""
+    GraphAddMemsetNode GraphInstantiateWithFlags GraphExecKernelNodeSetParams GraphExecDestroy GraphLaunch
+    ThreadExchangeStreamCaptureMode"""
 
 FLAGS = """ArrayLayered ArraySurfaceLoadStore ArrayCubemap ArrayTextureGather
     StreamNonBlocking EventDisableTiming HostMallocPortable HostMallocMapped HostMallocCoherent

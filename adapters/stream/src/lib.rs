@@ -9,6 +9,8 @@
 //! - Nothing waits for a batch to fill, because libsycl never flushes a queue.
 //! - An event is a position in a stream. It gets a driver event only if somebody still holds it when that matters.
 //! - Workers are optional. Whoever asks for one can finish alone.
+//! - Nothing that is done for speed may make a command wait for work that it does not depend on. `docs/architecture.md`
+//!   has the rules that follow from this.
 //!
 //! # Layers
 //!
@@ -42,7 +44,8 @@
 //! 3. A scheduler's pending list, which is never held across a call that can block.
 //! 4. A scheduler's unreported failure.
 //!
-//! All other locks are leaves, but for the built-in kernels', under which a module takes the GPU's kernel names.
+//! The clock's, the bounce buffers' and the submitter's come before the GPU's list of streams and its side stream. All
+//! other locks are leaves. A worker never parks on any of 2 to 4: see `host::sync::lock_briefly`.
 
 mod code;
 pub mod driver;

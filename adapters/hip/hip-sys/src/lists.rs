@@ -71,6 +71,7 @@ macro_rules! for_each_function {
             hipKernelNameRef(f: hipFunction_t) -> *const c_char;
             hipGraphCreate(pGraph: *mut hipGraph_t, flags: c_uint) -> hipError_t;
             hipGraphDestroy(graph: hipGraph_t) -> hipError_t;
+            hipThreadExchangeStreamCaptureMode(mode: *mut hipStreamCaptureMode) -> hipError_t;
             hipGraphInstantiateWithFlags(pGraphExec: *mut hipGraphExec_t, graph: hipGraph_t, flags: c_ulonglong) -> hipError_t;
             hipGraphLaunch(graphExec: hipGraphExec_t, stream: hipStream_t) -> hipError_t;
             hipGraphExecDestroy(graphExec: hipGraphExec_t) -> hipError_t;

@@ -7,12 +7,11 @@
 //!
 //! `urox_copy(u64 to, u64 from, u32 count, u32 unit)` copies `count` units of 1, 4 or 16 bytes, one for each thread.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use urox_core::geometry::Shape;
-use urox_core::{Error, Pointer, Result};
+use urox_core::{Error, Pointer};
 
 use super::{Code, Module};
 use crate::driver::{Arguments, Dispatch, Gpu, Handle, Vendor};
@@ -21,10 +20,9 @@ pub const MAX_PATTERN: usize = 256;
 const VECTOR: usize = 16;
 const GROUP: usize = 256;
 const GROUPS_PER_UNIT: usize = 32;
-/// Loading the kernels may mean compiling them, which a few small copies would not repay.
-const COMMANDS_BEFORE_LOADING: u32 = 128;
 
 #[derive(Clone, Copy)]
+#[cfg_attr(test, derive(Default))]
 pub struct BuiltinKernels {
     compute_units: u32,
     fill: Handle,
@@ -37,42 +35,51 @@ enum State<D: Vendor> {
     Unavailable,
 }
 
-pub struct Builtins<D: Vendor> {
-    state: Mutex<State<D>>,
-    wishes: AtomicU32,
-}
+pub struct Builtins<D: Vendor>(Mutex<State<D>>);
 
 impl<D: Vendor> Default for Builtins<D> {
     fn default() -> Self {
-        Self { state: Mutex::new(State::Unloaded), wishes: AtomicU32::new(0) }
+        Self(Mutex::new(State::Unloaded))
     }
 }
 
 impl<D: Vendor> Builtins<D> {
-    pub fn are_worth_loading(&self) -> bool {
-        self.wishes.load(Relaxed) >= COMMANDS_BEFORE_LOADING
-            || self.wishes.fetch_add(1, Relaxed) >= COMMANDS_BEFORE_LOADING
+    pub fn loaded(&self) -> Option<BuiltinKernels> {
+        if let State::Loaded(kernels, _) = *self.0.lock() { Some(kernels) } else { None }
     }
 
+    /// As [`Self::loaded`], having loaded them if the GPU has no work for that to wait for.
     pub fn get(&self, gpu: &'static Gpu<D>) -> Option<BuiltinKernels> {
-        let mut state = self.state.lock();
-        if let State::Unloaded = *state {
-            self.wishes.store(COMMANDS_BEFORE_LOADING, Relaxed);
-            *state = Self::load(gpu).inspect_err(|error| tracing::debug!("{error}")).unwrap_or(State::Unavailable);
+        if self.is_unloaded() && gpu.becomes_idle(Duration::ZERO) {
+            self.load(gpu);
         }
-        if let State::Loaded(kernels, _) = *state { Some(kernels) } else { None }
+        self.loaded()
     }
 
-    fn load(gpu: &'static Gpu<D>) -> Result<State<D>> {
-        let absent = || Error::unsupported("this driver has no built-in kernels");
-        let module = Module::load(gpu, &[D::BUILTIN_IMAGE.ok_or_else(absent)?], c"", &mut String::new())?;
-        let function = |name| module.entry(name, Default::default())?.map(|entry| entry.function).ok_or_else(absent);
-        let (fill, copy) = (function(c"urox_fill")?, function(c"urox_copy")?);
-        Ok(State::Loaded(BuiltinKernels { compute_units: gpu.limits.compute_units as u32, fill, copy }, module))
+    /// Loading a module waits for all the work on the device.
+    pub fn load(&self, gpu: &'static Gpu<D>) {
+        let load = |image| {
+            let module = Module::load(gpu, &[image], c"", &mut String::new())?;
+            let absent = || Error::unsupported("a built-in kernel is missing");
+            let function =
+                |name| module.entry(name, Default::default())?.map(|entry| entry.function).ok_or_else(absent);
+            let (fill, copy) = (function(c"urox_fill")?, function(c"urox_copy")?);
+            Ok(State::Loaded(BuiltinKernels { compute_units: gpu.limits.compute_units as u32, fill, copy }, module))
+        };
+        if let Some(image) = D::BUILTIN_IMAGE.filter(|_| self.is_unloaded()) {
+            let made = load(image).inspect_err(|error: &Error| tracing::debug!("no built-in kernels: {error}"));
+            if let state @ State::Unloaded = &mut *self.0.lock() {
+                *state = made.unwrap_or(State::Unavailable);
+            }
+        }
+    }
+
+    fn is_unloaded(&self) -> bool {
+        D::BUILTIN_IMAGE.is_some() && matches!(*self.0.lock(), State::Unloaded)
     }
 
     pub fn unload(&self) {
-        *self.state.lock() = State::Unloaded;
+        *self.0.lock() = State::Unloaded;
     }
 }
 

@@ -114,6 +114,7 @@ impl<D: Vendor> Module<D> {
 
     pub fn from_binary(gpu: &'static Gpu<D>, binary: &[u8]) -> Result<Self> {
         let api = gpu.bind()?;
+        gpu.prints.fetch_or(D::prepare_for_printf(api, binary), Relaxed);
         let (handle, image) = api.load_module(binary)?;
         let mut module = Self::adopt(gpu, handle, true);
         module.image = Some(image);

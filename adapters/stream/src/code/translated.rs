@@ -10,7 +10,7 @@ use urox_core::abi::ur_image_format_t;
 use urox_core::backend::{Constant, MemoryKind};
 use urox_core::image::Target;
 use urox_core::info::{DeviceQuery, PlatformQuery};
-use urox_core::{Answered, Pointer, Result};
+use urox_core::{Answered, Pointer, Result, retry_with_pools_emptied};
 
 use super::Code;
 use crate::driver::{Api, Bound, Gpu, Handle, Vendor};
@@ -96,7 +96,7 @@ pub struct Block<D: Vendor> {
 impl<D: Vendor> Block<D> {
     pub fn new(gpu: &'static Gpu<D>, size: usize) -> Result<Self> {
         let size = size.next_multiple_of(4);
-        let block = Self { gpu, start: gpu.bind()?.allocate(MemoryKind::Device, size)? };
+        let block = Self { gpu, start: retry_with_pools_emptied(|| gpu.bind()?.allocate(MemoryKind::Device, size))? };
         gpu.at_once(|api, stream| api.set(block.start, 0, size, stream))?;
         Ok(block)
     }
@@ -117,12 +117,9 @@ impl<D: Vendor> Gpu<D> {
         self.at_once(|api, stream| D::copy(api, to, from, bytes.len(), stream))
     }
 
-    /// Runs a command on a stream of its own, so that it waits for nobody's work.
+    /// Runs a command on the side stream, so that it waits for nobody's work.
     fn at_once(&self, command: impl FnOnce(Bound<D>, Handle) -> Result<()>) -> Result<()> {
-        let api = self.bind()?;
-        let stream = api.create_stream(false, 0)?;
-        let done = command(api, stream).and_then(|()| api.finish_stream(stream));
-        api.destroy_stream(stream);
-        done
+        let (api, stream) = (self.bind()?, self.side_stream()?);
+        command(api, stream).and_then(|()| api.finish_stream(stream))
     }
 }

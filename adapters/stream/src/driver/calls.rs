@@ -8,11 +8,11 @@ use std::ptr;
 use memmap2::{MmapMut, MmapOptions};
 use urox_core::abi::UR_RESULT_ERROR_OUT_OF_HOST_MEMORY;
 use urox_core::backend::MemoryKind;
-use urox_core::{Error, Pointer, Result};
+use urox_core::{Error, Pointer, Result, retry_with_pools_emptied};
 
 use super::arrays::{ArrayShape, Filtering, Resource};
 use super::memory::{Grant, IpcBytes, Location, PhysicalProperties};
-use super::{Attribute, Bound, Devices, Handle, KernelCall, Runtime, Status};
+use super::{Attribute, Bound, Devices, Handle, KernelCall, Runtime, Status, Transfers, pinned};
 use crate::host::sync::Backoff;
 
 type Arguments = *mut *mut c_void;
@@ -76,6 +76,7 @@ crate::driver_table! {
         IpcCloseMemHandle(usize);
         LaunchCooperativeKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, Arguments);
         OccupancyMaxActiveBlocksPerMultiprocessor(*mut i32, Handle, i32, usize);
+        ThreadExchangeStreamCaptureMode(*mut u32);
         GraphCreate(*mut Handle, u32);
         GraphDestroy(Handle);
         GraphAddEmptyNode(*mut Handle, Handle, *const Handle, usize);
@@ -99,6 +100,7 @@ crate::driver_table! {
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
 const ATTACH_GLOBAL: u32 = 1;
+const CAPTURE_RELAXED: u32 = 2;
 const HOST_PORTABLE_AND_MAPPED: u32 = 1 | 2;
 
 /// A loaded, initialised driver.
@@ -154,6 +156,24 @@ impl<D: Runtime> Api<D> {
 
     pub(super) fn missing(call: &'static str) -> impl FnOnce() -> Error {
         move || Error::unsupported(format!("the driver lacks {}; {}", D::symbol(call), D::INSTALL_ADVICE))
+    }
+
+    /// Makes calls that the driver takes as unsafe during a stream capture. They have nothing to do with another
+    /// library's capture, and would otherwise invalidate it.
+    pub(crate) fn beside_captures<T>(&self, calls: impl FnOnce() -> T) -> T {
+        let Some(exchange) = self.calls.ThreadExchangeStreamCaptureMode else { return calls() };
+        let mut mode = CAPTURE_RELAXED;
+        // SAFETY: the mode is writable.
+        let is_exchanged = unsafe { exchange(&mut mode) } == Status::SUCCESS;
+        let outcome = calls();
+        // SAFETY: likewise.
+        _ = (is_exchanged && mode != CAPTURE_RELAXED).then(|| unsafe { exchange(&mut mode) });
+        outcome
+    }
+
+    /// Makes an object that takes memory, with the pools emptied if need be.
+    pub(crate) fn make<T>(&self, mut create: impl FnMut() -> Result<T>) -> Result<T> {
+        retry_with_pools_emptied(|| self.beside_captures(&mut create))
     }
 
     pub(crate) fn device_count(&self) -> Result<i32> {
@@ -212,7 +232,7 @@ impl<D: Runtime> Api<D> {
     /// A pending launch of the executable still runs.
     pub(crate) fn destroy_graph(&self, graph: Handle, executable: Option<Handle>) -> Result<()> {
         if let Some(executable) = executable {
-            _ = call!(self.GraphExecDestroy.ok_or_else(executable));
+            _ = self.beside_captures(|| call!(self.GraphExecDestroy.ok_or_else(executable)));
         }
         call!(self.GraphDestroy.ok_or_else(graph))
     }
@@ -220,24 +240,38 @@ impl<D: Runtime> Api<D> {
 
 impl<D: Runtime> Bound<D> {
     pub(crate) fn free_memory(&self) -> Result<usize> {
-        call!(self.MemGetInfo(&mut free, &mut 0) -> free)
+        self.beside_captures(|| call!(self.MemGetInfo(&mut free, &mut 0) -> free))
     }
 
     pub(crate) fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Pointer> {
-        match kind {
+        self.beside_captures(|| match kind {
             MemoryKind::Device => call!(self.MemAlloc(&mut address, size) -> address),
             MemoryKind::Shared => call!(self.MemAllocManaged(&mut address, size, ATTACH_GLOBAL) -> address),
-            MemoryKind::Host => call!(self.MemHostAlloc(&mut address, size, HOST_PORTABLE_AND_MAPPED) -> address),
-        }
+            MemoryKind::Host => call!(self.MemHostAlloc(&mut address, size, HOST_PORTABLE_AND_MAPPED) -> address)
+                .inspect(|&address| pinned::add(address, size)),
+        })
         // SAFETY: the driver gave it.
         .map(|address| unsafe { Pointer::from_address(address) })
     }
 
     pub(crate) fn free(&self, kind: MemoryKind, pointer: Pointer) -> Result<()> {
-        match kind {
-            MemoryKind::Host => call!(self.MemFreeHost(pointer.address())),
+        self.beside_captures(|| match kind {
+            MemoryKind::Host => {
+                pinned::remove(pointer.address());
+                call!(self.MemFreeHost(pointer.address()))
+            }
             _ => call!(self.MemFree(pointer.address())),
-        }
+        })
+    }
+
+    /// Copies so few bytes that the driver is done with them on return.
+    pub(crate) fn write_small(self, to: Pointer, bytes: &[u8], stream: Handle) -> Result<()>
+    where
+        D: Transfers,
+    {
+        assert!(bytes.len() <= D::SMALL_WRITE);
+        // SAFETY: as just checked, the driver reads them during the call.
+        D::copy(self, to, unsafe { Pointer::new(bytes.as_ptr()) }, bytes.len(), stream)
     }
 
     /// Repeats `word`, whose bytes are all alike unless `to` and `size` are multiples of four.
@@ -264,16 +298,16 @@ impl<D: Runtime> Bound<D> {
 
     pub(crate) fn create_stream(&self, joins_default: bool, priority: i32) -> Result<Handle> {
         let flags = if joins_default { 0 } else { STREAM_NON_BLOCKING };
-        call!(self.StreamCreateWithPriority(&mut stream, flags, priority) -> stream)
+        self.make(|| call!(self.StreamCreateWithPriority(&mut stream, flags, priority) -> stream))
     }
 
     pub(crate) fn stream_is_idle(&self, stream: Handle) -> Result<bool> {
         // SAFETY: see the top of this file.
-        Api::<D>::is_ready(unsafe { (self.calls.StreamQuery)(stream) }, "StreamQuery")
+        Api::<D>::is_ready(self.beside_captures(|| unsafe { (self.calls.StreamQuery)(stream) }), "StreamQuery")
     }
 
     pub(crate) fn finish_stream(&self, stream: Handle) -> Result<()> {
-        call!(self.StreamSynchronize(stream))
+        self.beside_captures(|| call!(self.StreamSynchronize(stream)))
     }
 
     pub(crate) fn stream_wait(&self, stream: Handle, event: Handle) -> Result<()> {
@@ -281,7 +315,7 @@ impl<D: Runtime> Bound<D> {
     }
 
     pub(crate) fn create_event(&self, timed: bool) -> Result<Handle> {
-        call!(self.EventCreate(&mut event, if timed { 0 } else { EVENT_DISABLE_TIMING }) -> event)
+        self.make(|| call!(self.EventCreate(&mut event, if timed { 0 } else { EVENT_DISABLE_TIMING }) -> event))
     }
 
     pub(crate) fn record(&self, event: Handle, stream: Handle) -> Result<()> {
@@ -290,7 +324,7 @@ impl<D: Runtime> Bound<D> {
 
     pub(crate) fn event_is_done(&self, event: Handle) -> Result<bool> {
         // SAFETY: see the top of this file.
-        Api::<D>::is_ready(unsafe { (self.calls.EventQuery)(event) }, "EventQuery")
+        Api::<D>::is_ready(self.beside_captures(|| unsafe { (self.calls.EventQuery)(event) }), "EventQuery")
     }
 
     pub(crate) fn wait_for_event(&self, event: Handle) -> Result<()> {
@@ -298,7 +332,7 @@ impl<D: Runtime> Bound<D> {
         while D::WAIT_LOCKS_EVENT && !self.event_is_done(event)? {
             backoff.pause();
         }
-        call!(self.EventSynchronize(event))
+        self.beside_captures(|| call!(self.EventSynchronize(event)))
     }
 
     pub(crate) fn elapsed_nanoseconds(&self, from: Handle, to: Handle) -> Result<u64> {
@@ -316,18 +350,19 @@ impl<D: Runtime> Bound<D> {
         let no_room = |error| Error::new(UR_RESULT_ERROR_OUT_OF_HOST_MEMORY, format!("no room for a program: {error}"));
         let mut copy = copy.map_err(no_room)?;
         copy[..binary.len()].copy_from_slice(binary);
-        call!(self.ModuleLoadData(&mut module, copy.as_ptr().cast()) -> module).map(|module| (module, copy))
+        self.make(|| call!(self.ModuleLoadData(&mut module, copy.as_ptr().cast()) -> module))
+            .map(|module| (module, copy))
     }
 
     pub(crate) fn unload_module(&self, module: Handle) {
-        _ = call!(self.ModuleUnload(module));
+        _ = self.beside_captures(|| call!(self.ModuleUnload(module)));
     }
 
     pub(crate) fn function(&self, module: Handle, name: &CStr) -> Result<Option<Handle>> {
         if name.is_empty() {
             return Ok(None);
         }
-        if_found(call!(self.ModuleGetFunction(&mut function, module, name.as_ptr()) -> function))
+        if_found(self.make(|| call!(self.ModuleGetFunction(&mut function, module, name.as_ptr()) -> function)))
     }
 
     pub(crate) fn global(&self, module: Handle, name: &CStr) -> Result<Option<(Pointer, usize)>> {
@@ -372,7 +407,7 @@ impl<D: Runtime> Bound<D> {
     }
 
     pub(crate) fn instantiate(&self, graph: Handle) -> Result<Handle> {
-        call!(self.GraphInstantiateWithFlags.ok_or_else(&mut executable, graph, 0) -> executable)
+        self.make(|| call!(self.GraphInstantiateWithFlags.ok_or_else(&mut executable, graph, 0) -> executable))
     }
 
     pub(crate) fn launch_graph(&self, executable: Handle, stream: Handle) -> Result<()> {

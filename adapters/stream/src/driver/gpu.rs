@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 use urox_core::abi::*;
@@ -11,6 +11,7 @@ use urox_core::backend::Description;
 use urox_core::geometry::Limits;
 use urox_core::{Result, process, settings};
 
+use super::activity::Activity;
 use super::{Api, Attribute, Handle, Vendor};
 
 /// Proof that a GPU has been made current on this thread, which it cannot leave. It gives the calls that need that.
@@ -52,6 +53,10 @@ pub struct Gpu<D: 'static> {
     /// How many graphs its streams' caches hold.
     pub(crate) cached_graphs: AtomicUsize,
     context: OnceLock<Handle>,
+    pub(crate) activity: Activity,
+    side_stream: Mutex<Option<Handle>>,
+    /// Whether a module that calls `printf` has been loaded.
+    pub(crate) prints: AtomicBool,
     /// For errors that surface long after a launch.
     pub(crate) function_names: Mutex<HashMap<Handle, String>>,
     /// Graphs made before the last unload may name functions that are gone.
@@ -97,6 +102,9 @@ impl<D: Vendor> Gpu<D> {
             shortest_graph: D::shortest_graph(api, device).filter(|_| may_defer).unwrap_or(usize::MAX),
             cached_graphs: AtomicUsize::new(0),
             context: OnceLock::new(),
+            activity: Activity::default(),
+            side_stream: Mutex::default(),
+            prints: AtomicBool::new(false),
             function_names: Mutex::default(),
             unloads: AtomicU64::new(0),
         })
@@ -136,6 +144,22 @@ impl<D: Vendor> Gpu<D> {
 
     pub(crate) fn is_open(&self) -> bool {
         self.context.get().is_some()
+    }
+
+    /// A stream for Urox's own errands, which never has a kernel on it.
+    pub(crate) fn side_stream(&self) -> Result<Handle> {
+        if let Some(stream) = *self.side_stream.lock() {
+            return Ok(stream);
+        }
+        let api = self.bind()?;
+        let made = api.create_stream(false, api.priorities()?.1)?;
+        let kept = *self.side_stream.lock().get_or_insert(made);
+        (kept != made).then(|| api.destroy_stream(made));
+        Ok(kept)
+    }
+
+    pub(crate) fn destroy_side_stream(&self) {
+        self.side_stream.lock().take().inspect(|&stream| self.api.destroy_stream(stream));
     }
 
     pub(crate) fn function_name(&self, function: Handle) -> String {

@@ -33,7 +33,7 @@ impl Dispatch {
         let mut rest = arguments;
         while let [length, tail @ ..] = rest {
             table.push(tail.as_ptr().expose_provenance());
-            rest = &tail[usize::from_ne_bytes(length.0)..];
+            rest = &tail[length.number()..];
         }
         let &Self { function, shape: Shape { groups, local }, local_memory, .. } = self;
         let (arguments, extra) = (table.as_mut_ptr().cast(), std::ptr::null_mut());
@@ -66,6 +66,16 @@ impl KernelCall<'_> {
 #[repr(align(8))]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Word([u8; 8]);
+
+impl Word {
+    pub fn number(&self) -> usize {
+        usize::from_ne_bytes(self.0)
+    }
+
+    pub fn bytes(&self) -> [u8; 8] {
+        self.0
+    }
+}
 
 /// Copies of arguments, each as its length in words followed by its value.
 #[derive(Default)]

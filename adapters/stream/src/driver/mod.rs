@@ -1,6 +1,7 @@
 //! The vendor's driver. Calls whose signatures are the same in CUDA and HIP are in [`Calls`], and the others are behind
 //! the traits that make up [`Vendor`]. A call that needs a current GPU takes a [`Bound`].
 
+mod activity;
 pub mod arrays;
 mod calls;
 mod event;
@@ -8,9 +9,11 @@ mod gpu;
 mod launch;
 pub mod memory;
 mod peer;
+pub(crate) mod pinned;
 mod table;
 mod traits;
 
+pub(crate) use activity::Stream;
 pub use calls::{Api, Calls};
 pub(crate) use event::{LazyEvent, create_once};
 pub use gpu::{Bound, Gpu};

@@ -88,6 +88,7 @@ pub trait Transfers: Runtime {
     /// Whether a copy from ordinary memory to an array is done with that memory when its call returns. Such a driver
     /// must also tell for itself what kind of memory an address is.
     const READS_ROWS_AT_ONCE: bool = false;
+    const FREES_IN_STREAMS: bool = false;
 
     /// Between memory of any two kinds.
     fn copy(gpu: Bound<Self>, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()>;
@@ -96,6 +97,11 @@ pub trait Transfers: Runtime {
 
     /// Calls [`Bound::copy_3d`] with this driver's form of the description.
     fn copy_3d(gpu: Bound<Self>, copy: &ArrayCopy, stream: Handle) -> Result<()>;
+
+    /// For a driver that has `FREES_IN_STREAMS`: frees device memory once `stream` gets there, with no wait for others.
+    fn free_in_stream(_: Bound<Self>, _: Pointer, _stream: Handle) -> Result<()> {
+        Err(Error::unsupported("this driver's frees wait for the device"))
+    }
 
     /// `None` for ordinary host memory.
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory>;
@@ -126,6 +132,16 @@ pub trait Kernels: Runtime {
     /// For a GPU that has [`Attribute::ClusterLaunch`]. `size` counts work-groups.
     fn launch_in_clusters(_: Bound<Self>, _: &KernelCall, _size: [u32; 3], _cooperate: bool, _: Handle) -> Result<()> {
         Err(Error::unsupported("this driver has no cluster launches"))
+    }
+
+    /// Readies the driver for a module, if it calls `printf` and the driver drops what overflows its buffer. Says whether so.
+    fn prepare_for_printf(_: Bound<Self>, _binary: &[u8]) -> bool {
+        false
+    }
+
+    /// Has the driver empty that buffer when `stream` gets here, with no wait by the caller.
+    fn flush_printf(_: Bound<Self>, _stream: Handle) -> Result<()> {
+        Ok(())
     }
 
     /// Lets a function have more work-group memory than [`Attribute::LocalMemory`].

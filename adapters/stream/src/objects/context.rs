@@ -75,8 +75,15 @@ impl<D: Driver> backend::Context<Streams<D>> for Context<D> {
         self.gpu_of(device).bind()?.free(kind, pointer)
     }
 
-    fn free_without_waiting(&self, _: MemoryKind, _: Option<&Device<D>>, _: Pointer) -> Result<bool> {
-        Ok(false)
+    fn free_without_waiting(&self, kind: MemoryKind, device: Option<&Device<D>>, pointer: Pointer) -> Result<bool> {
+        let gpu = self.gpu_of(device);
+        let stream = (D::FREES_IN_STREAMS && kind == MemoryKind::Device).then(|| gpu.side_stream().ok()).flatten();
+        let (Some(stream), Ok(api)) = (stream, gpu.bind()) else { return Ok(false) };
+        // Not every GPU has it, and a refusal frees nothing.
+        if api.beside_captures(|| D::free_in_stream(api, pointer, stream)).is_err() {
+            return Ok(false);
+        }
+        api.finish_stream(stream).map(|()| true)
     }
 
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {

@@ -5,15 +5,17 @@ use urox_core::backend::{ForeignMemory, Memory, MemoryKind, Pitches};
 use urox_core::{Error, Pointer, Result};
 
 use super::queue::{Enqueued, Order, Queue};
-use crate::code::builtin::MAX_PATTERN;
+use crate::code::builtin::{BuiltinKernels, MAX_PATTERN};
 use crate::driver::{Copy2d, Status};
 use crate::staging::bounce::{self, BounceBuffer};
 use crate::staging::ring::{Direction, HostRows};
-use crate::submit::{Deferral, Op, Then};
+use crate::submit::{Deferral, Op, Then, Transfer};
 use crate::{Driver, Gpu};
 
-/// Up to this size a copy or fill between batched launches runs as a kernel, so that the batch stays whole.
-pub const BATCHED_BYTES: usize = 256 << 10;
+/// Up to this size a copy or fill between batched launches may run as a kernel, so that the batch stays whole.
+const BATCHED_BYTES: usize = 256 << 10;
+/// A kernel reads host memory more slowly than the copy engines do.
+const BATCHED_HOST_BYTES: usize = 4 << 10;
 
 /// The drivers' number for the host, where advice names a device.
 const HOST: i32 = -1;
@@ -22,6 +24,14 @@ impl Then {
     fn after_writing(kind: Option<MemoryKind>) -> Self {
         if kind.is_none() { Self::Finish } else { Self::Return }
     }
+}
+
+/// Whether a kernel can stand in for a transfer between memory of these kinds. A fill has `Device` for its source.
+///
+/// The host may be watching host memory, and must not see a kernel's writes there late or out of order.
+pub fn suits_a_kernel(to: Option<MemoryKind>, from: Option<MemoryKind>, size: usize) -> bool {
+    let most = if from == Some(MemoryKind::Host) { BATCHED_HOST_BYTES } else { BATCHED_BYTES };
+    matches!(to, Some(MemoryKind::Device | MemoryKind::Shared)) && from.is_some() && size <= most
 }
 
 /// A pattern that repeats itself is cut to what the drivers may be able to fill with.
@@ -63,30 +73,30 @@ impl<D: Driver> Gpu<D> {
 }
 
 impl<D: Driver> Queue<D> {
-    fn joins_batch(&self, size: usize) -> bool {
-        size <= BATCHED_BYTES && self.sole_gpu && self.scheduler.has_worker() && self.state.builtins.are_worth_loading()
+    /// The kernels through which a transfer may join a batch.
+    fn stand_ins(&self, to: Memory, from: Option<MemoryKind>, size: usize) -> Option<BuiltinKernels> {
+        let may_join = suits_a_kernel(to.kind, from, size) && self.sole_gpu && self.scheduler.has_worker();
+        may_join.then(|| self.state.builtins.loaded())?
     }
 
     /// Like the drivers, this is done with ordinary memory by the time it returns.
     pub(crate) fn copy(&self, order: Order<D>, to: Memory, from: Memory, size: usize) -> Enqueued<D> {
         let gpu = self.gpu();
-        if to.kind.is_some()
-            && self.joins_batch(size)
-            && let Some(kernels) = self.state.builtins.get(gpu)
-        {
-            if from.kind.is_some() {
-                return self.launch(order, Deferral::Allowed, |it| kernels.copy(to.pointer, from.pointer, size, it));
-            }
-            // Where no kernel can be writing ordinary memory, it is safe to read now and send as an argument.
-            if size <= MAX_PATTERN && !gpu.reads_pageable && self.gpu().kind_of(from)?.is_none() {
+        let copy = Transfer::Copy { to: to.pointer, from: from.pointer, size };
+        if to.kind == Some(MemoryKind::Device) && from.kind.is_none() && size <= D::SMALL_WRITE {
+            // Where no kernel can be writing ordinary memory, it is safe to read now and keep with the command.
+            if size <= MAX_PATTERN
+                && !gpu.reads_pageable
+                && let kernels @ Some(_) = self.stand_ins(to, to.kind, size)
+                && gpu.kind_of(from)?.is_none()
+            {
                 #[allow(unsafe_code)]
                 // SAFETY: `from` is the ordinary memory that the command names.
                 let bytes = unsafe { urox_core::host::bytes(&from.pointer, size) }?;
-                return self.launch(order, Deferral::Allowed, |it| kernels.fill(to.pointer, bytes, size, it));
+                let write = |arguments: &mut _| Op::Transfer(Transfer::write(to.pointer, bytes, arguments), kernels);
+                return self.scheduler.submit(self.request(order, self.profiled)?, Deferral::Allowed, write);
             }
-        }
-        if to.kind == Some(MemoryKind::Device) && from.kind.is_none() && size <= D::SMALL_WRITE {
-            return self.push(order, Op::Copy { to: to.pointer, from: from.pointer, size }, Deferral::NotThisTime);
+            return self.push(order, Op::Transfer(copy, None), Deferral::NotThisTime);
         }
         let kinds = (self.gpu().kind_of(to)?, self.gpu().kind_of(from)?);
         if (kinds.0, from.kind) == (None, Some(MemoryKind::Device))
@@ -95,10 +105,10 @@ impl<D: Driver> Queue<D> {
         {
             return self.read_through(buffer, order, to.pointer, from.pointer, size);
         }
-        let (to, from) = (to.pointer, from.pointer);
         if let (Some(_), Some(_)) = kinds {
-            return self.push(order, Op::Copy { to, from, size }, Deferral::Allowed);
+            return self.push(order, Op::Transfer(copy, self.stand_ins(to, from.kind, size)), Deferral::Allowed);
         }
+        let (to, from) = (to.pointer, from.pointer);
         let direction = Direction::between(kinds);
         self.on_stream(order, |api, stream| {
             match direction.and_then(|direction| self.state.staging.copy(gpu, direction, to, from, size, stream)) {
@@ -116,15 +126,8 @@ impl<D: Driver> Queue<D> {
         from: Pointer,
         size: usize,
     ) -> Enqueued<D> {
-        let (gpu, with_event) = (self.gpu(), (order.0, true));
-        // A kernel follows other kernels sooner than the copy engine does, which is the quicker on an idle queue.
-        let wants_kernel = self.sole_gpu && self.scheduler.may_be_busy() && self.state.builtins.are_worth_loading();
-        let event = match wants_kernel.then(|| self.state.builtins.get(gpu)).flatten() {
-            Some(kernels) => {
-                self.launch(with_event, Deferral::Allowed, |it| kernels.copy(buffer.memory, from, size, it))?
-            }
-            None => self.push(with_event, Op::Copy { to: buffer.memory, from, size }, Deferral::Allowed)?,
-        };
+        let read = Op::Transfer(Transfer::Copy { to: buffer.memory, from, size }, None);
+        let event = self.push((order.0, true), read, Deferral::NotThisTime)?;
         event.iter().try_for_each(|event| event.synchronize())?;
         buffer.deliver(to, size);
         Ok(event.filter(|_| order.1))
@@ -183,15 +186,14 @@ impl<D: Driver> Queue<D> {
             return Err(Error::unsupported("ordinary host memory is filled by copies"));
         }
         let (memory, to, pattern) = (to, to.pointer, shortest_period(pattern));
-        let word = as_word(to, pattern, size);
-        let wants_kernel = pattern.len() <= MAX_PATTERN
-            && (word.is_none() || self.joins_batch(size))
-            && gpu.kernels_reach(memory, self.sole_gpu);
-        match (wants_kernel.then(|| self.state.builtins.get(gpu)).flatten(), word) {
-            (Some(kernels), _) => self.launch(order, Deferral::Allowed, |it| kernels.fill(to, pattern, size, it)),
-            (None, Some(word)) => self.push(order, Op::Set { to, word, size }, Deferral::Allowed),
-            (None, None) => Err(Error::unsupported("this pattern is filled by copies")),
+        if let Some(word) = as_word(to, pattern, size) {
+            let kernels = self.stand_ins(memory, Some(MemoryKind::Device), size);
+            return self.push(order, Op::Transfer(Transfer::Set { to, word, size }, kernels), Deferral::Allowed);
         }
+        let suits = pattern.len() <= MAX_PATTERN && gpu.kernels_reach(memory, self.sole_gpu);
+        let kernels = suits.then(|| self.state.builtins.get(gpu)).flatten();
+        let kernels = kernels.ok_or_else(|| Error::unsupported("this pattern is filled by copies"))?;
+        self.launch(order, Deferral::Allowed, |it| kernels.fill(to, pattern, size, it))
     }
 
     fn migrates(&self, memory: Memory) -> Result<bool> {

@@ -1,11 +1,11 @@
 //! A stretch of a command buffer as the driver's own graph.
 
 use smallvec::SmallVec;
-use urox_core::backend::{self, Command, GraphNode, Launch, Memory};
+use urox_core::backend::{self, Command, GraphNode, Launch, Memory, MemoryKind};
 use urox_core::{Error, Result, Waits};
 
 use super::context::Context;
-use super::copy::{BATCHED_BYTES, as_word, invite_another_way, shortest_period};
+use super::copy::{as_word, invite_another_way, shortest_period, suits_a_kernel};
 use super::kernel::launcher::Recorder;
 use super::queue::{Enqueued, Queue};
 use super::state::GpuState;
@@ -75,9 +75,11 @@ impl<D: Driver> Graph<D> {
         D::add_node(self.gpu.bind()?, self.handle, after, node).map_err(invite_another_way)
     }
 
-    /// A kernel follows another far sooner than the copy engine does.
-    fn kernels_for(&self, size: usize) -> Option<BuiltinKernels> {
-        (size <= BATCHED_BYTES && self.sole_gpu).then(|| self.state.builtins.get(self.gpu))?
+    /// A kernel follows another far sooner than the copy engine does. It needs a free multiprocessor, so it stands in
+    /// only in a graph that needs one anyway.
+    fn stand_ins(&self, to: Option<MemoryKind>, from: Option<MemoryKind>, size: usize) -> Option<BuiltinKernels> {
+        let may_stand_in = suits_a_kernel(to, from, size) && self.sole_gpu && !self.kernels.is_empty();
+        may_stand_in.then(|| self.state.builtins.loaded())?
     }
 
     /// A queue copies ordinary memory faster than a graph does, and other commands rely on when it is done with it.
@@ -89,11 +91,11 @@ impl<D: Driver> Graph<D> {
     fn add_fill(&mut self, to: Memory, pattern: &[u8], size: usize, after: &[Handle]) -> Result<Handle> {
         self.check_known(to)?;
         let is_reached = self.gpu.kernels_reach(to, self.sole_gpu);
-        let (to, pattern) = (to.pointer, shortest_period(pattern));
+        let (kind, to, pattern) = (to.kind, to.pointer, shortest_period(pattern));
         let word = as_word(to, pattern, size);
         let kernels = match word {
             _ if !is_reached => None,
-            Some(_) => self.kernels_for(size),
+            Some(_) => self.stand_ins(kind, Some(MemoryKind::Device), size),
             None => (pattern.len() <= MAX_PATTERN).then(|| self.state.builtins.get(self.gpu)).flatten(),
         };
         match (kernels, word) {
@@ -123,7 +125,7 @@ impl<D: Driver> backend::Graph<Streams<D>> for Graph<D> {
             }
             Command::Copy { to, from, size } => {
                 self.check_known(to).and(self.check_known(from))?;
-                let kernels = to.kind.and(from.kind).and_then(|_| self.kernels_for(size));
+                let kernels = self.stand_ins(to.kind, from.kind, size);
                 let (to, from) = (to.pointer, from.pointer);
                 match kernels {
                     Some(kernels) => self.add_builtin(after, |it| kernels.copy(to, from, size, it)),

@@ -32,6 +32,7 @@ impl<D: Driver> Backend for Streams<D> {
     const FREE_STALLS_OTHER_THREADS: bool = D::FREE_STALLS_OTHER_THREADS;
     const KIND: ur_backend_t = D::KIND;
     const HAS_GRAPHS: bool = true;
+    const LENDS_STREAMS: bool = true;
 
     type Platform = Platform<D>;
     type Device = Device<D>;

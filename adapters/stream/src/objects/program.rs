@@ -100,7 +100,10 @@ impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
         let own_options = build.options.to_string_lossy();
         let options: Vec<_> = linked.iter().map(|object| &*object.options).chain([&*own_options]).collect();
         let options = options.join(" ");
-        let unit = |(index, &&Device { gpu, translator, .. }): (usize, &&Device<D>)| {
+        let unit = |(index, &&Device { gpu, state, translator, .. }): (usize, &&Device<D>)| {
+            if build.step != Step::Compile {
+                state.prepare_for_kernels();
+            }
             let link = |images: &[&[u8]], log: &mut String| match translator {
                 Some(translator) => translator.link(gpu, images, &options),
                 None => Ok(Arc::new(Module::load(gpu, images, build.options, log)?) as Arc<dyn Code>),

@@ -30,6 +30,13 @@ impl<D: Driver> GpuState<D> {
         Self { gpu, has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging }
     }
 
+    /// Does what would wait for the whole device later. It is for when a program's module is about to be loaded, which
+    /// waits for that anyway, and before which no kernel of Urox's can be running. What fails is done without.
+    pub fn prepare_for_kernels(&self) {
+        self.builtins.load(self.gpu);
+        _ = self.clock.start(self.gpu);
+    }
+
     pub fn add_user(&self) {
         *self.users.lock() += 1;
     }
@@ -40,7 +47,8 @@ impl<D: Driver> GpuState<D> {
         if let Some(Ok(api)) = (*users == 0 && self.gpu.is_open()).then(|| self.gpu.bind()) {
             self.idle_schedulers.lock().clear();
             self.builtins.unload();
-            self.clock.stop(&api);
+            self.clock.stop();
+            self.gpu.destroy_side_stream();
             self.bounce_buffers.clear(api);
             self.staging.clear();
         }

@@ -1,8 +1,10 @@
 //! Pinned memory for small reads, which the drivers are slow to deliver into ordinary memory.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
-use urox_core::Pointer;
 use urox_core::backend::MemoryKind;
+use urox_core::{Pointer, retry_with_pools_emptied};
 
 use crate::driver::{Bound, Gpu, Vendor};
 
@@ -10,6 +12,8 @@ pub const BYTES: usize = 256 << 10;
 const COUNT: usize = 4;
 /// Pinning memory is slow, and a program that reads once or twice would not repay it.
 const READS_BEFORE_PINNING: u32 = 32;
+/// It holds up every thread's calls too, so it waits for an idle GPU. Reads behind longer work gain little anyway.
+const PATIENCE: Duration = Duration::from_micros(30);
 
 #[derive(Default)]
 struct Stock {
@@ -41,8 +45,9 @@ impl BounceBuffers {
         let mut stock = self.0.lock();
         if stock.allocation.is_none() {
             stock.reads_missed = (stock.reads_missed + 1) % READS_BEFORE_PINNING;
-            let api = (stock.reads_missed == 0).then(|| gpu.bind().ok())??;
-            let start = *stock.allocation.insert(api.allocate(MemoryKind::Host, COUNT * BYTES).ok()?);
+            let api = (stock.reads_missed == 0 && gpu.becomes_idle(PATIENCE)).then(|| gpu.bind().ok())??;
+            let pinned = retry_with_pools_emptied(|| api.allocate(MemoryKind::Host, COUNT * BYTES));
+            let start = *stock.allocation.insert(pinned.ok()?);
             stock.free.extend((0..COUNT).map(|index| start.offset(index * BYTES)));
         }
         stock.free.pop().map(|memory| BounceBuffer { memory, home: self })

@@ -8,13 +8,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use urox_core::backend::{MemoryKind, Pitches};
-use urox_core::{Pointer, Result};
+use urox_core::{Pointer, Result, retry_with_pools_emptied};
 
 use super::shares::Shares;
 use crate::driver::{Bound, Gpu, Handle, LazyEvent, Vendor};
+use crate::host::sync::Backoff;
 use crate::host::workers;
 
 /// With less to copy, a thread does not repay being called.
@@ -29,6 +31,10 @@ const RING_BYTES: usize = BLOCKS * BLOCK_SIZES.end;
 const MAX_RINGS: usize = 6;
 /// Pinning memory is slow, so it waits until the driver has spent about as long on copies.
 const BYTES_BEFORE_PINNING: usize = 32 << 20;
+/// CUDA takes a smaller upload into a buffer of its own, and so returns without waiting for the stream.
+const SMALLEST_BLOCKING_UPLOAD: usize = 4 << 20;
+/// One large copy is often followed by another.
+const LINGER: Duration = Duration::from_micros(100);
 
 static RINGS: AtomicUsize = AtomicUsize::new(0);
 
@@ -72,8 +78,9 @@ impl<D: Vendor> Ring<D> {
     fn new(gpu: &'static Gpu<D>) -> Option<Self> {
         let api = gpu.bind().ok()?;
         RINGS.fetch_update(Relaxed, Relaxed, |rings| (rings < MAX_RINGS).then_some(rings + 1)).ok()?;
-        let memory =
-            api.allocate(MemoryKind::Host, RING_BYTES).inspect_err(|_| _ = RINGS.fetch_sub(1, Relaxed)).ok()?;
+        let memory = retry_with_pools_emptied(|| api.allocate(MemoryKind::Host, RING_BYTES))
+            .inspect_err(|_| _ = RINGS.fetch_sub(1, Relaxed))
+            .ok()?;
         Some(Self { gpu, memory, events: [(); BLOCKS].map(|()| LazyEvent::new(gpu.api, false)) })
     }
 
@@ -135,7 +142,15 @@ impl<D: Vendor> Staging<D> {
         let block = Some(block - block % row).filter(|&block| block > 0)?;
         let threads = (size / BYTES_PER_THREAD).min(MAX_THREADS);
         let cores = (threads >= 2).then(workers::spare_cores).filter(|&cores| cores > 0)?;
-        let (api, ring) = (gpu.bind().ok()?, self.take_ring(gpu, size)?);
+        let api = gpu.bind().ok()?;
+        if direction == Direction::ToDevice && size < SMALLEST_BLOCKING_UPLOAD && !api.stream_is_idle(stream).ok()? {
+            return None;
+        }
+        // An earlier command may still be writing the source, and workers should not spin while it runs.
+        if let Err(error) = api.finish_stream(stream) {
+            return Some(Err(error));
+        }
+        let ring = self.take_ring(gpu, size)?;
 
         let transfer = Arc::new(Transfer {
             direction,
@@ -148,8 +163,7 @@ impl<D: Vendor> Staging<D> {
             cores,
             is_over: AtomicBool::new(false),
         });
-        // An earlier command may still be writing the source, and workers should not spin while it runs.
-        let copied = api.finish_stream(stream).and_then(|()| transfer.lead(api, &ring, by_bus, stream));
+        let copied = transfer.lead(api, &ring, by_bus, stream);
         transfer.is_over.store(true, Relaxed);
         let finished = api.finish_stream(stream);
         self.rings.lock().push(ring);
@@ -160,6 +174,8 @@ impl<D: Vendor> Staging<D> {
         let idle = self.rings.lock().pop();
         idle.or_else(|| {
             (self.bytes_missed.fetch_add(size, Relaxed) + size >= BYTES_BEFORE_PINNING).then_some(())?;
+            // It holds up every call to the driver, which only a copy that takes as long again can excuse.
+            (size >= BYTES_BEFORE_PINNING || gpu.becomes_idle(Duration::ZERO)).then_some(())?;
             self.bytes_missed.store(0, Relaxed);
             Ring::new(gpu)
         })
@@ -214,8 +230,20 @@ impl Transfer {
     fn lead<D: Vendor>(self: &Arc<Self>, api: Bound<D>, ring: &Ring<D>, bus: Bus, stream: Handle) -> Result<()> {
         let count = self.size.div_ceil(self.block);
         let span = |block: usize| block * self.block..((block + 1) * self.block).min(self.size);
-        let by_threads =
-            |block| self.shares.complete(span(block).end, self.share(), |it| self.move_share(it), thread::yield_now);
+        let by_threads = |block| {
+            let (mut backoff, mut idle_since) = (Backoff::default(), None);
+            self.shares.complete(
+                span(block).end,
+                self.share(),
+                |it| self.move_share(it),
+                || {
+                    idle_since.get_or_insert_with(Instant::now);
+                    backoff.pause();
+                },
+            );
+            // Only a worker that has lost its core takes so long over one share.
+            idle_since.filter(|since| since.elapsed() > workers::DESCHEDULED).inspect(|_| workers::give_way());
+        };
         let by_bus = |block| {
             bus(span(block), self.pinned(span(block).start))?;
             api.record(ring.event(api, block)?, stream)
@@ -248,7 +276,7 @@ impl Transfer {
 }
 
 impl workers::Job for Transfer {
-    fn run(self: Arc<Self>) {
+    fn run(self: Arc<Self>) -> Duration {
         if !self.is_over.load(Relaxed) {
             self.call_workers();
         }
@@ -257,5 +285,6 @@ impl workers::Job for Transfer {
                 thread::yield_now();
             }
         }
+        LINGER
     }
 }

@@ -26,7 +26,7 @@ impl Shares {
     }
 
     /// Opens the work up to `end`, and returns once it is all done. Only one thread may call this.
-    pub fn complete(&self, end: usize, most: usize, work: impl Fn(Range<usize>), idle: impl Fn()) {
+    pub fn complete(&self, end: usize, most: usize, work: impl Fn(Range<usize>), mut idle: impl FnMut()) {
         self.opened.store(end, Release);
         while self.help(most, &work) {}
         while self.finished.load(Acquire) < end {

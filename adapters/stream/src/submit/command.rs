@@ -5,25 +5,49 @@ use std::sync::Arc;
 
 use urox_core::Pointer;
 
+use super::streams::MOST_STREAMS;
 use super::sync_point::{SyncPoint, SyncRef};
+use crate::code::builtin::{BuiltinKernels, MAX_PATTERN};
 use crate::driver::arrays::ArrayCopy;
 use crate::driver::{Arguments, Dispatch, Handle, Vendor};
 
-/// What a command does.
-pub enum Op<D: Vendor> {
-    /// The range is in the arguments of its list.
-    Launch(Dispatch, Range<usize>),
+/// What the copy engines can do.
+#[derive(Clone, Copy)]
+pub enum Transfer {
     Copy {
         to: Pointer,
         from: Pointer,
         size: usize,
     },
-    CopyArray(Box<ArrayCopy>),
+    /// Repeats `word`, whose bytes are all alike unless `to` and `size` are multiples of four.
     Set {
         to: Pointer,
         word: u32,
         size: usize,
     },
+    /// At most [`MAX_PATTERN`] bytes, which are kept from this word of the list's arguments.
+    Write {
+        to: Pointer,
+        size: usize,
+        from_word: usize,
+    },
+}
+
+impl Transfer {
+    pub fn write(to: Pointer, bytes: &[u8], arguments: &mut Arguments) -> Self {
+        let from_word = arguments.0.len() + 1;
+        arguments.push_bytes(bytes);
+        Self::Write { to, size: bytes.len(), from_word }
+    }
+}
+
+/// What a command does.
+pub enum Op<D: Vendor> {
+    /// The range is in the arguments of its list.
+    Launch(Dispatch, Range<usize>),
+    /// With the kernels that may stand in for it, if it is small and writes nothing that the host can watch.
+    Transfer(Transfer, Option<BuiltinKernels>),
+    CopyArray(Box<ArrayCopy>),
     Wait(SyncRef<D>),
     /// Records the start of a profiled command.
     Start(Arc<SyncPoint<D>>),
@@ -68,6 +92,39 @@ impl<D: Vendor> Default for CommandList<D> {
 }
 
 impl<D: Vendor> CommandList<D> {
+    /// The bytes of a [`Transfer::Write`], and whatever follows them.
+    pub fn kept_bytes(arguments: &Arguments, from_word: usize) -> [u8; MAX_PATTERN] {
+        let mut bytes = [0; MAX_PATTERN];
+        bytes.as_chunks_mut().0.iter_mut().zip(&arguments.0[from_word..]).for_each(|(part, word)| *part = word.bytes());
+        bytes
+    }
+
+    /// Turns small transfers into launches, so that they do not break up a graph.
+    ///
+    /// A kernel needs a free multiprocessor, which the copy engines do not. So this is done only to a transfer whose end
+    /// nobody can see before a launch that follows it, which needs one anyway.
+    #[inline(never)]
+    pub fn fuse_transfers(&mut self) {
+        const { assert!(MOST_STREAMS <= 128) };
+        let mut launch_follows = 0u128;
+        for Command { stream, op, .. } in self.commands.iter_mut().rev() {
+            match *op {
+                Op::Launch(..) => launch_follows |= 1 << *stream,
+                Op::Transfer(transfer, Some(kernels)) if launch_follows >> *stream & 1 == 1 => {
+                    *op = Op::launch(&mut self.arguments, |it| match transfer {
+                        Transfer::Copy { to, from, size } => kernels.copy(to, from, size, it),
+                        Transfer::Set { to, word, size } => kernels.fill(to, &word.to_ne_bytes(), size, it),
+                        Transfer::Write { to, size, from_word } => {
+                            kernels.fill(to, &Self::kept_bytes(it, from_word)[..size], size, it)
+                        }
+                    });
+                }
+                Op::Start(ref point) | Op::Record(ref point) if !point.is_held() => {}
+                _ => launch_follows &= !(1 << *stream),
+            }
+        }
+    }
+
     /// A caller that gets this far ahead of the driver waits, which keeps memory flat.
     pub fn is_full(&self) -> bool {
         self.commands.len() >= 2048 || self.arguments.0.len() >= 1 << 17

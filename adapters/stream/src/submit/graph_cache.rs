@@ -1,10 +1,14 @@
-//! The graph cache: replaying a run of launches as one graph, which costs the driver far less than launching them one by one.
+//! The graph cache: a run of launches is replayed as one graph, which costs the driver far less than each launch would.
 //!
 //! A node is cheapest to rewrite when only its arguments change, so a run that keeps coming back gets a graph of its
 //! own, even if it is a single launch. Other runs share one graph of each length.
+//!
+//! Making a graph is paid for out of the time that the stream's launches have saved, so a short program loses none. It
+//! can also wait for all the work on the device, so it is done only when there is none.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use urox_core::Result;
@@ -17,8 +21,20 @@ pub const LONGEST: usize = 64;
 const SHORTEST_SHARED: usize = 4;
 /// Each takes about 110 KiB of an H100's memory.
 const MOST_GRAPHS: usize = 512;
+/// A stream may have this many even so.
+const GRAPHS_FOR_EACH: usize = 8;
 /// A run that has not come back in this many submissions is forgotten.
 const MEMORY: u32 = 2048;
+
+/// About what making a graph of `length` launches takes, in microseconds.
+fn price(length: usize) -> usize {
+    16 + 10 * length
+}
+
+/// About the microseconds that a submission saves, against a plain launch with an event for each kernel.
+fn saving(launches_in_graph: usize) -> usize {
+    (3 * launches_in_graph).saturating_sub(1).max(1)
+}
 
 pub type Run<'a> = [(&'a Dispatch, &'a [Word])];
 
@@ -82,6 +98,13 @@ impl<D: Vendor> Drop for CachedGraph<D> {
     }
 }
 
+/// What a stream has to spend on graphs.
+#[derive(Default)]
+struct Budget {
+    microseconds: usize,
+    graphs: usize,
+}
+
 struct Entry<D: Vendor> {
     graph: Option<CachedGraph<D>>,
     /// Launches that it would have carried.
@@ -100,23 +123,35 @@ impl<D: Vendor> Default for Entry<D> {
 impl<D: Vendor> Entry<D> {
     /// Returns whether the run was submitted.
     #[inline]
-    fn replay(&mut self, run: &Run, target: &mut Target<D>) -> bool {
+    fn replay(&mut self, run: &Run, target: &mut Target<D>, budget: &mut Budget) -> bool {
         self.is_recent = true;
-        // Making a graph costs as much as it saves in this many launches.
         let is_due = || self.missed >> self.failures.min(16) >= 16 + 4 * run.len() as u32;
-        let replayed = match &mut self.graph {
-            Some(graph) => graph.replay(run, target),
-            None if is_due() && target.gpu.cached_graphs.load(Relaxed) < MOST_GRAPHS => {
-                CachedGraph::new(run, target).and_then(|graph| self.graph.insert(graph).replay(run, target))
-            }
-            None => return false,
-        };
+        if self.graph.is_none() && is_due() && budget.microseconds >= price(run.len()) {
+            self.make(run, target, budget);
+        }
+        let Some(graph) = &mut self.graph else { return false };
         // Launching one by one either works, or finds which launch is at fault.
-        if let Err(error) = &replayed {
-            tracing::debug!("a graph of {} launches was refused: {error}", run.len());
+        let replayed = graph.replay(run, target).inspect_err(|error| tracing::debug!("a graph was refused: {error}"));
+        if replayed.is_err() {
             (self.graph, self.missed, self.failures) = (None, 0, self.failures + 1);
+            budget.graphs -= 1;
         }
         replayed.is_ok()
+    }
+
+    #[cold]
+    fn make(&mut self, run: &Run, target: &mut Target<D>, budget: &mut Budget) {
+        const MOST_DOUBLINGS_FOR_A_BUSY_GPU: u32 = 4;
+        let (gpu, price) = (target.gpu, price(run.len()));
+        (self.missed, budget.microseconds) = (0, budget.microseconds - price);
+        let has_room = gpu.cached_graphs.load(Relaxed) < MOST_GRAPHS || budget.graphs < GRAPHS_FOR_EACH;
+        // A GPU that stays busy for longer than this is not waiting for launches.
+        if !(has_room && gpu.becomes_idle(Duration::from_micros(price as u64))) {
+            self.failures += u32::from(self.failures < MOST_DOUBLINGS_FOR_A_BUSY_GPU);
+            return;
+        }
+        self.graph = CachedGraph::new(run, target).inspect_err(|error| tracing::debug!("no graph: {error}")).ok();
+        if self.graph.is_some() { budget.graphs += 1 } else { self.failures += 1 }
     }
 }
 
@@ -135,13 +170,14 @@ fn shared_key(length: usize) -> Option<Key> {
 /// One stream's graphs. A graph's launches follow each other, so streams cannot share them.
 pub struct GraphCache<D: Vendor> {
     entries: FxHashMap<Key, Entry<D>>,
+    budget: Budget,
     submissions: u32,
     unloads: u64,
 }
 
 impl<D: Vendor> Default for GraphCache<D> {
     fn default() -> Self {
-        Self { entries: FxHashMap::default(), submissions: 0, unloads: 0 }
+        Self { entries: FxHashMap::default(), budget: Budget::default(), submissions: 0, unloads: 0 }
     }
 }
 
@@ -159,10 +195,12 @@ impl<D: Vendor> GraphCache<D> {
         }
         let best = &run[..1 << run.len().ilog2()];
         let key = own_key(best);
-        if self.entries.entry(key).or_default().replay(best, target) {
+        if self.entries.entry(key).or_default().replay(best, target, &mut self.budget) {
+            self.budget.microseconds += saving(best.len());
             return best.len();
         }
         let sent = self.replay_substitute(best, target);
+        self.budget.microseconds += saving(sent);
         let shared = shared_key(best.len()).filter(|_| sent < best.len());
         for key in shared.into_iter().chain([key]) {
             let entry = self.entries.entry(key).or_default();
@@ -177,8 +215,9 @@ impl<D: Vendor> GraphCache<D> {
         let lengths = (0..=best.len().ilog2()).rev().map(|power| 1 << power);
         let own = |length: usize| (length < best.len()).then(|| own_key(&best[..length]));
         let mut keys = lengths.flat_map(|length| own(length).into_iter().chain(shared_key(length)));
-        let mut replays =
-            |key: &Key| self.entries.get_mut(key).is_some_and(|entry| entry.replay(&best[..key.0], target));
+        let mut replays = |key: &Key| {
+            self.entries.get_mut(key).is_some_and(|entry| entry.replay(&best[..key.0], target, &mut self.budget))
+        };
         keys.find(&mut replays).map_or(0, |(length, _)| length)
     }
 
@@ -187,6 +226,7 @@ impl<D: Vendor> GraphCache<D> {
         let unloads = gpu.unloads.load(Relaxed);
         let is_valid = std::mem::replace(&mut self.unloads, unloads) == unloads;
         self.entries.retain(|_, entry| std::mem::take(&mut entry.is_recent) && is_valid);
+        self.budget.graphs = self.entries.values().filter(|entry| entry.graph.is_some()).count();
         self.submissions = 0;
     }
 }

@@ -10,11 +10,12 @@
 //! | `event` | Waits for a command, or asks after it |
 //! | `scheduler`, `worker` | Flush the pending list, from a caller and from a worker |
 //! | `submitter` | Turns commands into driver calls |
-//! | `graph_cache` | Replays runs of launches as kept graphs |
 //! | `pending` | The list that callers write to, and the end of each stream |
 //! | `policy` | Chooses between direct and deferred |
+//! | `graph_cache` | Replays runs of launches as kept graphs |
+//! | `command` | The kinds of command, and lists of them |
 //! | `streams` | The driver's streams, how far each has got, and failures that are still to be reported |
-//! | `command`, `sync_point`, `clock`, `inbox` | The data that the others pass around |
+//! | `sync_point`, `clock`, `inbox` | Positions that can be waited for, the device's time, and a lock that can be polled |
 //!
 //! Each row uses only those below it. The locks carry all the ordering; the atomics are hints, or counters that only rise.
 
@@ -35,7 +36,7 @@ mod tests;
 mod worker;
 
 pub use clock::Clock;
-pub use command::Op;
+pub use command::{Op, Transfer};
 pub use event::Event;
 pub use pending::RECENT_KERNELS;
 pub use policy::Deferral;

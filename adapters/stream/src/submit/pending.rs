@@ -21,6 +21,15 @@ struct StreamEnd<D: Vendor> {
     tail: Option<Arc<SyncPoint<D>>>,
     /// The position of the last barrier that the stream follows.
     barrier: u64,
+    /// The position at which it was last asked whether it is idle.
+    asked: u64,
+}
+
+/// Where an out-of-order command should go.
+pub enum Choice {
+    Stream(usize),
+    /// Ask the driver whether this stream has got to this position, and then choose again.
+    Ask(usize, u64),
 }
 
 pub struct Pending<D: Vendor> {
@@ -41,7 +50,7 @@ pub struct Pending<D: Vendor> {
 impl<D: Vendor> Default for Pending<D> {
     fn default() -> Self {
         let (list, batches, policy, exposed, position, barrier, spare_points, recent) = Default::default();
-        let ends = vec![StreamEnd { last: 0, tail: None, barrier: 0 }];
+        let ends = vec![StreamEnd { last: 0, tail: None, barrier: 0, asked: 0 }];
         Self { list, batches, policy, exposed, position, ends, barrier, spare_points, recent }
     }
 }
@@ -53,29 +62,38 @@ impl<D: Vendor> Pending<D> {
 
     /// The streams that may have unfinished work.
     pub fn busy_streams(&self, streams: &StreamSet<D>) -> impl Iterator<Item = usize> + use<D> {
-        let is_busy = |(index, end): (usize, &StreamEnd<D>)| u128::from(end.last > streams.completed(index)) << index;
+        let is_busy = |(index, end): (usize, &StreamEnd<D>)| {
+            u128::from(end.last > streams.completed(index) || streams.is_lent(index)) << index
+        };
         let busy = self.ends.iter().enumerate().map(is_busy).sum::<u128>() | u128::from(self.exposed);
         (0..self.ends.len()).filter(move |stream| busy >> stream & 1 == 1)
     }
 
-    /// For an out-of-order command: the stream that ends in one of its dependencies, or else the one least in its way.
+    /// For an out-of-order command: the stream that ends in one of its dependencies, or else one with nothing in its way.
+    ///
+    /// Once there can be no more streams, the one that has been left alone for longest is the likeliest to be idle. But it
+    /// is also where a long kernel would be, so while `may_ask` the driver is asked first.
     pub fn choose_stream<'a>(
         &mut self,
         streams: &StreamSet<D>,
         mut after: impl Iterator<Item = &'a SyncRef<D>>,
-    ) -> usize {
+        may_ask: bool,
+    ) -> Choice {
         if let Some(point) = after.find(|point| point.position() == self.last(point.stream)) {
-            return point.stream;
+            return Choice::Stream(point.stream);
         }
         let all = 0..self.ends.len();
-        let idle = all.clone().find(|&it| self.last(it) <= streams.completed(it) && !streams.is_lent(it));
-        idle.unwrap_or_else(|| {
-            if all.end == streams.capacity() {
-                return all.min_by_key(|&it| (streams.is_lent(it), self.last(it))).unwrap_or(0);
-            }
-            self.ends.push(StreamEnd { last: 0, tail: None, barrier: 0 });
-            all.end
-        })
+        if let Some(idle) = all.clone().find(|&it| self.last(it) <= streams.completed(it) && !streams.is_lent(it)) {
+            return Choice::Stream(idle);
+        }
+        if all.end < streams.capacity() {
+            self.ends.push(StreamEnd { last: 0, tail: None, barrier: 0, asked: 0 });
+            return Choice::Stream(all.end);
+        }
+        let turn = |&it: &usize| (streams.is_lent(it), self.last(it).max(self.ends[it].asked));
+        let oldest = all.skip(self.exposed.into()).min_by_key(turn).unwrap_or(0);
+        self.ends[oldest].asked = self.position;
+        if may_ask { Choice::Ask(oldest, self.last(oldest)) } else { Choice::Stream(oldest) }
     }
 
     /// Appends a command, after the record of the stream's tail if anyone still holds that.
@@ -158,9 +176,9 @@ impl<D: Vendor> Pending<D> {
         }
     }
 
-    /// Holds the point after all that is on the stream now, native work on an exposed stream included.
+    /// Holds the point after all that is on the stream now, with what callers have put there themselves.
     pub fn hold_end(&mut self, streams: &StreamSet<D>, stream: usize) -> SyncRef<D> {
-        if self.exposed && stream == 0 {
+        if self.exposed && stream == 0 || streams.is_lent(stream) {
             self.push(streams, stream, Op::Nothing);
         }
         self.hold_tail(streams, stream)

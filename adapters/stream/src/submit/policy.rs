@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 const WINDOW: u32 = 8;
 /// A caller slower than this does much besides launching. One faster has a driver that costs less than a hand-over.
 const WORTH_A_WORKER: Range<Duration> = Duration::from_nanos(600)..Duration::from_micros(20);
+/// After this many visits in a row that did not pay, a worker is called only once in a thousand commands.
+const MOST_LOSSES: u32 = 7;
 /// A caller that waits after fewer commands loses more to sharing the driver with a worker than it gains.
 const SHORTEST_BURST: u32 = 8;
 
@@ -21,7 +23,7 @@ pub fn pause_after(steps: usize) -> Duration {
 pub enum Worker {
     #[default]
     Absent,
-    /// Commands stay direct until it arrives, so none waits for a thread to wake.
+    /// Commands stay direct until it arrives, so none waits for a thread to wake. Where none may come, this is for good.
     Called,
     Present,
 }
@@ -49,6 +51,8 @@ pub struct Policy {
     window_start: Option<Instant>,
     left_in_window: u32,
     was_worth: bool,
+    /// How many visits in a row have cost a worker more time than they saved.
+    losses: u32,
     /// Commands since the last wait, and between the two waits before.
     burst: u32,
     previous_burst: u32,
@@ -97,6 +101,12 @@ impl Policy {
         (self.worker, self.left_in_window) = (Worker::Absent, 64 * WINDOW);
     }
 
+    /// Each visit that did not pay doubles the number of commands before the next.
+    pub fn note_visit(&mut self, has_paid: bool) {
+        self.losses = if has_paid { 0 } else { (self.losses + 1).min(MOST_LOSSES) };
+        (self.worker, self.left_in_window) = (Worker::Absent, (WINDOW << self.losses) - WINDOW);
+    }
+
     pub fn note_wait(&mut self) {
         if self.burst > 0 {
             self.previous_burst = std::mem::take(&mut self.burst);
@@ -127,5 +137,19 @@ mod tests {
         assert!(!calls_worker(7, 6));
         assert!(!calls_worker(1000, 50));
         assert!(!calls_worker(1000, 0));
+    }
+
+    #[test]
+    fn a_worker_whose_visits_do_not_pay_is_seldom_called() {
+        let visits = |has_paid| {
+            let (mut policy, mut now) = (Policy::default(), Instant::now());
+            let is_visited = |_: &u32| {
+                now += Duration::from_micros(4);
+                let is_called = policy.route(Deferral::Allowed, || now) == Route::DirectAndCallWorker;
+                is_called.then(|| policy.note_visit(has_paid)).is_some()
+            };
+            (0..10_000).filter(is_visited).count()
+        };
+        assert!(visits(true) > 500 && visits(false) < 20, "{} and {}", visits(true), visits(false));
     }
 }

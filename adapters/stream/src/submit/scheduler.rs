@@ -25,7 +25,11 @@ pub struct Scheduler<D: Vendor> {
 
 impl<D: Vendor> Scheduler<D> {
     pub fn new(gpu: &'static Gpu<D>, origin: Origin) -> Arc<Self> {
-        Arc::new(Self { pending: Inbox::default(), submitter: Padded::default(), streams: StreamSet::new(gpu, origin) })
+        let pending = Inbox::<Pending<D>>::default();
+        if !gpu.may_defer {
+            pending.lock().policy.worker = Worker::Called;
+        }
+        Arc::new(Self { pending, submitter: Padded::default(), streams: StreamSet::new(gpu, origin) })
     }
 
     pub fn origin(&self) -> Origin {
@@ -35,10 +39,6 @@ impl<D: Vendor> Scheduler<D> {
     /// How many commands it has ever taken.
     pub fn position(&self) -> u64 {
         self.pending.lock().position
-    }
-
-    pub fn may_be_busy(&self) -> bool {
-        self.pending.lock().busy_streams(&self.streams).next().is_some()
     }
 
     pub fn has_worker(&self) -> bool {
@@ -52,12 +52,14 @@ impl<D: Vendor> Scheduler<D> {
         pending.follow_barrier(&self.streams, 0);
         pending.record_tail(&self.streams, 0);
         pending.exposed = true;
+        self.streams.set_exposed(true);
         self.commit(pending, Deferral::Never).map(|()| self.streams.handle(0))
     }
 
     /// The stream's owner may destroy it after this, so nothing more is recorded on it.
     pub fn end_exposure(&self) {
         self.pending.lock().exposed = false;
+        self.streams.set_exposed(false);
     }
 
     /// Gives the driver all that is pending.

@@ -7,12 +7,15 @@ use urox_core::Result;
 use super::clock::Moment;
 use super::command::Op;
 use super::event::{Event, Source};
-use super::pending::Pending;
+use super::pending::{Choice, Pending};
 use super::policy::Deferral;
 use super::scheduler::Scheduler;
 use super::sync_point::SyncRef;
 use crate::driver::{Arguments, Bound, Handle, Vendor};
 use crate::host::sync::MutexGuard;
+
+/// How many busy streams a command passes over before it takes its chance behind one.
+const MOST_QUESTIONS: u32 = 3;
 
 /// The events that a command follows.
 pub trait WaitList<'a, D: Vendor>: Iterator<Item = &'a Event<D>> + Clone {}
@@ -88,15 +91,18 @@ impl<D: Vendor> Scheduler<D> {
         issue: impl FnOnce(Bound<D>, Handle) -> Result<Then>,
     ) -> Result<Option<Event<D>>> {
         let (streams, mut slot) = (&self.streams, self.begin(request, false)?);
-        let (stream, _loan) = (slot.stream, streams.lend(slot.stream));
+        let (stream, loan) = (slot.stream, streams.lend(slot.stream));
         // This has an earlier event recorded ahead of the work, and shows the stream as busy meanwhile.
         slot.pending.push(streams, stream, Op::Nothing);
         kernels.iter().for_each(|&kernel| slot.pending.note_launch(kernel, stream));
         self.commit(slot.pending, Deferral::Never)?;
-        let then = issue(streams.gpu.bind()?, streams.handle(stream)).map_err(|error| self.blame(error))?;
+        let issued = streams.gpu.bind().and_then(|api| issue(api, streams.handle(stream)));
         (slot.pending, slot.crosses_queues) = (self.pending.lock(), false);
+        drop(loan);
+        // Even a call that failed may have left work on the stream.
         slot.pending.push(streams, stream, Op::Nothing);
-        let (position, event) = (slot.pending.position, slot.end(Deferral::Never)?);
+        let (position, event) = (slot.pending.position, slot.end(Deferral::Never));
+        let (then, event) = (issued.map_err(|error| self.blame(error))?, event?);
         if then == Then::Finish {
             streams.finish(stream, position).map_err(|error| self.blame(error))?;
         }
@@ -111,8 +117,13 @@ impl<D: Vendor> Scheduler<D> {
         }
         if pending.exposed {
             pending.record_tail(&self.streams, 0);
-            self.submit_all(pending);
+            // Whoever has the submitter may be held in the driver, and a fence must not wait.
+            if self.submitter.0.try_lock().is_some() {
+                self.submit_all(pending);
+                return;
+            }
         }
+        self.publish(pending);
     }
 
     fn owns(&self, event: &Event<D>) -> bool {
@@ -151,15 +162,22 @@ impl<D: Vendor> Scheduler<D> {
                 other.check_for_failure()?;
             }
         }
+        let (has_choice, mut questions) = (streams.capacity() > 1 && !after_all, 0);
         let (mut pending, stream) = loop {
             let mut pending = self.pending.lock();
-            let has_choice = streams.capacity() > 1 && !after_all;
-            let stream = if has_choice { pending.choose_stream(streams, own.clone()) } else { 0 };
-            if streams.is_open(stream) {
-                break (pending, stream);
+            let may_ask = questions < MOST_QUESTIONS;
+            match if has_choice { pending.choose_stream(streams, own.clone(), may_ask) } else { Choice::Stream(0) } {
+                Choice::Stream(stream) if streams.is_open(stream) => break (pending, stream),
+                Choice::Stream(stream) => {
+                    drop(pending);
+                    streams.open(stream)?;
+                }
+                Choice::Ask(stream, position) => {
+                    drop(pending);
+                    streams.poll(stream, position).map_err(|error| self.blame(error))?;
+                    questions += 1;
+                }
             }
-            drop(pending);
-            streams.open(stream)?;
         };
         if streams.capacity() > 1 {
             pending.follow_barrier(streams, stream);

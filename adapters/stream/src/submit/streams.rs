@@ -1,34 +1,23 @@
 //! A scheduler's driver streams, and what any thread may know of them without a lock.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use urox_core::{Error, Result};
 
 use super::inbox::Inbox;
-use crate::driver::{Gpu, Handle, Status, Vendor, create_once};
+use crate::driver::{Gpu, Handle, Status, Stream, Vendor, create_once};
 use crate::host::sync::Padded;
-use crate::host::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use crate::host::sync::atomic::{AtomicBool, AtomicU64};
 
-/// The most that an out-of-order queue has.
-const MOST_STREAMS: usize = 16;
+/// The most that an out-of-order queue has. Commands that do not depend on each other share one only beyond that.
+pub const MOST_STREAMS: usize = if cfg!(test) { 8 } else { 128 };
 
 /// What the streams are made with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Created { priority: i32, joins_default: bool, out_of_order: bool },
     Adopted { stream: Handle, owned: bool },
-}
-
-#[derive(Default)]
-struct Stream {
-    handle: OnceLock<Handle>,
-    /// The driver has been given all up to this position.
-    submitted: Padded<AtomicU64>,
-    /// All up to this position is known to have finished.
-    completed: AtomicU64,
-    /// How many callers are putting work on it themselves, and would wait for whatever else came there.
-    loans: AtomicU32,
 }
 
 /// Keeps unrelated commands off a stream until it is dropped.
@@ -52,7 +41,7 @@ pub struct Failure {
 pub struct StreamSet<D: Vendor> {
     pub gpu: &'static Gpu<D>,
     pub origin: Origin,
-    streams: Box<[Stream]>,
+    streams: Arc<[Stream]>,
     /// How many pending lists have been given to the driver whole.
     pub batches: Padded<AtomicU64>,
     /// The first failure that no caller has been told of.
@@ -64,10 +53,11 @@ pub struct StreamSet<D: Vendor> {
 impl<D: Vendor> StreamSet<D> {
     pub fn new(gpu: &'static Gpu<D>, origin: Origin) -> Self {
         let count = if let Origin::Created { out_of_order: true, .. } = origin { MOST_STREAMS } else { 1 };
-        let streams: Box<[_]> = (0..count).map(|_| Stream::default()).collect();
+        let streams: Arc<[_]> = (0..count).map(|_| Stream::default()).collect();
         if let Origin::Adopted { stream, .. } = origin {
             _ = streams[0].handle.set(stream);
         }
+        gpu.activity.add(&streams);
         let (batches, failure, owes_a_wait) = Default::default();
         Self { gpu, origin, streams, batches, failure, owes_a_wait }
     }
@@ -125,6 +115,10 @@ impl<D: Vendor> StreamSet<D> {
         self.owes_a_wait.load(Relaxed) && self.owes_a_wait.swap(false, Relaxed)
     }
 
+    pub fn set_exposed(&self, is_exposed: bool) {
+        self.streams[0].is_exposed.store(is_exposed, Relaxed);
+    }
+
     /// The pending list must be locked.
     pub fn lend(&self, stream: usize) -> Loan<'_> {
         self.streams[stream].loans.fetch_add(1, Relaxed);
@@ -165,6 +159,7 @@ impl<D: Vendor> StreamSet<D> {
 
 impl<D: Vendor> Drop for StreamSet<D> {
     fn drop(&mut self) {
+        self.gpu.activity.remove(&self.streams);
         if !matches!(self.origin, Origin::Adopted { owned: false, .. }) {
             self.streams.iter().filter_map(|it| it.handle.get()).for_each(|&it| self.gpu.api.destroy_stream(it));
         }

@@ -1,20 +1,23 @@
 //! The driver's side of a scheduler: turning a batch of commands into driver calls.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use smallvec::SmallVec;
-use urox_core::{Error, Result};
+use urox_core::{Error, Result, retry_with_pools_emptied};
 
-use super::command::{Command, CommandList, Op};
+use super::command::{Command, CommandList, Op, Transfer};
 use super::graph_cache::{GraphCache, LONGEST, Target};
 use super::pending::Pending;
 use super::streams::StreamSet;
 use super::sync_point::SyncPoint;
+use crate::driver::pinned::Pinned;
 use crate::driver::{Bound, Handle, Vendor};
 
 /// How far ahead to look for launches on the same stream.
 const WINDOW: usize = 512;
+/// The driver's buffer for `printf` is emptied after this many launches, which is too seldom to slow them much.
+const LAUNCHES_BETWEEN_FLUSHES: usize = 256;
 
 pub struct Submitter<D: Vendor> {
     batch: CommandList<D>,
@@ -25,14 +28,15 @@ pub struct Submitter<D: Vendor> {
     caches: Vec<GraphCache<D>>,
     /// Native code may be capturing an exposed stream, and a graph cannot be launched then.
     is_exposed: bool,
+    launches_since_flush: usize,
     table: Vec<usize>,
     spent_points: Vec<Arc<SyncPoint<D>>>,
 }
 
 impl<D: Vendor> Default for Submitter<D> {
     fn default() -> Self {
-        let (batch, number, next, caches, is_exposed, table, spent_points) = Default::default();
-        Self { batch, number, next, caches, is_exposed, table, spent_points }
+        let (batch, number, next, caches, is_exposed, launches_since_flush, table, spent_points) = Default::default();
+        Self { batch, number, next, caches, is_exposed, launches_since_flush, table, spent_points }
     }
 }
 
@@ -62,6 +66,12 @@ impl<D: Vendor> Submitter<D> {
     /// Submits the next command, or a graph that starts with it. The batch must not be drained.
     #[inline(always)]
     pub fn step(&mut self, streams: &StreamSet<D>) {
+        if self.next == 0 && self.batch.commands.len() > 1 {
+            self.batch.fuse_transfers();
+        }
+        if self.launches_since_flush >= LAUNCHES_BETWEEN_FLUSHES {
+            self.flush_printf(streams);
+        }
         match streams.gpu.bind() {
             Ok(api) if self.submit_graph(streams, api) => {}
             api => self.submit_one(streams, api),
@@ -71,6 +81,17 @@ impl<D: Vendor> Submitter<D> {
         }
         if self.is_drained() {
             streams.batches.0.store(self.number, Release);
+        }
+    }
+
+    #[cold]
+    fn flush_printf(&mut self, streams: &StreamSet<D>) {
+        let Command { stream, op, .. } = &self.batch.commands[self.next];
+        if op.function().is_some() {
+            self.launches_since_flush = 0;
+            if streams.gpu.prints.load(Relaxed) && !self.is_exposed {
+                _ = streams.gpu.bind().and_then(|api| D::flush_printf(api, streams.handle(*stream)));
+            }
         }
     }
 
@@ -93,6 +114,11 @@ impl<D: Vendor> Submitter<D> {
                 _ => break,
             }
         }
+        if run.len() > 1 {
+            // Nothing says that one node's writes reach the host before the next node's, as they do between graphs.
+            let pinned = Pinned::read();
+            run.truncate(1 + run[1..].iter().take_while(|(_, arguments)| !pinned.is_named_in(arguments)).count());
+        }
         if self.caches.len() <= stream {
             self.caches.resize_with(stream + 1, GraphCache::default);
         }
@@ -102,6 +128,7 @@ impl<D: Vendor> Submitter<D> {
         if left == 0 {
             return false;
         }
+        self.launches_since_flush += left;
         for command in commands.iter_mut().filter(|command| command.stream == stream) {
             match std::mem::replace(&mut command.op, Op::Submitted) {
                 Op::Launch(..) if left == 1 => {
@@ -137,11 +164,16 @@ impl<D: Vendor> Submitter<D> {
         match op {
             Op::Launch(dispatch, arguments) => {
                 let call = dispatch.call(&self.batch.arguments.0[arguments.clone()], &mut self.table);
-                api.launch(&call, dispatch.cooperative, stream)
+                self.launches_since_flush += 1;
+                // The driver may need memory for the kernel's stack.
+                retry_with_pools_emptied(|| api.launch(&call, dispatch.cooperative, stream))
             }
-            &Op::Copy { to, from, size } => D::copy(api, to, from, size, stream),
+            &Op::Transfer(Transfer::Copy { to, from, size }, _) => D::copy(api, to, from, size, stream),
+            &Op::Transfer(Transfer::Set { to, word, size }, _) => api.set(to, word, size, stream),
+            &Op::Transfer(Transfer::Write { to, size, from_word }, _) => {
+                api.write_small(to, &CommandList::<D>::kept_bytes(&self.batch.arguments, from_word)[..size], stream)
+            }
             Op::CopyArray(copy) => D::copy_3d(api, copy, stream),
-            &Op::Set { to, word, size } => api.set(to, word, size, stream),
             // A point that is waited for is recorded by now, or else complete.
             Op::Wait(point) if point.is_recorded() => api.stream_wait(stream, point.event(api)?),
             Op::Start(point) if point.is_held() => api.record(point.start.get(api)?, stream),

@@ -11,15 +11,35 @@ use super::scheduler::Scheduler;
 use crate::driver::Vendor;
 use crate::host::{device_waits, workers};
 
-/// Each command earns the worker this much time to wait for more, up to `LINGER`.
-const LINGER_PER_COMMAND: Duration = Duration::from_micros(40);
-const LINGER: Duration = Duration::from_micros(200);
+/// About the processor time that a launch with its event takes a caller who makes it directly. A worker spends no more
+/// on each command that it takes, waiting included.
+const SPARED: Duration = Duration::from_micros(6);
+/// What waking a worker costs, and so how long it waits for its first command.
+const WAKING: Duration = Duration::from_micros(40);
+/// The most of what it has spared that it keeps for waiting.
+const LINGER: Duration = Duration::from_micros(150);
+/// How often it checks whether the process has loaded another file.
+const SURVEY_INTERVAL: Duration = Duration::from_micros(200);
+
+/// Spins until `deadline`, or until `is_over`. Returns the time, or `None` if this thread lost its core meanwhile.
+fn spin_until(deadline: Instant, is_over: impl Fn() -> bool) -> Option<Instant> {
+    let mut now = Instant::now();
+    while now < deadline && !is_over() {
+        (0..4).for_each(|_| spin_loop());
+        let before = std::mem::replace(&mut now, Instant::now());
+        if now - before > workers::DESCHEDULED {
+            workers::give_way();
+            return None;
+        }
+    }
+    Some(now)
+}
 
 impl<D: Vendor> Scheduler<D> {
     #[cold]
     pub(super) fn call_worker(self: &Arc<Self>) {
         // Each worker has a caller that needs a core as well.
-        if !(self.streams.gpu.may_defer && workers::try_start(self.clone(), workers::spare_cores().div_ceil(2))) {
+        if !workers::try_start(self.clone(), workers::spare_cores().div_ceil(2)) {
             self.pending.lock().policy.go_without_worker();
         }
     }
@@ -30,9 +50,9 @@ impl<D: Vendor> Scheduler<D> {
     }
 
     /// Callers submit for themselves from now on, so one last flush leaves nothing behind.
-    pub(super) fn worker_leaves(&self) {
+    pub(super) fn worker_leaves(&self, has_paid: bool) {
         let mut pending = self.pending.lock();
-        pending.policy.worker = Worker::Absent;
+        pending.policy.note_visit(has_paid);
         self.submit_all(pending);
     }
 
@@ -46,45 +66,55 @@ impl<D: Vendor> Scheduler<D> {
         taken
     }
 
-    /// Submits for as long as commands keep coming, and the process has loaded no more files than `loads`.
-    fn attend(&self, loads: u64) {
-        let mut deadline = Instant::now() + LINGER;
-        let mut next_count = deadline;
-        while Instant::now() < deadline && !workers::is_exiting() {
-            let started = Instant::now();
-            let taken = self.submit_batch();
-            while self.streams.gpu.shortest_graph == 1 && taken > 0 && started.elapsed() < policy::pause_after(taken) {
-                (0..4).for_each(|_| spin_loop());
+    /// Submits for as long as commands come quickly enough to pay for it, and the process has loaded no more files than
+    /// `loads`. Returns whether the visit has paid, or `None` if the worker lost its core.
+    fn attend(&self, loads: u64) -> Option<bool> {
+        let arrival = Instant::now();
+        let (mut deadline, mut next_survey, mut spared) = (arrival + WAKING, arrival + SURVEY_INTERVAL, Duration::ZERO);
+        let mut taken = 1;
+        loop {
+            let started = spin_until(deadline, || self.pending.has_news())?;
+            let is_surveyed = started < next_survey || loaded::loads() == loads;
+            // With news and an empty batch, a caller is submitting and needs no help.
+            if !self.pending.has_news() || started > deadline && taken == 0 || workers::is_exiting() || !is_surveyed {
+                return Some(spared >= arrival.elapsed() + WAKING);
             }
-            let now = Instant::now();
-            deadline = (deadline.max(now) + LINGER_PER_COMMAND * taken as u32).min(now + LINGER);
-            if now >= next_count {
-                if loaded::loads() != loads {
-                    return;
-                }
-                next_count = now + LINGER;
+            if started >= next_survey {
+                next_survey = started + SURVEY_INTERVAL;
             }
-            while !self.pending.has_news() && Instant::now() < deadline {
-                (0..4).for_each(|_| spin_loop());
+            taken = self.submit_batch();
+            let pause = if taken > 0 && self.streams.gpu.shortest_graph == 1 {
+                policy::pause_after(taken)
+            } else {
+                Duration::ZERO
+            };
+            let now = spin_until(started + pause, || false)?;
+            spared += SPARED * taken as u32;
+            // Time in the driver is not held against it, since the caller would have spent that too.
+            if taken > 0 {
+                deadline = (deadline.max(now - pause) + SPARED * taken as u32).min(now + LINGER);
             }
         }
     }
 }
 
 impl<D: Vendor> workers::Job for Scheduler<D> {
-    fn run(self: Arc<Self>) {
+    fn run(self: Arc<Self>) -> Duration {
         let loads = loaded::loads();
         // Staying `Called` keeps this scheduler's commands direct for good.
-        if device_waits::program_waits_natively(loads) {
-            return;
-        }
-        // The driver sets up a thread in its first call, which may need the dynamic loader's lock.
-        if self.streams.gpu.bind().is_ok() {
-            self.worker_arrives();
-            if let Err(error) = contain(|| self.streams.gpu.bind().map(|_| self.attend(loads))) {
+        if !device_waits::are_possible(loads) {
+            // The driver sets a thread up in its first call, which may need the dynamic loader's lock.
+            let is_bound = self.streams.gpu.bind().is_ok();
+            let visit = || {
+                self.worker_arrives();
+                self.attend(loads)
+            };
+            let has_paid = contain(|| Ok(is_bound && visit() == Some(true)));
+            self.worker_leaves(has_paid.unwrap_or_else(|error| {
                 self.streams.fail(error, None, None);
-            }
+                false
+            }));
         }
-        self.worker_leaves();
+        Duration::ZERO
     }
 }

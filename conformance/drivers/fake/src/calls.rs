@@ -44,6 +44,7 @@ impl Call {
                 IN_PROGRESS.set(self.name);
                 apply_rules(None)?;
             }
+            crate::capture::admit(self.name)?;
             crate::sweep::unless_failed(self.name, body)
         });
         match catch_unwind(guarded).unwrap_or_else(|_| Err(Code::UNKNOWN.because("the fake driver panicked"))) {

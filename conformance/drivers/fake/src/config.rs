@@ -7,6 +7,7 @@ use std::time::Duration;
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     do_nothing: number("UROX_FAKE_DO_NOTHING", 0) != 0,
     log: number("UROX_FAKE_LOG", 0) != 0,
+    stalls: number("UROX_FAKE_STALLS", 0) != 0,
     load_cubins: number("UROX_FAKE_LOAD_CUBINS", 0) != 0,
     driver_version: number("UROX_FAKE_DRIVER_VERSION", 12090),
     jitter_seed: number("UROX_FAKE_JITTER", 0),
@@ -16,6 +17,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
 pub struct Settings {
     pub do_nothing: bool,
     pub log: bool,
+    pub stalls: bool,
     pub load_cubins: bool,
     pub driver_version: i32,
     pub jitter_seed: u64,

@@ -11,7 +11,7 @@ use crate::driver::{self, Device};
 use crate::error::{Code, Error, Result};
 use crate::handles::Handle;
 use crate::module::{FUNCTIONS, MODULES};
-use crate::stream::{EVENTS, STREAMS, Stream};
+use crate::stream::{EVENTS, Marker, STREAMS, Stream};
 use crate::{calls, memory};
 
 /// A primary context keeps its handle when it is destroyed and made again.
@@ -28,6 +28,10 @@ pub struct Context {
     pub default_stream: Mutex<Option<Arc<Stream>>>,
     /// The devices whose memory this context's kernels may reach.
     pub peers: Mutex<BTreeSet<usize>>,
+    /// What the last command of a high-priority stream waits for, under `UROX_FAKE_STALLS`.
+    pub hardware_queue: Mutex<Vec<Marker>>,
+    /// Held by a kernel that fills every multiprocessor, likewise.
+    pub multiprocessors: Mutex<()>,
     fault: OnceLock<Error>,
 }
 
@@ -36,8 +40,8 @@ impl Context {
         let mut primary = device.primary.lock();
         let (context, references) = primary.get_or_insert_with(|| {
             device.contexts_created.fetch_add(1, Relaxed);
-            let (streams, default_stream, peers, fault) = Default::default();
-            (Arc::new(Self { device, streams, default_stream, peers, fault }), 0)
+            let (streams, default_stream, peers, hardware_queue, multiprocessors, fault) = Default::default();
+            (Arc::new(Self { device, streams, default_stream, peers, hardware_queue, multiprocessors, fault }), 0)
         });
         *references += 1;
         context.handle()
@@ -109,6 +113,11 @@ impl Context {
 
     pub fn is(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
+    }
+
+    /// For a call that can wait for the whole device on a real GPU.
+    pub fn stall(&self) -> Result {
+        if crate::config::SETTINGS.stalls { self.synchronize() } else { Ok(()) }
     }
 
     pub fn synchronize(&self) -> Result {

@@ -96,6 +96,7 @@ codes! {
     SYSTEM_NOT_READY = 802 c"system not yet initialized",
     SYSTEM_DRIVER_MISMATCH = 803 c"system has unsupported display driver / cuda driver combination",
     STREAM_CAPTURE_UNSUPPORTED = 900 c"operation not permitted when stream is capturing",
+    STREAM_CAPTURE_INVALIDATED = 901 c"operation failed due to a previous error during capture",
     INVALID_CLUSTER_SIZE = 912 c"a kernel launch error has occurred due to cluster misconfiguration",
     UNKNOWN = 999 c"unknown error",
 }

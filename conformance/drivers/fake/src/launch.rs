@@ -59,7 +59,10 @@ impl Launch {
     }
 
     pub fn run(&self) -> Result {
-        let function = &self.function;
+        let &Self { ref function, blocks, threads, dynamic_shared, .. } = self;
+        let fills_the_device = blocks.map(u64::from).iter().product::<u64>()
+            >= (function.resident_blocks(threads.iter().product(), dynamic_shared.into()) * MULTIPROCESSORS).into();
+        let _held = SETTINGS.stalls.then(|| function.context.multiprocessors.lock()).filter(|_| fills_the_device);
         let outcome = match &function.kernel {
             _ if function.is_unloaded.load(SeqCst) => Err(Code::INVALID_PC.because("its module has been unloaded")),
             Some(kernel) => self.run_grid(kernel),

@@ -11,6 +11,7 @@ pub mod error;
 pub mod image;
 pub mod inspect;
 
+mod capture;
 mod clock;
 mod context;
 mod driver;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -32,6 +32,7 @@ pub struct Stream {
     pub priority: i32,
     /// The launches recorded so far, while the stream is capturing a graph.
     pub capture: Mutex<Option<Vec<Arc<Launch>>>>,
+    pub captures_globally: AtomicBool,
     queue: Mutex<Queue>,
     changed: Condvar,
 }
@@ -64,8 +65,8 @@ impl Marker {
 
 impl Stream {
     pub fn new(context: Arc<Context>, flags: u32, priority: i32) -> Arc<Self> {
-        let (capture, queue, changed) = Default::default();
-        let stream = Arc::new(Self { context, flags, priority, capture, queue, changed });
+        let (capture, captures_globally, queue, changed) = Default::default();
+        let stream = Arc::new(Self { context, flags, priority, capture, captures_globally, queue, changed });
         let mut streams = stream.context.streams.lock();
         streams.retain(|other| !other.queue.lock().is_finished());
         streams.push(stream.clone());
@@ -122,7 +123,13 @@ impl Stream {
     }
 
     pub fn submit(self: &Arc<Self>, work: impl FnOnce() -> Result + Send + 'static) -> Result<Marker> {
-        let earlier = self.frontier()?;
+        let mut earlier = self.frontier()?;
+        if SETTINGS.stalls && self.priority < 0 {
+            // These streams share a hardware queue, in which no command starts before the one ahead of it can.
+            let mut ahead = self.context.hardware_queue.lock();
+            earlier.extend(ahead.drain(..).filter(|marker| !marker.is_reached()));
+            ahead.clone_from(&earlier);
+        }
         let mut queue = self.queue.lock();
         self.changed.wait_while(&mut queue, |queue| queue.commands.len() >= DEPTH);
         if !queue.has_thread {

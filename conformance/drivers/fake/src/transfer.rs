@@ -9,7 +9,7 @@ use crate::region::{Kind, Region, Span};
 use crate::stream::Stream;
 
 /// An upload from ordinary memory up to this size is read at the call, without waiting for the stream.
-const INLINE_BYTES: u64 = 64 << 10;
+const INLINE_BYTES: u64 = 2 << 20;
 
 /// One side of a copy.
 pub struct Rows {

@@ -26,8 +26,9 @@ pub(super) fn watch_exit<B: Backend>() {
 
 extern "C" fn finish_work<B: Backend>() {
     _ = contain(|| {
+        let is_in_signal_handler = process::notice_exit();
         let is_owner = WORK_OWNER.load(Relaxed) == std::process::id() && !process::has_lost_driver();
-        if is_owner && (POOL.timeline.may_be_busy() || trace::reporter().is_some()) {
+        if is_owner && !is_in_signal_handler && (POOL.timeline.may_be_busy() || trace::reporter().is_some()) {
             let (done, until_done) = mpsc::channel::<()>();
             _ = process::spawn_helper(move || {
                 POOL.timeline.wait(POOL.timeline.now().issued, None);

@@ -1,5 +1,7 @@
 //! Queues, and the commands that only order others.
 
+use std::cell::Cell;
+
 use super::prelude::*;
 
 counted!(Queue, fn urQueueRetain<>, fn urQueueRelease<>);
@@ -47,12 +49,20 @@ pub fn urQueueGetInfo<B: Backend>(queue: &Object<Queue<B>>, query: QueueQuery) -
     }
 }
 
+thread_local! {
+    /// The queue whose native command this thread is in, and the stream that it has for that command alone.
+    static LENT_STREAM: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+}
+
 pub unsafe fn urQueueGetNativeHandle<B: Backend>(
     queue: &Object<Queue<B>>,
     description: *mut ur_queue_native_desc_t,
     out: Out<usize>,
 ) -> Result<()> {
     queue.device.check_native()?;
+    if let Some((_, stream)) = LENT_STREAM.get().filter(|&(lender, _)| lender == queue.handle().addr()) {
+        return out.put(stream);
+    }
     let (native, data) = queue.inner.native()?;
     queue.share_native();
     // SAFETY: a description that is not null is readable, and its `pNativeData` is null or a writable int32_t.
@@ -142,12 +152,27 @@ pub unsafe fn urEnqueueNativeCommandExp<B: WithBuffers>(
     event: EventOut,
 ) -> Result<()> {
     queue.device.check_native()?;
-    queue.inner.native()?;
-    queue.share_native();
     for buffer in buffers {
         queue.check_context(&buffer.context, "buffer")?;
         buffer.inner.argument(queue, true)?;
     }
+    // A caller that has the native queue already may use that one, and not ask again.
+    if B::LENDS_STREAMS && !queue.activity.is_shared() {
+        let mut issue = |stream| {
+            // The function may free what its own work uses.
+            queue.mark_busy();
+            let outer = LENT_STREAM.replace(Some((queue.handle().addr(), stream)));
+            // SAFETY: UR requires a function that takes this queue and data.
+            unsafe { enqueue(queue.handle(), data.raw()) };
+            LENT_STREAM.set(outer);
+            Ok(())
+        };
+        return Submission::run(queue, UR_COMMAND_ENQUEUE_NATIVE_EXP, false, waits, event, |submission| {
+            submission.push_with(|queue, waits, want_event| queue.run_on_stream(waits, want_event, &mut issue))
+        });
+    }
+    queue.inner.native()?;
+    queue.share_native();
     if !waits.is_empty() {
         Submission::open(queue, waits, None, false)?.push(&Command::Barrier)?;
     }

@@ -40,6 +40,8 @@ pub trait Backend: Sized + Send + Sync + 'static {
     const DRIVER_RETAINS_OBJECTS: bool = false;
     /// Whether its graphs take commands and other graphs. If not, core replays a command buffer as plain commands.
     const HAS_GRAPHS: bool = false;
+    /// Whether its queues have [`Queue::run_on_stream`]. A native command then has its stream only while it runs.
+    const LENDS_STREAMS: bool = false;
     /// Whether a [`Context::free`] that waits keeps other threads out of the driver. Core's own threads then make none.
     const FREE_STALLS_OTHER_THREADS: bool = false;
 
@@ -54,9 +56,6 @@ pub trait Backend: Sized + Send + Sync + 'static {
 
     /// Called once. Whatever keeps a device from being listed goes in `problems`, with its fix, for `urox doctor`.
     fn discover(problems: &mut Vec<String>) -> Vec<(Self::Platform, Vec<Self::Device>)>;
-
-    /// Called first on each thread that [`crate::process::spawn_helper`] starts, once the driver is loaded.
-    fn prepare_thread() {}
 
     /// Also what the caller adds native commands to.
     fn new_graph(_context: &Self::Context, _device: &Self::Device) -> Result<Box<dyn Graph<Self>>> {

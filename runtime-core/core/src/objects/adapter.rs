@@ -61,7 +61,6 @@ impl<B: Backend> Adapter<B> {
                 B::discover(&mut problems).into_iter().enumerate().map(platform).collect();
             let mut devices = platforms.iter().flat_map(|platform| &platform.devices);
             crate::process::watch_forks(devices.any(|device| device.inner.survives_fork()));
-            crate::process::PREPARE_THREAD.get_or_init(|| B::prepare_thread);
             tracing::debug!(?problems, "looked for devices");
             Found { platforms, problems }
         })

@@ -33,7 +33,7 @@ struct Stream {
 pub struct Machine {
     streams: Vec<Stream>,
     events: Vec<Option<(usize, usize)>>,
-    graphs: Vec<Vec<usize>>,
+    pub graphs: Vec<Vec<usize>>,
     pub calls: HashMap<&'static str, usize>,
     /// What the driver has been given, and what has run.
     pub given: Vec<usize>,

@@ -235,13 +235,71 @@ fn a_refused_launch_fails_its_own_call_if_direct_and_else_the_next_wait() {
 }
 
 #[test]
+fn a_graph_is_made_only_when_it_has_been_paid_for_and_the_gpu_is_idle() {
+    check(|gpu| {
+        let (other, queue) = (queue(gpu, false), deferring(gpu, false));
+        let bursts = |count| {
+            for _ in 0..count {
+                burst(&queue, 0..16);
+                queue.finish().unwrap();
+                (0..8).for_each(|_| marker(&queue, &[], false));
+            }
+            calls("GraphCreate")
+        };
+        burst(&other, 0..1);
+        assert_eq!(bursts(20), 0);
+        other.finish().unwrap();
+        assert!(bursts(40) > 0);
+    });
+    check(|gpu| {
+        MACHINE.with_borrow_mut(|machine| machine.is_eager = true);
+        let queue = deferring(gpu, false);
+        burst(&queue, 0..400);
+        queue.finish().unwrap();
+        assert!(MACHINE.with_borrow(|machine| machine.graphs.iter().all(|nodes| nodes.len() < 64)));
+    });
+}
+
+#[test]
+fn a_long_kernels_stream_is_passed_over_when_every_stream_has_been_used() {
+    check(|gpu| {
+        let queue = queue(gpu, true);
+        // Only the driver knows that these others have finished.
+        let _long = launch(&queue, 1000, &[]);
+        MACHINE.with_borrow_mut(|machine| machine.is_eager = true);
+        burst(&queue, 0..30);
+        assert_eq!((ran(), calls("StreamCreateWithPriority")), ((0..30).collect(), 8));
+    });
+}
+
+#[test]
+fn a_transfer_becomes_a_kernel_only_if_a_launch_hides_its_end() {
+    check(|gpu| {
+        let queue = deferring(gpu, false);
+        let copy = |size| {
+            let op =
+                Op::Transfer(Transfer::Copy { to: Pointer::NULL, from: Pointer::NULL, size }, Some(Default::default()));
+            queue.submit(after(&[]), Deferral::Allowed, |_| op).unwrap()
+        };
+        drop(copy(16));
+        burst(&queue, 1..2);
+        let _watched = copy(32);
+        burst(&queue, 2..3);
+        drop(copy(48));
+        queue.finish().unwrap();
+        // The built-in kernel's first argument is the null address.
+        assert_eq!(ran(), [0, 1, 32, 2, 48]);
+    });
+}
+
+#[test]
 fn no_command_is_stranded_or_reordered_as_a_worker_leaves() {
     check(|gpu| {
         let queue = deferring(gpu, false);
         let (for_worker, for_caller) = (queue.clone(), queue.clone());
         let worker = spawn(move || {
             for_worker.submit_batch();
-            for_worker.worker_leaves();
+            for_worker.worker_leaves(true);
         });
         let other_caller = spawn(move || burst(&for_caller, 0..1));
         burst(&queue, 1..3);

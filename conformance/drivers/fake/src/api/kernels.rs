@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use parking_lot::Mutex;
 
 use super::{Handle, Out, answer, answer_if_asked, array, unless_idle};
+use crate::capture;
 use crate::config::{MULTIPROCESSORS, SETTINGS};
 use crate::context::Context;
 use crate::driver;
@@ -205,7 +206,7 @@ pub unsafe fn cuGraphAddKernelNode(
 }
 
 pub fn cuGraphInstantiateWithFlags(executable: Out<Handle>, graph: Handle, flags: u64) -> Result {
-    Context::current()?;
+    Context::current()?.stall()?;
     Code::INVALID_VALUE.unless(flags & !0b1001 == 0, "a flag is unknown, or is not for this call")?;
     answer(executable, || Ok(EXECUTABLES.insert(Mutex::new(GRAPHS.get(graph)?.lock().instantiate(graph)))))
 }
@@ -241,7 +242,20 @@ pub fn cuStreamBeginCapture_v2(stream: Handle, mode: u32) -> Result {
     let mut capture = stream.capture.lock();
     Code::ILLEGAL_STATE.unless(capture.is_none(), "the stream is capturing already")?;
     *capture = Some(Vec::new());
+    stream.captures_globally.store(mode == capture::GLOBAL, SeqCst);
+    (mode == capture::GLOBAL).then(capture::begin);
     Ok(())
+}
+
+pub fn cuThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) -> Result {
+    let mode =
+        mode.filter(|mode| **mode <= capture::RELAXED).ok_or(Code::INVALID_VALUE.because("the mode is not valid"))?;
+    *mode = capture::MODE.replace(*mode);
+    Ok(())
+}
+
+pub fn cuCtxSetLimit(limit: u32, _value: usize) -> Result {
+    Context::current().and_then(|_| Code::INVALID_VALUE.unless(limit <= 9, "the limit is unknown"))
 }
 
 pub fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Result {
@@ -249,7 +263,9 @@ pub fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Result {
 }
 
 pub fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Result {
-    let launches = Stream::find(stream)?.capture.lock().take();
+    let stream = Stream::find(stream)?;
+    let launches = stream.capture.lock().take();
+    stream.captures_globally.swap(false, SeqCst).then(capture::end).transpose()?;
     let (mut chain, mut last) = (Graph::default(), None);
     for launch in launches.ok_or(Code::ILLEGAL_STATE.because("the stream is not capturing"))? {
         last = Some(chain.add(launch, last.as_slice())?);

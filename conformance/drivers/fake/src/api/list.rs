@@ -24,6 +24,7 @@ macro_rules! for_all_entry_points {
             cuCtxSetCurrent(context: Handle);
             cuCtxGetDevice(device: Out<i32>);
             cuCtxSynchronize();
+            cuCtxSetLimit(limit: u32, value: usize);
             cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>);
             cuCtxEnablePeerAccess(peer: Handle, flags: u32);
             cuCtxDisablePeerAccess(peer: Handle);
@@ -34,6 +35,7 @@ macro_rules! for_all_entry_points {
             cuMemAllocHost_v2(address: Out<u64>, size: u64);
             cuMemAllocManaged(address: Out<u64>, size: u64, flags: u32);
             cuMemFree_v2(address: u64);
+            cuMemFreeAsync(address: u64, stream: Handle);
             cuMemFreeHost(address: u64);
             cuMemHostRegister_v2(address: u64, size: u64, flags: u32);
             cuMemHostUnregister(address: u64);
@@ -136,6 +138,7 @@ macro_rules! for_all_entry_points {
             cuGraphUpload(executable: Handle, stream: Handle);
             cuGraphExecDestroy(executable: Handle);
             cuStreamBeginCapture_v2(stream: Handle, mode: u32);
+            cuThreadExchangeStreamCaptureMode(mode: Option<&mut u32>);
             cuStreamIsCapturing(stream: Handle, status: Out<u32>);
             cuStreamEndCapture(stream: Handle, graph: Out<Handle>);
             cuGraphAddKernelNode_v2(added: Out<Handle>, graph: Handle, dependencies: *const Handle, count: usize,

@@ -94,6 +94,21 @@ pub fn cuMemFree_v2(address: u64) -> Result {
     free(address, &[Kind::Device, Kind::Managed])
 }
 
+pub fn cuMemFreeAsync(address: u64, stream: Handle) -> Result {
+    let (stream, region) = (Stream::for_work(stream)?, memory::find(address).filter(|it| it.address == address));
+    let region = region.ok_or(Code::INVALID_VALUE.because("no allocation starts there"))?;
+    Code::NOT_SUPPORTED.unless(region.kind == Kind::Device, "only device memory is freed in a stream")?;
+    if crate::config::SETTINGS.do_nothing {
+        memory::forget(&region);
+        return Ok(());
+    }
+    let free = move || {
+        memory::forget(&region);
+        Ok(())
+    };
+    stream.submit(free).map(drop)
+}
+
 pub fn cuMemFreeHost(address: u64) -> Result {
     free(address, &[Kind::Pinned])
 }

@@ -75,6 +75,7 @@ pub unsafe fn cuModuleLoadDataEx(
     values: *mut usize,
 ) -> Result {
     let context = Context::current()?;
+    context.stall()?;
     // SAFETY: the caller offers a whole image, and `count` options.
     answer(module, || unsafe {
         JitLog::new(count, options, values)?
