@@ -205,6 +205,7 @@ void barrierInABranch(sycl::queue &q) {
 
 // This would hang in lockstep, so it must not be put in lockstep.
 void lockForEachWorkItem(sycl::queue &q) {
+  skipUnless(kSimulated, "hardware need not give way to a lock's holder during a spin that has a bound");
   Counter total(q);
   q.submit([&](sycl::handler &handler) {
     sycl::local_accessor<int> local(2, handler);

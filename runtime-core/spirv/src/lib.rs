@@ -46,7 +46,7 @@ pub use words::has_magic;
 pub const SUB_GROUP_SIZES: [u32; 3] = [8, 16, 32];
 /// How much of a GPU's local memory a program may not count on: work-group operations and alignment take it.
 pub const RESERVED_LOCAL_BYTES: u32 = 1024;
-/// The alignment of the local memory that is asked for at the launch, unless a kernel states a greater one.
+/// The alignment that any local argument may need, unless a kernel states a greater one.
 const LOCAL_ALIGNMENT: u32 = 128;
 /// The 64-bit constant that must be given the address of the program's [`Globals`] once a kernel is loaded.
 pub const GLOBALS_SYMBOL: &str = "urox_globals";
@@ -86,7 +86,7 @@ pub struct Translation {
     pub uses_local_memory: bool,
     /// The kernel's own variables take this much at the start of dynamic local memory, before its arguments.
     pub reserved_local: u32,
-    /// The alignment of dynamic local memory.
+    /// The greatest alignment that a local argument may need.
     pub local_alignment: u32,
     /// Whether it has a barrier for all of its work-groups, and so must be launched cooperatively.
     pub is_cooperative: bool,

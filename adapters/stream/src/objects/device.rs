@@ -62,6 +62,14 @@ impl<D: Driver> backend::Platform for Platform<D> {
         }
     }
 
+    /// libsycl takes the compiler's option out of a program's options, and puts this in its place.
+    fn build_option(&self, compiler_option: &str) -> &'static std::ffi::CStr {
+        match compiler_option {
+            "-foffload-fp32-prec-div" if self.translator.is_some() => c"-cl-fp32-correctly-rounded-divide-sqrt",
+            _ => c"",
+        }
+    }
+
     fn poses_as(&self) -> Option<ur_backend_t> {
         self.translator.map(|_| UR_BACKEND_OPENCL)
     }

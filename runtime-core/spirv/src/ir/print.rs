@@ -49,7 +49,8 @@ impl Display for Variable {
             Contents::Undefined => write!(f, "@{name} = internal {space} global {ty} undef"),
             Contents::Constant(value) => write!(f, "@{name} = internal {space} constant {value}"),
             Contents::FromHost => write!(f, "@{name} = {space} externally_initialized global {ty} zeroinitializer"),
-            Contents::Dynamic => write!(f, "@{name} = external {space} global {ty}"),
+            // No more is promised. The launch aligns each argument within it.
+            Contents::Dynamic => return write!(f, "@{name} = external {space} global {ty}, align 16"),
         }?;
         write!(f, ", align {align}")
     }

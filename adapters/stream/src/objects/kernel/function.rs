@@ -17,6 +17,8 @@ const STATIC_LOCAL_BYTES: i32 = 1;
 
 /// The widest type that is not over-aligned: sixteen doubles.
 const NATURAL_ALIGNMENT: usize = 128;
+/// Dynamic local memory follows a kernel's own at this alignment, even if the kernel asks for more.
+const DYNAMIC_ALIGNMENT: usize = 16;
 /// The sizes, in KiB, in which Intel's GPUs allocate local memory. Programs use what lies past their own, unawares.
 const INTEL_LOCAL_SIZES: [usize; 11] = [1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128];
 /// Past its allocation, an Intel GPU drops writes and reads zeros. Here the same accesses must not fault.
@@ -54,7 +56,9 @@ impl Function {
     ) -> Result<Self> {
         let api = gpu.bind()?;
         let read = |attribute| api.function_attribute(entry.function, attribute);
-        let (mut limits, static_local) = (limits(gpu, attributes, geometry), read(STATIC_LOCAL_BYTES)?);
+        let mut limits = limits(gpu, attributes, geometry);
+        let static_local =
+            read(STATIC_LOCAL_BYTES)?.next_multiple_of(if entry.translated.is_some() { DYNAMIC_ALIGNMENT } else { 1 });
         limits.max_items = limits.max_items.min(read(MAX_ITEMS)?);
         let allowed_local = AtomicUsize::new(gpu.local_memory_without_asking.saturating_sub(static_local));
         Ok(Self { entry, geometry, limits, static_local, allowed_local, has_run: AtomicBool::new(false) })
@@ -69,9 +73,10 @@ impl Function {
     /// Places a local argument after the `used` bytes before it, aligned for any type that its size could be made of.
     #[inline]
     pub fn place_local(&self, used: &mut usize, size: usize) -> usize {
-        let stated = self.entry.translated.map_or(1, |needs| needs.local_alignment as usize);
+        let (start, stated) =
+            self.entry.translated.map_or((0, 1), |it| (self.static_local, it.local_alignment as usize));
         let alignment = size.min(stated.max(NATURAL_ALIGNMENT)).next_power_of_two();
-        let offset = used.checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
+        let offset = used.saturating_add(start).checked_next_multiple_of(alignment).map_or(usize::MAX, |at| at - start);
         *used = offset.saturating_add(size);
         offset
     }

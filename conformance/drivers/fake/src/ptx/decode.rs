@@ -63,12 +63,13 @@ pub struct Opcode {
     pub packed: bool,
     pub saturate: bool,
     pub flush: bool,
+    pub is_approximate: bool,
     pub sets_carry: bool,
 }
 
 /// Modifiers that change nothing where every access is sequentially consistent and every result exact.
 const NEUTRAL: &str = "uni sync aligned cta gpu sys gl sc relaxed acquire release acq_rel volatile weak nc ca cg cs lu \
-    cv wb wt approx full v2 v4 wrap noftz";
+    cv wb wt v2 v4 wrap noftz";
 
 const UNSUPPORTED: &str = "alloca applypriority bmsk brkpt clusterlaunchcontrol cnot cp createpolicy discard \
     dp2a dp4a elect fns getctarank griddepcontrol istypep ldmatrix mapa match mbarrier movmatrix \
@@ -134,6 +135,7 @@ impl Opcode {
         } else {
             match part {
                 "sat" | "clamp" => self.saturate = true,
+                "approx" | "full" => self.is_approximate = true,
                 "ftz" => self.flush = true,
                 "cc" => self.sets_carry = true,
                 "warp" => self.op = Op::WarpBarrier,

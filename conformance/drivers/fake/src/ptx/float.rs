@@ -12,6 +12,10 @@ pub fn compute(opcode: &Opcode, op: Op, inputs: [u64; 3]) -> Option<u64> {
         Op::Sub => fused(opcode, a, 1.0, -b),
         Op::Mul => fused(opcode, a, b, 0_f64.copysign(a * b)),
         Op::Mad => fused(opcode, a, b, c),
+        // As the hardware does, by a reciprocal that has a float's precision.
+        Op::Div if opcode.is_approximate && !b.is_nan() => {
+            (a * f64::from_bits(b.recip().to_bits().wrapping_add(1 << 28) & !0 << 29), 0.0)
+        }
         Op::Div => quotient(a, b),
         Op::Rcp => quotient(1.0, a),
         Op::Sqrt => (a.sqrt(), (-a.sqrt()).mul_add(a.sqrt(), a)),

@@ -51,7 +51,10 @@ impl Kernel {
             addresses[symbol] = used.next_multiple_of(variable.align);
             used = addresses[symbol] + variable.size;
         }
-        used = used.next_multiple_of(dynamic.iter().map(|(_, variable)| variable.align.max(16)).max().unwrap_or(1));
+        // The driver's linker gives it no more, whatever it asks for.
+        if !dynamic.is_empty() {
+            used = used.next_multiple_of(16);
+        }
         dynamic.iter().for_each(|(symbol, _)| addresses[*symbol] = used);
         Some(Self { program: program.clone(), addresses, static_shared: used.try_into().ok()?, symbol })
     }
