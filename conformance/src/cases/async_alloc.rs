@@ -106,6 +106,20 @@ fn reuse_cases(cases: &mut Group) {
         queue.finish()?;
         same("the memory", &t.read_at(new, 256)?, &[1u32; 256]).and(free(&queue, null_mut(), new))
     });
+    cases.add("a_large_block_follows_only_its_wait_list", |t| {
+        t.urox_only().and_then(|()| require(t.drives_cuda_or_hip()?, "this backend's queue may run in order"))?;
+        let (queue, store) = (t.queue_with(UR_QUEUE_FLAG_OUT_OF_ORDER_EXEC_MODE_ENABLE)?, t.kernel(c"store")?);
+        with_limited_pool(t, ur_usm_pool_flags_t::NONE, [12 * MIB, 0], |pool| {
+            queue.run(&store, 1, &[t.zeros(1)?.argument(), value(0u32)])?;
+            let hold = t.hold_for(&queue, PATIENCE)?;
+            for _ in 0..3 {
+                let block = allocate(t, &queue, pool, 8 * MIB)?;
+                let used = queue.launch_after(&[], &store, 1, &[Argument::Pointer(block), value(1u32)])?;
+                urEnqueueUSMFreeExp(*queue, pool, block, 1, &*used, null_mut()).ok()?;
+            }
+            ensure!(!hold.is_released(), "an allocation waited for an independent kernel of its queue")
+        })
+    });
     cases.add("a_pool_keeps_memory_up_to_its_threshold", |t| {
         t.urox_only()?;
         with_limited_pool(t, ur_usm_pool_flags_t::NONE, [0, 2 * MIB], |pool| {

@@ -211,10 +211,12 @@ pub fn urEnqueueUSMFreeExp<B: Backend>(
     event: EventOut,
 ) -> Result<()> {
     let needs_marker = event.is_wanted() || !waits.is_empty();
+    // A recorded command's event does not itself tell when that command has run.
+    let awaited = WaitList(if waits.0.iter().any(|event| event.is_signal()) { &[] } else { waits.0 });
     Submission::run(queue, UR_COMMAND_ENQUEUE_USM_FREE_EXP, false, waits, event, |submission| {
         if needs_marker {
             submission.push(&Command::Marker)?;
         }
-        queue.free_in_order(pointer).or_else(|error| queue.device.check_has_pools().and(Err(error)))
+        queue.free_in_order(pointer, awaited.and(None)).or_else(|error| queue.device.check_has_pools().and(Err(error)))
     })
 }

@@ -8,7 +8,7 @@ use urox_abi::library_call::{LibraryCall, SOURCE};
 use urox_abi::*;
 
 use super::{Queue, Submission};
-use crate::backend::{Backend, Device as _, MemoryKind, Queue as _};
+use crate::backend::{Backend, Device as _, MemoryKind, Queue as _, Waits};
 use crate::pool::Location;
 use crate::{Pointer, Result, ensure};
 
@@ -63,7 +63,7 @@ impl Call {
                 Ok(())
             })
         });
-        pushed.and(workspace.map_or(Ok(()), |workspace| queue.free_in_order(workspace)))
+        pushed.and(workspace.map_or(Ok(()), |workspace| queue.free_in_order(workspace, Waits::NONE)))
     }
 
     pub fn release(self) {

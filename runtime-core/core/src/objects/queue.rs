@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use urox_abi::*;
 
 use super::{Context, Device, Event, kind};
-use crate::backend::{Backend, Queue as _};
+use crate::backend::{Backend, Command, Event as _, Queue as _, Waits};
 use crate::base::handle::Blank;
 use crate::pool::{self, Activity, POOL};
 use crate::{Object, Pointer, Result, Shared, ensure};
@@ -83,13 +83,22 @@ impl<B: Backend> Object<Queue<B>> {
         POOL.timeline.mark_shared(&self.activity, Arc::downgrade(&self.share()) as _);
     }
 
-    /// Frees memory whose use is all on this queue, or is awaited by it.
-    pub(crate) fn free_in_order(&self, pointer: Pointer) -> Result<()> {
+    /// Frees memory whose use is all on this queue, or is awaited by it. If there are `waits`, it is over after those.
+    pub(crate) fn free_in_order(&self, pointer: Pointer, waits: Waits<B>) -> Result<()> {
+        // The rest of an out-of-order queue may take much longer, which matters for a large block.
+        let is_large = || self.context.usm.allocation_at(pointer).flatten().is_some_and(|it| it.size > pool::SMALL);
+        let wants_marker = !self.is_in_order() && !waits.is_empty() && is_large();
+        let marker = if wants_marker { self.inner.enqueue(&Command::Marker, waits, true)? } else { None };
+        let sign = marker.map(|marker| (marker, self.context.inner.clone())).map(|held| {
+            let is_complete =
+                |(marker, _): &(B::Event, _)| marker.status().is_ok_and(|it| it == UR_EVENT_STATUS_COMPLETE);
+            Arc::new(move || is_complete(&held)) as pool::Sign
+        });
         // A released queue has had its last fence.
         let freed = if self.references() == 0 {
             POOL.free(pointer, false)
         } else {
-            POOL.free_on(pointer, &(self.share() as _))
+            POOL.free_on(pointer, &(self.share() as _), sign)
         };
         freed.unwrap_or_else(|| self.context.usm.free_foreign(pointer))
     }

@@ -73,6 +73,11 @@ impl Budget {
         }
     }
 
+    /// With the blocks that named pools keep.
+    pub fn spare(&self) -> usize {
+        self.held - self.live
+    }
+
     /// How many bytes stay on the shelf. It falls from the cap to zero as the second half of the device fills.
     #[inline]
     pub fn keep(&self) -> usize {

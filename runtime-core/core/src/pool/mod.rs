@@ -31,12 +31,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, LazyLock};
 
-pub use budget::Terms;
-use budget::{Budget, SMALL};
+use budget::Budget;
+pub use budget::{SMALL, Terms};
 pub use heap::{Allocation, Allocator, Heap, Location, Request};
 pub use inventory::not_an_allocation;
 use inventory::{Inventory, Order};
-pub use named::{Accounts, NamedId};
+pub use named::{Accounts, NamedId, Sign};
 pub use ordered::OnQueue;
 use parking_lot::Mutex;
 use release::Waiting;
@@ -94,7 +94,7 @@ impl Pool {
     /// The device memory that pools hold for reuse, which counts as free.
     pub fn spare_bytes(&self, device: usize) -> usize {
         let is_meant = |budget: &&Budget| (budget.terms.device, budget.terms.kind) == (device, MemoryKind::Device);
-        self.inventory.lock().budgets.iter().find(is_meant).map_or(0, |budget| budget.held - budget.live)
+        self.inventory.lock().budgets.iter().find(is_meant).map_or(0, Budget::spare)
     }
 
     /// It waits only if the driver is out of memory, and pending work holds enough to help.
@@ -135,12 +135,12 @@ impl Pool {
             let base = heap.allocator.allocate(capacity)?;
             Ok(Block { base, capacity, heap: heap.id(), budget: heap.budget, class })
         };
-        let is_hopeless = || {
-            let spare: usize = self.inventory.lock().budgets.iter().map(|budget| budget.held - budget.live).sum();
-            heap.allocator.free_memory().is_some_and(|free| free as usize + spare < request.needed)
+        let could_help = || {
+            let spare = self.inventory.lock().budgets[heap.budget].spare();
+            spare > 0 && heap.allocator.free_memory().is_none_or(|free| free as usize + spare >= request.needed)
         };
         let doing = format_args!("allocating {} bytes of {:?} memory", request.size, heap.location.kind);
-        let block = self.retry_unless(attempt, is_hopeless).map_err(|error| error.context(doing))?;
+        let block = self.retry_while(attempt, could_help).map_err(|error| error.context(doing))?;
         Ok(self.inventory.lock().add(block, order))
     }
 

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
 
 use super::budget::Budget;
-use super::shelf::{Block, Shelf};
+use super::shelf::{Block, Class, Shelf};
 use super::timeline::{ContextId, Fence, Queue};
 
 /// No two named pools of a process ever share one.
@@ -40,13 +40,22 @@ pub struct Accounts {
 /// A fence, and the stamp of the last parked block that it covers. With no fence, those blocks' commands are done.
 pub type Cover = (u64, Option<Arc<dyn Fence>>);
 
+/// Tells, with no wait, that the commands which a free had to follow are done. It may never say so if one has failed.
+pub type Sign = Arc<dyn Fn() -> bool + Send + Sync>;
+
 pub struct Parked {
     pub queue: Weak<dyn Queue>,
     pub shelf: Shelf,
     pub cover: Option<Cover>,
+    /// Blocks that need not wait for the rest of an out-of-order queue, each as its place on the shelf.
+    pub signs: Vec<((u64, Class), Sign)>,
 }
 
 impl Parked {
+    pub fn is_empty(&self) -> bool {
+        self.shelf.bytes == 0 && self.cover.is_none() && self.signs.is_empty()
+    }
+
     pub fn is_of(&self, queue: &dyn Queue) -> bool {
         std::ptr::addr_eq(self.queue.as_ptr(), queue)
     }
@@ -72,18 +81,25 @@ impl Named {
         own.and_then(|own| own.shelf.take_fitting(heap, fit)).or_else(|| self.shelf.take_fitting(heap, fit))
     }
 
-    pub fn park(&mut self, queue: &Arc<dyn Queue>, block: Block) {
+    pub fn park(&mut self, queue: &Arc<dyn Queue>, block: Block, sign: Option<Sign>) {
         let place = self.parked.iter().position(|parked| parked.is_of(&**queue)).unwrap_or_else(|| {
-            self.parked.retain(|old| old.queue.strong_count() > 0 || old.shelf.bytes > 0 || old.cover.is_some());
-            self.parked.push(Parked { queue: Arc::downgrade(queue), shelf: Shelf::default(), cover: None });
+            self.parked.retain(|old| old.queue.strong_count() > 0 || !old.is_empty());
+            self.parked.push(Parked {
+                queue: Arc::downgrade(queue),
+                shelf: Shelf::default(),
+                cover: None,
+                signs: Vec::new(),
+            });
             self.parked.len() - 1
         });
-        self.parked[place].shelf.add(block);
+        let parked = &mut self.parked[place];
+        parked.shelf.add(block);
+        parked.signs.extend(sign.map(|sign| ((parked.shelf.clock, block.class), sign)));
         self.accounts.reserved.add(block.capacity);
     }
 
     pub fn has_parked(&self) -> bool {
-        self.parked.iter().any(|parked| parked.shelf.bytes > 0 || parked.cover.is_some())
+        self.parked.iter().any(|parked| !parked.is_empty())
     }
 
     /// Passes blocks that no command uses on to their budgets, until no more than `keep` bytes are reserved.

@@ -8,10 +8,10 @@ use urox_abi::*;
 use super::Pool;
 use super::heap::{Heap, Request};
 use super::inventory::Inventory;
-use super::named::{Accounts, Cover, Named, NamedId, Parked};
-use super::release::Waiting;
+use super::named::{Accounts, Cover, Named, NamedId, Parked, Sign};
+use super::release::{POLL_INTERVAL, Waiting};
 use super::shelf::{Block, Class};
-use super::timeline::{ContextId, Fence, Queue};
+use super::timeline::{ContextId, Queue};
 use crate::{Pointer, Result, ensure};
 
 /// The queue whose later commands are the only ones to use an allocation.
@@ -72,13 +72,13 @@ impl Pool {
             let is_full = named.accounts.reserved.now > room;
             let is_own = |parked: &Parked| on.is_some_and(|on| parked.is_of(on.queue));
             let is_awaited = |it: &Parked| it.shelf.bytes > 0 && (is_full || (is_own(it) && it.shelf.bytes > allowed));
-            let awaited = named.parked.iter().filter(|it| is_awaited(it)).max_by_key(|it| is_own(it));
-            if !named.has_parked() || (is_current && awaited.is_none()) {
+            if !named.has_parked() || (is_current && !named.parked.iter().any(is_awaited)) {
                 break;
             }
-            let fence = awaited.filter(|_| is_current).and_then(|parked| parked.cover.clone()?.1);
             drop(inventory);
-            fence.inspect(|fence| fence.wait());
+            if is_current {
+                std::thread::sleep(POLL_INTERVAL);
+            }
             // A fence would only end the batch of an in-order queue, which can take its own blocks anyway.
             let is_exempt = |it: &Parked| in_order.is_some() && is_own(it) && it.shelf.bytes <= worth_a_fence;
             self.advance_parked(true, |other, parked| other == id && (is_full || !is_exempt(parked)));
@@ -89,7 +89,7 @@ impl Pool {
     }
 
     /// As [`Self::free`], where all use of the memory is on `queue` or is awaited by it. It never waits.
-    pub fn free_on(&'static self, pointer: Pointer, queue: &Arc<dyn Queue>) -> Option<Result<()>> {
+    pub fn free_on(&'static self, pointer: Pointer, queue: &Arc<dyn Queue>, sign: Option<Sign>) -> Option<Result<()>> {
         let mut inventory = self.inventory.lock();
         let (block, live) = match inventory.end(pointer, None)? {
             Ok(ended) => ended,
@@ -97,7 +97,7 @@ impl Pool {
         };
         match live.named.and_then(|id| inventory.named.get_mut(&id)).filter(|_| block.class != Class::Unusable) {
             Some(named) => {
-                named.park(queue, block);
+                named.park(queue, block, sign);
                 self.has_chores.store(true, Relaxed);
                 self.ensure_trimmer(inventory, block.budget);
             }
@@ -111,34 +111,34 @@ impl Pool {
 
     /// Frees for general use the chosen queues' blocks whose commands are done, and fences the rest.
     ///
-    /// Returns the fences that are still open. A shared queue gets a new one only if `fences_shared`.
-    pub(super) fn advance_parked(
-        &self,
-        fences_shared: bool,
-        is_chosen: impl Fn(NamedId, &Parked) -> bool,
-    ) -> Vec<Arc<dyn Fence>> {
+    /// A shared queue gets a new fence only if `fences_shared`.
+    pub(super) fn advance_parked(&self, fences_shared: bool, is_chosen: impl Fn(NamedId, &Parked) -> bool) {
         let mut chosen = Vec::new();
         for (&id, named) in &self.inventory.lock().named {
-            let parked =
-                named.parked.iter().filter(|it| (it.shelf.bytes > 0 || it.cover.is_some()) && is_chosen(id, it));
-            chosen.extend(parked.map(|it| (id, it.queue.clone(), it.shelf.clock, it.cover.clone())));
+            let parked = named.parked.iter().filter(|it| !it.is_empty() && is_chosen(id, it));
+            chosen.extend(parked.map(|it| (id, it.queue.clone(), it.shelf.clock, it.cover.clone(), it.signs.clone())));
         }
-        let is_done = |cover: &Cover| cover.1.as_ref().is_none_or(|fence| fence.is_complete());
-        let advance = |(id, queue, clock, mut cover): (NamedId, Weak<dyn Queue>, u64, Option<Cover>)| {
-            let mut done = cover.take_if(|cover| is_done(cover)).map_or(0, |cover| cover.0);
+        let is_done = |cover: &mut Cover| cover.1.as_ref().is_none_or(|fence| fence.is_complete());
+        for (id, queue, clock, mut cover, signs) in chosen {
+            let mut done = cover.take_if(is_done).map_or(0, |cover| cover.0);
             if cover.is_none() && done < clock {
                 let queue = queue.upgrade().filter(|queue| fences_shared || !queue.activity().is_shared());
                 cover = queue.map(|queue| (clock, queue.fence().map(Arc::from)));
-                done = cover.take_if(|cover| is_done(cover)).map_or(done, |cover| cover.0);
+                done = cover.take_if(is_done).map_or(done, |cover| cover.0);
             }
-            self.update_parked(id, &queue, done, cover.clone());
-            cover?.1
-        };
-        chosen.into_iter().filter_map(advance).collect()
+            let early: Vec<_> = signs.iter().filter(|(place, sign)| place.0 > done && sign()).map(|it| it.0).collect();
+            self.update_parked(id, &queue, (done, &early), cover);
+        }
     }
 
-    /// Notes that the blocks up to the stamp `done` are free, and keeps the later of two covers.
-    fn update_parked(&self, id: NamedId, queue: &Weak<dyn Queue>, done: u64, mut cover: Option<Cover>) {
+    /// Notes that the blocks up to the stamp `done` are free, with the `early` ones, and keeps the later of two covers.
+    pub(super) fn update_parked(
+        &self,
+        id: NamedId,
+        queue: &Weak<dyn Queue>,
+        (done, early): (u64, &[(u64, Class)]),
+        mut cover: Option<Cover>,
+    ) {
         let mut inventory = self.inventory.lock();
         let Inventory { named, budgets, .. } = &mut *inventory;
         let Some(named) = named.get_mut(&id) else { return };
@@ -147,21 +147,28 @@ impl Pool {
             std::mem::swap(&mut cover, &mut parked.cover);
         }
         let spent = parked.cover.take_if(|cover| cover.0 <= done);
+        let signs: Vec<_> =
+            parked.signs.extract_if(.., |(place, _)| place.0 <= done || early.contains(place)).collect();
+        early.iter().filter_map(|&place| parked.shelf.take(place)).for_each(|block| named.shelf.add(block));
         std::iter::from_fn(|| parked.shelf.take_oldest(done)).for_each(|block| named.shelf.add(block));
         named.shrink(named.accounts.threshold, budgets);
-        drop((inventory, spent, cover));
+        drop((inventory, spent, cover, signs));
+    }
+
+    /// The stamp of the last block that each of the chosen queues has parked in each pool.
+    pub(super) fn parked_clocks(&self, is_chosen: impl Fn(&Parked) -> bool) -> Vec<(NamedId, Weak<dyn Queue>, u64)> {
+        let inventory = self.inventory.lock();
+        let all = inventory.named.iter().flat_map(|(&id, named)| named.parked.iter().map(move |parked| (id, parked)));
+        all.filter(|(_, it)| !it.is_empty() && is_chosen(it))
+            .map(|(id, it)| (id, it.queue.clone(), it.shelf.clock))
+            .collect()
     }
 
     /// Later frees still have to wait for what a released queue has left pending.
     pub fn close_queue(&'static self, queue: &Arc<dyn Queue>) {
         self.timeline.close(&**queue);
-        let clock = |named: &Named| {
-            named.parked.iter().find(|it| it.is_of(&**queue) && it.shelf.bytes > 0).map(|it| it.shelf.clock)
-        };
-        let clocks: Vec<_> =
-            self.inventory.lock().named.iter().filter_map(|(&id, it)| Some((id, clock(it)?))).collect();
-        for (id, clock) in clocks {
-            self.update_parked(id, &Arc::downgrade(queue), 0, Some((clock, queue.fence().map(Arc::from))));
+        for (id, weak, clock) in self.parked_clocks(|parked| parked.is_of(&**queue)) {
+            self.update_parked(id, &weak, (0, &[]), Some((clock, queue.fence().map(Arc::from))));
         }
         self.collect();
     }
@@ -173,7 +180,6 @@ impl Pool {
         let Inventory { named, budgets, .. } = &mut *inventory;
         named.get_mut(&id).expect("its owner is alive").shrink(keep, budgets);
         drop(inventory);
-        let position = self.timeline.catch_up();
-        self.release_all(position.completed, u64::MAX, Waiting::if_idle(position));
+        self.release_all(self.timeline.catch_up().completed, u64::MAX, Waiting::IfIdle);
     }
 }

@@ -14,23 +14,23 @@ use super::timeline::{ContextId, Position, Ticket};
 use crate::Result;
 use crate::base::process::host_time;
 
-/// How long a call that is out of memory waits for blocks that another thread is freeing.
+/// How long a call waits for blocks that another thread is freeing.
 const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
+/// A call that is short of memory polls, since it cannot know which work will be the first to leave it some.
+pub const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
-/// Whether the driver's free that waits for the device may be used.
+/// When the driver's free that waits for the device may be used. The other one, where there is one, is always allowed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Waiting {
     Never,
+    /// For memory that has no other free, while no queue has work.
+    IfIdle,
     /// For memory that has no other free.
     IfNeeded,
-    /// Where the program itself asked for a free, and the device is idle. The other call is slow the first time.
+    /// For any memory, while no queue has work. This is for a free that the program asked for, and spares it the start-up
+    /// of the other call.
+    Preferred,
     Always,
-}
-
-impl Waiting {
-    pub fn if_idle(position: Position) -> Self {
-        if position.is_idle { Self::IfNeeded } else { Self::Never }
-    }
 }
 
 impl Pool {
@@ -51,21 +51,20 @@ impl Pool {
 
     /// Says whether the block is gone. If not, it is back on its shelf.
     fn give_to_driver(&self, entry: Entry, waiting: Waiting) -> bool {
-        let (block, allocator) = (entry.block, &entry.heap.allocator);
-        let at_once =
-            (waiting != Waiting::Always).then(|| crate::contain(|| allocator.free_without_waiting(block.base)));
-        let free_waits = at_once.as_ref().map(|freed| matches!(freed, Ok(false)));
-        let freed = match at_once {
-            None | Some(Ok(false)) if waiting != Waiting::Never => {
-                crate::contain(|| allocator.free(block.base)).map(|()| true)
-            }
-            freed => freed.unwrap_or(Ok(false)),
-        };
-        let is_gone = freed.inspect_err(|error| tracing::warn!("{error}")).unwrap_or(true);
+        let (block, allocator, is_idle) = (entry.block, &entry.heap.allocator, self.timeline.is_idle());
+        let may_wait = matches!(waiting, Waiting::IfNeeded | Waiting::Always) || (waiting != Waiting::Never && is_idle);
+        let tries_other = !may_wait || matches!(waiting, Waiting::IfIdle | Waiting::IfNeeded);
+        let mut free_waits = false;
+        let freed = crate::contain(|| {
+            free_waits = tries_other && !allocator.free_without_waiting(block.base)?;
+            if may_wait && (free_waits || !tries_other) { allocator.free(block.base) } else { Ok(()) }
+        });
+        _ = freed.inspect_err(|error| tracing::warn!("{error}"));
+        let is_gone = may_wait || !free_waits;
         let mut inventory = self.inventory.lock();
         inventory.releasing -= 1;
         let budget = &mut inventory.budgets[block.budget];
-        budget.free_waits = free_waits.unwrap_or(budget.free_waits);
+        budget.free_waits = free_waits || (budget.free_waits && !tries_other);
         if is_gone {
             budget.held -= block.capacity;
             drop(inventory);
@@ -86,9 +85,8 @@ impl Pool {
     /// Brings a budget within its limits, after a free whose work ends with `ticket`.
     #[cold]
     pub(super) fn release_after_free(&self, budget: usize, ticket: Ticket, may_wait: bool) {
-        let position = self.timeline.catch_up();
-        let waiting = if may_wait && position.is_idle { Waiting::Always } else { Waiting::Never };
-        self.release(budget, position.completed, 0, waiting);
+        let waiting = if may_wait { Waiting::Preferred } else { Waiting::Never };
+        self.release(budget, self.timeline.catch_up().completed, 0, waiting);
         let oldest_over_ceiling = || {
             let inventory = self.inventory.lock();
             let budget = Some(&inventory.budgets[budget]).filter(|budget| may_wait && budget.is_over_ceiling())?;
@@ -127,7 +125,7 @@ impl Pool {
         };
         if is_left(&self.inventory.lock()) || self.has_retired() {
             let position = self.timeline.catch_up();
-            self.release_all(position.completed, 0, Waiting::if_idle(position));
+            self.release_all(position.completed, 0, Waiting::IfIdle);
             // Unloading a program waits for the device too.
             self.drop_retired(|ticket, _| position.is_idle && ticket <= position.completed);
         }
@@ -149,7 +147,8 @@ impl Pool {
         if at_once || position.is_idle {
             let entries: Vec<_> = blocks.into_iter().map(|block| inventory.check_out(block)).collect();
             drop(inventory);
-            return entries.into_iter().for_each(|entry| _ = self.give_to_driver(entry, Waiting::Always));
+            entries.into_iter().for_each(|entry| _ = self.give_to_driver(entry, Waiting::Always));
+            return self.wait_for_releases();
         }
         drop(inventory);
         self.defer(blocks.into_iter().map(|block| Block { class: Class::Unusable, ..block }).collect());
@@ -162,48 +161,52 @@ impl Pool {
         let mut inventory = self.inventory.lock();
         let Inventory { named, budgets, releasing, .. } = &mut *inventory;
         named.values_mut().for_each(|named| named.shrink(0, budgets));
-        budgets.iter_mut().for_each(|budget| budget.advance(completed));
         let had_any = *releasing > 0 || budgets.iter().any(|budget| budget.shelf.bytes > 0);
         drop(inventory);
         self.release_all(completed, u64::MAX, waiting);
+        self.wait_for_releases();
+        had_any
+    }
+
+    fn wait_for_releases(&self) {
         let start = Instant::now();
         while self.inventory.lock().releasing > 0 && start.elapsed() < RELEASE_PATIENCE {
-            std::thread::sleep(Duration::from_micros(100));
+            std::thread::sleep(POLL_INTERVAL);
         }
-        had_any
     }
 
     /// Makes a call, and again with the pools empty if it fails for want of memory. The caller holds no backend's lock.
     pub fn retry<T>(&self, call: impl FnMut() -> Result<T>) -> Result<T> {
-        self.retry_unless(call, || false)
+        self.retry_while(call, || self.inventory.lock().budgets.iter().any(|budget| budget.spare() > 0))
     }
 
-    /// It first frees what it can without waiting. `is_hopeless` says that what is left would not be enough either.
-    pub(super) fn retry_unless<T>(
+    /// It goes on trying, as pending work ends, for as long as the spare blocks `could_help`.
+    pub(super) fn retry_while<T>(
         &self,
         mut call: impl FnMut() -> Result<T>,
-        is_hopeless: impl FnOnce() -> bool,
+        could_help: impl Fn() -> bool,
     ) -> Result<T> {
         let is_short = |result: &Result<T>| result.as_ref().is_err_and(|error| error.is_out_of_memory());
         let result = call();
         if !is_short(&result) {
             return result;
         }
-        self.advance_parked(true, |_, _| true);
-        let position = self.timeline.catch_up();
-        self.release_shelves(position.completed, Waiting::if_idle(position));
-        let result = call();
-        let has_spare = || self.inventory.lock().budgets.iter().any(|budget| budget.held > budget.live);
-        if !is_short(&result) || !(self.has_retired() || (has_spare() && !is_hopeless())) {
-            return result;
+        // The ticket covers all that was freed before now, whatever other threads go on to free.
+        let (clocks, ticket) = (self.parked_clocks(|_| true), self.timeline.now().issued);
+        loop {
+            let completed = self.timeline.poll().completed;
+            let is_last = completed >= ticket;
+            self.advance_parked(true, |_, _| true);
+            for (id, queue, clock) in clocks.iter().filter(|_| is_last) {
+                self.update_parked(*id, queue, (*clock, &[]), None);
+            }
+            self.drop_retired(|ticket, _| ticket <= completed);
+            self.release_shelves(completed, if is_last { Waiting::IfNeeded } else { Waiting::Never });
+            let (goes_on, result) = (!is_last && (self.has_retired() || could_help()), call());
+            if !goes_on || !is_short(&result) {
+                return result;
+            }
+            std::thread::sleep(POLL_INTERVAL);
         }
-        // The first round's fences may be older than some of the parked blocks.
-        (0..3).for_each(|_| self.advance_parked(true, |_, _| true).iter().for_each(|fence| fence.wait()));
-        let last_block = self.inventory.lock().budgets.iter().flat_map(|it| &it.pending).map(|it| it.0).max();
-        let last = last_block.max(self.retired.lock().iter().map(|retired| retired.0).max());
-        let completed = self.timeline.wait(last.unwrap_or(0), None).completed;
-        self.drop_retired(|ticket, _| ticket <= completed);
-        self.release_shelves(completed, Waiting::IfNeeded);
-        call()
     }
 }

@@ -189,6 +189,11 @@ impl Timeline {
         self.0.try_lock().is_none_or(|state| !state.position().is_idle || !state.shared.is_empty())
     }
 
+    /// As [`Position::is_idle`], from what is known already.
+    pub fn is_idle(&self) -> bool {
+        self.0.lock().position().is_idle
+    }
+
     pub fn has_shared_queues(&self) -> bool {
         !self.0.lock().shared.is_empty()
     }

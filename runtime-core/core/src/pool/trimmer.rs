@@ -19,7 +19,7 @@ pub type History = Vec<[u64; IDLE_TICKS]>;
 
 /// Whether the trimmer could free a part of it that is worth a thread.
 fn is_worth_trimming(budget: &Budget) -> bool {
-    budget.held - budget.live > SMALL && !(budget.free_waits && budget.terms.free_stalls_other_threads)
+    budget.spare() > SMALL && !(budget.free_waits && budget.terms.free_stalls_other_threads)
 }
 
 impl Pool {
@@ -48,7 +48,7 @@ impl Pool {
             drop(inventory);
             self.measure(&heap);
             let may_wait = may_wait && !self.timeline.has_shared_queues() && self.timeline.catch_up().is_idle;
-            let waiting = if may_wait { Waiting::IfNeeded } else { Waiting::Never };
+            let waiting = if may_wait { Waiting::IfIdle } else { Waiting::Never };
             self.release(index, self.timeline.poll().completed, clocks[IDLE_TICKS - 1], waiting);
             clocks.rotate_right(1);
             clocks[0] = clock;

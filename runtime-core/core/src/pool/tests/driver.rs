@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use urox_abi::*;
@@ -16,6 +18,8 @@ use crate::{Pointer, Result, ensure};
 pub const MIB: usize = 1 << 20;
 pub const MEMORY: usize = 16384 * MIB;
 pub const CAP: usize = 512 * MIB;
+/// Asking this often about one fence counts as waiting for it.
+const POLLS_IN_A_WAIT: usize = 60;
 
 #[derive(Default)]
 pub struct State {
@@ -223,7 +227,7 @@ impl Queue {
     }
 
     pub fn free(self: &Arc<Self>, pointer: Pointer) {
-        self.device.pool.free_on(pointer, &(self.clone() as _)).unwrap().unwrap();
+        self.device.pool.free_on(pointer, &(self.clone() as _), None).unwrap().unwrap();
     }
 
     /// Allocates, launches and frees.
@@ -244,7 +248,7 @@ impl pool::Queue for Queue {
         let mut state = self.device.enter();
         let (until, done) = state.queues[self.index];
         state.fences += 1;
-        (done < until).then(|| Box::new(Fence { device: self.device, queue: self.index, until }) as _)
+        (done < until).then(|| Box::new(Fence { device: self.device, queue: self.index, until, polls: 0.into() }) as _)
     }
 }
 
@@ -252,11 +256,16 @@ struct Fence {
     device: Device,
     queue: usize,
     until: u64,
+    polls: AtomicUsize,
 }
 
 impl pool::Fence for Fence {
     fn is_complete(&self) -> bool {
-        self.device.enter().queues[self.queue].1 >= self.until
+        let mut state = self.device.enter();
+        if self.polls.fetch_add(1, Relaxed) == POLLS_IN_A_WAIT {
+            state.finish(self.queue, self.until);
+        }
+        state.queues[self.queue].1 >= self.until
     }
 
     fn wait(&self) {

@@ -216,6 +216,21 @@ fn only_an_in_order_queue_takes_its_own_block_at_once_and_with_no_fence() {
 }
 
 #[test]
+fn a_block_with_a_sign_does_not_wait_for_the_rest_of_its_queue() {
+    let device = Device::new();
+    let context = device.context();
+    let (queue, named, is_done) =
+        (context.queue(false), context.named(Accounts::default()), Arc::new(AtomicBool::new(false)));
+    queue.launch(&[]);
+    let (block, sign) = (queue.allocate(named, MEMORY / 3).unwrap(), is_done.clone());
+    device.pool.free_on(block, &(queue.clone() as _), Some(Arc::new(move || sign.load(Relaxed)))).unwrap().unwrap();
+    assert_ne!(queue.allocate(named, MEMORY / 3).unwrap(), block);
+    is_done.store(true, Relaxed);
+    context.allocate(MEMORY / 2);
+    assert_eq!(device.state().waits, 0);
+}
+
+#[test]
 fn a_loop_that_never_waits_stays_within_the_maximum_or_the_ceiling() {
     for (maximum, limit) in [(Some(300 * MIB), 300 * MIB), (None, 4 * CAP + 500 * MIB)] {
         let device = Device::new();
