@@ -45,6 +45,15 @@ fn a_free_covers_native_work_and_the_work_of_a_released_queue() {
 }
 
 #[test]
+fn the_closest_fit_comes_first_and_then_the_newest() {
+    let context = Device::new().context();
+    let blocks = [1200, 1024, 1024, 2048].map(|size| context.allocate(size << 10));
+    blocks.iter().for_each(|&block| context.free(block));
+    let again = [(); 4].map(|()| context.allocate(MIB));
+    assert!(again[..3] == [blocks[2], blocks[1], blocks[0]] && !blocks.contains(&again[3]));
+}
+
+#[test]
 fn only_the_start_of_a_live_allocation_can_be_freed() {
     let device = Device::new();
     let (context, free) = (device.context(), |pointer| device.pool.free(pointer, true).map(|it| it.is_ok()));
@@ -196,6 +205,7 @@ fn memory_that_may_have_moved_or_been_advised_is_not_reused() {
     queue.drain();
     context.free(untouched);
     let advised = context.allocate(MIB);
+    assert_ne!(advised, untouched);
     device.pool.forbid_reuse(advised);
     context.free(advised);
     assert_eq!(device.state().held(), 0);

@@ -66,7 +66,7 @@ fn a_ticket_covers_every_earlier_command_whatever_other_frees_do() {
         let racing_free = loom::thread::spawn(move || _ = other.now());
         enqueue();
         let position = timeline.now();
-        assert!(position.completed < position.issued);
+        assert!(position.completed.max(timeline.poll().completed) < position.issued);
         racing_free.join().unwrap();
         assert!(timeline.poll().completed < position.issued);
     });
