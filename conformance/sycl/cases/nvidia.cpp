@@ -88,6 +88,8 @@ struct IpcHandle {
 void anotherProcessOpensPooledMemory(sycl::queue &q) {
   needsNvidia(q);
   for (size_t count : {kShownItems, size_t(2) << 20}) {
+    // A large block is kept only the second time.
+    Memory<int>(q, count).get();
     const int *earlier = Memory<int>(q, count).get();
     Memory<int> neighbour(q, std::vector<int>(count / 2, -1)), shared(q, std::vector<int>(count, 40));
     CHECK(shared.get() == earlier, "the block did not come from the pool");
