@@ -11,7 +11,7 @@ type Arguments<'a> = SmallVec<[Argument<'a>; 64]>;
 
 /// # Safety
 /// `global` has `dimensions` items, and so have `offset` and `local` unless they are null.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn read_range(
     dimensions: u32,
     offset: *const usize,
@@ -54,6 +54,7 @@ fn read_cluster<B: WithBuffers>(queue: &Queue<B>, range: &Range, given: [u32; 3]
     Ok(std::array::from_fn(|axis| range.dimensions.checked_sub(axis + 1).map_or(1, |index| given[index])))
 }
 
+#[inline(always)]
 pub unsafe fn urEnqueueKernelLaunch<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     kernel: &Object<Kernel<B>>,
@@ -97,6 +98,7 @@ pub unsafe fn urEnqueueKernelLaunch<B: WithBuffers>(
     )
 }
 
+#[inline(always)]
 pub unsafe fn urKernelLaunch<B: WithBuffers>(
     queue: &Object<Queue<B>>,
     kernel: &Object<Kernel<B>>,

@@ -21,7 +21,7 @@ pub trait FromC<Raw>: Sized {
 macro_rules! from_c {
     ($([$($generics:tt)*] $from:ty => $to:ty, |$raw:pat_param, $name:pat_param| $body:expr;)*) => {$(
         impl<$($generics)*> FromC<$from> for $to {
-            #[inline]
+            #[inline(always)]
             #[allow(unused_unsafe)]
             unsafe fn from_c($raw: $from, $name: &'static str) -> Result<Self> {
                 // SAFETY: the caller's promise: what is not null is valid for the length of the call.
@@ -52,9 +52,7 @@ from_c! {
     [T: Kind] (u32, *const *mut T::Opaque) => Objects<'_, T>, |(count, items), name| borrow_objects(items, count, name);
     [T: Kind] (u32, *mut *mut T::Opaque) => Objects<'_, T>, |(count, items), name| borrow_objects(items, count, name);
     [B: Backend] (u32, *const ur_event_handle_t) => WaitList<'_, B>, |(count, items), name| {
-        let code = UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST;
-        ensure!((count == 0) == items.is_null(), code, "a wait list of {count} must be null exactly when it is empty");
-        borrow_objects(items, count, name).map(|events| WaitList(events.0)).map_err(|error| error.with_code(code))
+        if count == 0 && items.is_null() { Ok(WaitList::NONE) } else { borrow_waits(items, count, name) }
     };
 }
 
@@ -94,6 +92,19 @@ unsafe fn borrow_objects<'a, T: Kind>(items: *const *mut T::Opaque, count: u32, 
         }
         Ok(Objects(slice::from_raw_parts(handles.as_ptr().cast(), handles.len())))
     }
+}
+
+unsafe fn borrow_waits<'a, B: Backend>(
+    items: *const ur_event_handle_t,
+    count: u32,
+    name: &str,
+) -> Result<WaitList<'a, B>> {
+    let code = UR_RESULT_ERROR_INVALID_EVENT_WAIT_LIST;
+    ensure!((count == 0) == items.is_null(), code, "a wait list of {count} must be null exactly when it is empty");
+    // SAFETY: the caller's promise.
+    unsafe { borrow_objects(items, count, name) }
+        .map(|events| WaitList(events.0))
+        .map_err(|error| error.with_code(code))
 }
 
 /// A list that the caller may have made room for.

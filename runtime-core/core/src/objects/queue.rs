@@ -73,9 +73,16 @@ impl<B: Backend> Queue<B> {
 
 impl<B: Backend> Object<Queue<B>> {
     /// Called after each command, so that a free which follows it is fenced behind it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mark_busy(&self) {
-        POOL.timeline.mark_busy(&self.activity, || Arc::downgrade(&self.share()) as _);
+        if !self.activity.is_busy() {
+            self.list_as_busy();
+        }
+    }
+
+    #[cold]
+    fn list_as_busy(&self) {
+        POOL.timeline.mark_busy(&self.activity, Arc::downgrade(&self.share()) as _);
     }
 
     /// From now on the caller can put work on the native queue without our knowledge.

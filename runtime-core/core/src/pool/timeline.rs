@@ -49,6 +49,11 @@ impl Activity {
         Self { context, is_busy: AtomicBool::new(false), is_shared: AtomicBool::new(false) }
     }
 
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        self.is_busy.load(Relaxed)
+    }
+
     /// Whether the caller has the native queue, and so can put work on it without our knowledge.
     pub fn is_shared(&self) -> bool {
         self.is_shared.load(Relaxed)
@@ -89,19 +94,15 @@ impl State {
 pub struct Timeline(Mutex<State>);
 
 impl Timeline {
-    /// Called after each command. It takes no lock if the queue is listed already.
-    #[inline]
-    pub fn mark_busy(&self, activity: &Activity, queue: impl FnOnce() -> Weak<dyn Queue>) {
-        if !activity.is_busy.load(Relaxed) {
-            self.list(&activity.is_busy, |state| &mut state.busy, queue());
-        }
+    /// Called after each command, unless the queue [is listed](Activity::is_busy) already.
+    pub fn mark_busy(&self, activity: &Activity, queue: Weak<dyn Queue>) {
+        self.list(&activity.is_busy, |state| &mut state.busy, queue);
     }
 
     pub fn mark_shared(&self, activity: &Activity, queue: Weak<dyn Queue>) {
         self.list(&activity.is_shared, |state| &mut state.shared, queue);
     }
 
-    #[cold]
     fn list(&self, flag: &AtomicBool, list: fn(&mut State) -> &mut Vec<Weak<dyn Queue>>, queue: Weak<dyn Queue>) {
         let mut state = self.0.lock();
         if !flag.swap(true, Relaxed) {

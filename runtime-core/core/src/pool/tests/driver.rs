@@ -204,7 +204,7 @@ impl Queue {
 
     pub fn launch(self: &Arc<Self>, uses: &[Pointer]) {
         self.launch_natively(uses);
-        self.device.pool.timeline.mark_busy(&self.activity, || Arc::downgrade(self) as _);
+        self.device.pool.timeline.mark_busy(&self.activity, Arc::downgrade(self) as _);
     }
 
     /// Its work ends, and nobody is told.

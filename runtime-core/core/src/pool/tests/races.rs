@@ -59,7 +59,9 @@ fn a_ticket_covers_every_earlier_command_whatever_other_frees_do() {
         let queue = Arc::new(Stuck { activity: Activity::new(0), commands: sync::Mutex::default() });
         let enqueue = || {
             *queue.commands.lock() += 1;
-            timeline.mark_busy(&queue.activity, || Arc::downgrade(&queue) as _);
+            if !queue.activity.is_busy() {
+                timeline.mark_busy(&queue.activity, Arc::downgrade(&queue) as _);
+            }
         };
         enqueue();
         let other = timeline.clone();
