@@ -54,6 +54,10 @@ impl<T: Toolchain> Translator<T::Driver> for Platform<T> {
         Reference::new(Kind::Device(Device { name, vendor_id: T::Driver::VENDOR_ID, compute_units, max_items })).give()
     }
 
+    fn platform_stand_in(&self) -> usize {
+        Reference::new(Kind::Platform { name: name::<T>(), vendor: T::Driver::VENDOR }).give()
+    }
+
     fn context_stand_in(&self, devices: Vec<usize>) -> Box<dyn StandIn> {
         Box::new(Reference::new(Kind::Context(devices)))
     }

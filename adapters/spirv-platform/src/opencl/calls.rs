@@ -145,6 +145,8 @@ pub unsafe extern "C" fn info(handle: Handle, query: u32, room: usize, out: *mut
 
 fn answer(object: &Reference, query: u32) -> Option<Vec<u8>> {
     Some(match (object.kind(), query) {
+        (Kind::Platform { name, .. }, CL_PLATFORM_NAME) => [name.as_bytes(), &[0]].concat(),
+        (Kind::Platform { vendor, .. }, CL_PLATFORM_VENDOR) => [vendor.as_bytes(), &[0]].concat(),
         (Kind::Device(device), _) => about_device(device, query)?,
         (Kind::Context(devices), CL_CONTEXT_DEVICES) => devices.iter().flat_map(|it| it.to_ne_bytes()).collect(),
         (Kind::Context(devices), CL_CONTEXT_NUM_DEVICES) => (devices.len() as u32).to_ne_bytes().into(),

@@ -18,6 +18,10 @@ use urox_core::{Error, Result, loaded};
 use urox_stream::Code;
 
 pub enum Kind {
+    Platform {
+        name: String,
+        vendor: &'static str,
+    },
     Device(Device),
     /// With its devices' handles.
     Context(Vec<usize>),

@@ -58,7 +58,7 @@ impl Reference {
         match self.kind() {
             Kind::Program(program) => Some(program),
             Kind::Kernel(program, _) => program.program(),
-            Kind::Device(_) | Kind::Context(_) => None,
+            Kind::Platform { .. } | Kind::Device(_) | Kind::Context(_) => None,
         }
     }
 

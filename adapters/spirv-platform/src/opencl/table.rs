@@ -30,7 +30,7 @@ pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
     macro_rules! set {
         ($function:expr => $($name:ident),+) => { $(named.$name = Some($function);)+ };
     }
-    set!(calls::info => clGetDeviceInfo, clGetContextInfo, clGetProgramInfo, clGetKernelInfo);
+    set!(calls::info => clGetPlatformInfo, clGetDeviceInfo, clGetContextInfo, clGetProgramInfo, clGetKernelInfo);
     set!(calls::retain => clRetainContext, clRetainProgram, clRetainKernel);
     set!(calls::release => clReleaseContext, clReleaseProgram, clReleaseKernel);
     set!(count_root_device => clRetainDevice, clReleaseDevice);

@@ -49,6 +49,9 @@ pub trait Translator<D: Vendor>: Sync {
     /// Makes what the device gives as its native handle.
     fn stand_in(&self, gpu: &'static Gpu<D>) -> usize;
 
+    /// Likewise for the platform.
+    fn platform_stand_in(&self) -> usize;
+
     /// Likewise for a context, from its devices' handles.
     fn context_stand_in(&self, devices: Vec<usize>) -> Box<dyn StandIn>;
 

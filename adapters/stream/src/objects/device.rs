@@ -3,7 +3,7 @@
 use urox_core::abi::*;
 use urox_core::backend::{self, Description};
 use urox_core::info::{DeviceQuery, PlatformQuery};
-use urox_core::{Answered, Result};
+use urox_core::{Answered, Error, Result};
 
 use super::state::GpuState;
 use crate::driver::{Api, Attribute};
@@ -12,6 +12,7 @@ use crate::{Driver, Gpu, Offer, Translator};
 pub struct Platform<D: Driver> {
     api: &'static Api<D>,
     translator: Option<&'static dyn Translator<D>>,
+    stand_in: Option<usize>,
 }
 
 pub struct Device<D: Driver> {
@@ -47,7 +48,8 @@ pub fn discover<D: Driver>(problems: &mut Vec<String>) -> Vec<(Platform<D>, Vec<
             let description = Description { name: own.name.clone(), target, ..*own };
             Device { gpu, state, translator, stand_in, description }
         };
-        (Platform { api, translator }, gpus.iter().map(device).collect())
+        let stand_in = translator.map(|translator| translator.platform_stand_in());
+        (Platform { api, translator, stand_in }, gpus.iter().map(device).collect())
     };
     // The native platform goes first, so that it wins libsycl's choice where both could run the program.
     let Offer { native, translator } = D::offer(api, problems);
@@ -72,6 +74,10 @@ impl<D: Driver> backend::Platform for Platform<D> {
 
     fn poses_as(&self) -> Option<ur_backend_t> {
         self.translator.map(|_| UR_BACKEND_OPENCL)
+    }
+
+    fn native(&self) -> Result<usize> {
+        self.stand_in.ok_or_else(|| Error::unsupported(format!("{} has no platform object", D::NAME)))
     }
 }
 

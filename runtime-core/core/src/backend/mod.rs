@@ -72,8 +72,8 @@ pub trait Backend: Sized + Send + Sync + 'static {
 pub trait Platform: Send + Sync {
     fn info(&self, query: PlatformQuery) -> Result<Answered>;
 
-    /// The backend to report, if not the adapter's own. Such a platform has no native handles but
-    /// [`Device::stand_in`].
+    /// The backend to report, if not the adapter's own. Such a platform's native handles are stand-ins,
+    /// like [`Device::stand_in`].
     fn poses_as(&self) -> Option<ur_backend_t> {
         None
     }
