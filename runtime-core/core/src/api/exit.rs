@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::backend::Backend;
 use crate::base::trace;
-use crate::pool::POOL;
+use crate::pool::{POOL, Scope};
 use crate::timing::Commands;
 use crate::{contain, process};
 
@@ -31,7 +31,7 @@ extern "C" fn finish_work<B: Backend>() {
         if is_owner && !is_in_signal_handler && (POOL.timeline.may_be_busy() || trace::reporter().is_some()) {
             let (done, until_done) = mpsc::channel::<()>();
             _ = process::spawn_helper(move || {
-                POOL.timeline.wait(POOL.timeline.now().issued, None);
+                POOL.timeline.wait(POOL.timeline.now().issued, Scope::All);
                 Commands::<B>::with(Commands::sweep);
                 drop(done);
             });

@@ -33,8 +33,9 @@ kind!(Context<Backend>, ur_context_handle_t_, "context", UR_RESULT_ERROR_INVALID
 
 impl<B: Backend> Context<B> {
     pub(crate) fn new(inner: B::Context, devices: Vec<Shared<Device<B>>>, is_adopted: bool) -> Shared<Self> {
+        let keys = devices.iter().map(|device| device.pool_key()).collect();
         let (inner, devices) = (Arc::new(inner), Arc::from(devices));
-        let work = Work::new(&inner);
+        let work = Work::new(&inner, keys);
         Object::new(Self {
             usm: Usm::new(&work, &devices),
             service: ServiceQueues::new(&inner, &devices),
@@ -70,7 +71,7 @@ impl<B: Backend> Context<B> {
 
     /// The owner of an adopted context may destroy it next, so nothing of that is left for later.
     pub(crate) fn empty_pool(&self) {
-        POOL.empty_context(self.work.id, self.is_adopted);
+        POOL.empty_context(self.work.owner.id, self.is_adopted);
     }
 }
 
@@ -80,6 +81,6 @@ impl<B: Backend> Drop for Context<B> {
             deleter();
         }
         self.empty_pool();
-        POOL.forget_live(self.work.id);
+        POOL.forget_live(self.work.owner.id);
     }
 }

@@ -44,7 +44,7 @@ impl<B: Backend> Queue<B> {
             context: context.share(),
             device,
             flags,
-            activity: Activity::new(context.work.id),
+            activity: Activity::new(context.work.owner.clone()),
             spare_events: Mutex::default(),
         }))
     }

@@ -59,7 +59,7 @@ fn new_heap<B: Backend>(work: &Work<B>, devices: &[Shared<Device<B>>], location:
     let place = || device.map(|device| format!(" of {}", device.label())).unwrap_or_default();
     Arc::new(Heap {
         allocator: Box::new(Driver { context: work.context.clone(), kind, device: device.cloned() }),
-        context: work.id,
+        context: work.owner.id,
         location,
         budget: POOL.budget(Terms { device: key, kind, memory, cap, free_stalls_other_threads }),
         max_allocation: device.map_or(1 << 47, |device| device.inner.describe().max_allocation),
@@ -73,7 +73,11 @@ impl<B: Backend> Usm<B> {
         let on_device = |device| [MemoryKind::Device, MemoryKind::Shared].map(|kind| Location::new(kind, device));
         let locations = [Location::HOST].into_iter().chain((0..devices.len()).flat_map(on_device));
         let heaps = locations.map(|location| new_heap(work, devices, location)).collect();
-        Self { heaps, work: Work { id: work.id, context: work.context.clone() }, devices: devices.clone() }
+        Self {
+            heaps,
+            work: Work { owner: work.owner.clone(), context: work.context.clone() },
+            devices: devices.clone(),
+        }
     }
 
     #[inline]
@@ -119,7 +123,7 @@ impl<B: Backend> Usm<B> {
 
     /// `None` if the pointer is in none of this context's blocks; `Some(None)` if its block has been freed.
     pub fn allocation_at(&self, pointer: Pointer) -> Option<Option<Allocation>> {
-        POOL.allocation_at(self.work.id, pointer)
+        POOL.allocation_at(self.work.owner.id, pointer)
     }
 
     /// Tells a pointer's kind, having checked that `size` bytes from it stay inside its allocation.

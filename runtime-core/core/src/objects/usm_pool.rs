@@ -48,7 +48,7 @@ impl<B: Backend> UsmPool<B> {
     ) -> Shared<Self> {
         let (id, owner) = (pool::unique_id(), (!is_default).then(|| context.share()));
         let pool = Object::new(Self { id, policy, context: Arc::downgrade(&context.share()), owner });
-        POOL.add_named(id, context.work.id, pool.handle().expose_provenance(), limits);
+        POOL.add_named(id, context.work.owner.id, pool.handle().expose_provenance(), limits);
         pool
     }
 

@@ -5,26 +5,26 @@ use std::sync::Arc;
 use urox_abi::*;
 
 use crate::backend::{Backend, Event as _, Queue as _};
-use crate::pool::{self, ContextId, POOL};
+use crate::pool::{self, Owner, POOL, Scope};
 
 pub(crate) struct Work<B: Backend> {
-    pub id: ContextId,
+    pub owner: Arc<Owner>,
     pub context: Arc<B::Context>,
 }
 
 impl<B: Backend> Work<B> {
-    pub fn new(context: &Arc<B::Context>) -> Self {
-        Self { id: pool::unique_id(), context: context.clone() }
+    pub fn new(context: &Arc<B::Context>, devices: Vec<usize>) -> Self {
+        Self { owner: Arc::new(Owner { id: pool::unique_id(), devices }), context: context.clone() }
     }
 
     /// Waits for all that has been enqueued in the context so far.
     pub fn wait(&self) {
-        POOL.timeline.wait(POOL.timeline.now().issued, Some(self.id));
+        POOL.timeline.wait(POOL.timeline.now().issued, Scope::Context(self.owner.id));
     }
 
     /// Drops an object once the work enqueued so far has finished.
     pub fn keep_until_done(&self, object: impl Send + 'static) {
-        POOL.retire(self.id, Box::new((object, self.context.clone())));
+        POOL.retire(self.owner.id, Box::new((object, self.context.clone())));
     }
 
     /// As [`Self::keep_until_done`], for what some drivers keep alive themselves.

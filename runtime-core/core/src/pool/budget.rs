@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::heap::Request;
 use super::shelf::{Block, Class, Shelf};
-use super::timeline::Ticket;
+use super::timeline::{Scope, Ticket};
 use crate::backend::MemoryKind;
 
 /// A block up to this size is kept with no sign that it will be wanted again.
@@ -71,6 +71,11 @@ impl Budget {
             known_sizes,
             stale_until,
         }
+    }
+
+    /// The work that may use its blocks.
+    pub fn scope(&self) -> Scope {
+        if self.terms.kind == MemoryKind::Host { Scope::All } else { Scope::Device(self.terms.device) }
     }
 
     /// With the blocks that named pools keep.

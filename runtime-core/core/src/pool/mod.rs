@@ -41,7 +41,7 @@ pub use ordered::OnQueue;
 use parking_lot::Mutex;
 use release::Waiting;
 use shelf::{Block, Class};
-pub use timeline::{Activity, ContextId, Fence, Queue};
+pub use timeline::{Activity, ContextId, Fence, Owner, Queue, Scope};
 use timeline::{Position, Ticket, Timeline};
 
 use crate::backend::MemoryKind;
@@ -116,7 +116,7 @@ impl Pool {
 
     #[cold]
     fn fulfil_after_miss(&'static self, order: &Order) -> Result<Pointer> {
-        let (&Order { heap, request, .. }, completed) = (order, self.timeline.poll().completed);
+        let (&Order { heap, request, .. }, completed) = (order, self.completed_for(order.heap.budget));
         let mut inventory = self.inventory.lock();
         inventory.budgets[heap.budget].advance(completed);
         if let Some(pointer) = inventory.reuse(order) {
@@ -207,9 +207,14 @@ impl Pool {
     pub fn retire(&self, context: ContextId, object: Box<dyn Send>) {
         let ticket = self.timeline.now().issued;
         self.retired.lock().push((ticket, context, object));
-        let completed = self.timeline.poll().completed;
+        let completed = self.timeline.poll(Scope::All).completed;
         self.drop_retired(|ticket, _| ticket <= completed);
         self.has_chores.fetch_or(ticket > completed, Relaxed);
+    }
+
+    fn completed_for(&self, budget: usize) -> Ticket {
+        let scope = self.inventory.lock().budgets[budget].scope();
+        self.timeline.poll(scope).completed
     }
 
     fn has_retired(&self) -> bool {

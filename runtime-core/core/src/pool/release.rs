@@ -10,7 +10,7 @@ use super::Pool;
 use super::heap::Heap;
 use super::inventory::{Entry, Inventory};
 use super::shelf::{Block, Class};
-use super::timeline::{ContextId, Position, Ticket};
+use super::timeline::{ContextId, Position, Scope, Ticket};
 use crate::Result;
 use crate::base::process::host_time;
 
@@ -86,14 +86,15 @@ impl Pool {
     #[cold]
     pub(super) fn release_after_free(&self, budget: usize, ticket: Ticket, may_wait: bool) {
         let waiting = if may_wait { Waiting::Preferred } else { Waiting::Never };
-        self.release(budget, self.timeline.catch_up().completed, 0, waiting);
+        self.timeline.catch_up();
+        self.release(budget, self.completed_for(budget), 0, waiting);
         let oldest_over_ceiling = || {
             let inventory = self.inventory.lock();
             let budget = Some(&inventory.budgets[budget]).filter(|budget| may_wait && budget.is_over_ceiling())?;
-            Some(budget.pending.front().map_or(0, |pending| pending.0)).filter(|&oldest| oldest <= ticket)
+            Some((budget.pending.front().map_or(0, |pending| pending.0), budget.scope())).filter(|it| it.0 <= ticket)
         };
-        while let Some(oldest) = oldest_over_ceiling() {
-            self.release(budget, self.timeline.wait(oldest, None).completed, 0, Waiting::IfNeeded);
+        while let Some((oldest, scope)) = oldest_over_ceiling() {
+            self.release(budget, self.timeline.wait(oldest, scope).completed, 0, Waiting::IfNeeded);
         }
     }
 
@@ -139,7 +140,8 @@ impl Pool {
     ///
     /// Unless `at_once`, its blocks are left for later if freeing them now would wait for another context's work.
     pub fn empty_context(&'static self, context: ContextId, at_once: bool) {
-        let position = self.timeline.wait(self.timeline.now().issued, Some(context));
+        self.timeline.wait(self.timeline.now().issued, Scope::Context(context));
+        let position = self.timeline.poll(Scope::All);
         self.drop_retired(|_, owner| owner == context);
         let mut inventory = self.inventory.lock();
         let mut blocks = inventory.take_spare_of(context);
@@ -194,7 +196,9 @@ impl Pool {
         // The ticket covers all that was freed before now, whatever other threads go on to free.
         let (clocks, ticket) = (self.parked_clocks(|_| true), self.timeline.now().issued);
         loop {
-            let completed = self.timeline.poll().completed;
+            let completed = self.timeline.poll(Scope::All).completed;
+            let budgets = self.inventory.lock().budgets.len();
+            (0..budgets).for_each(|budget| self.release(budget, self.completed_for(budget), 0, Waiting::Never));
             let is_last = completed >= ticket;
             self.advance_parked(true, |_, _| true);
             for (id, queue, clock) in clocks.iter().filter(|_| is_last) {

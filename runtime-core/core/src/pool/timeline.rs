@@ -23,6 +23,21 @@ pub type Ticket = u64;
 /// No two contexts of a process ever share one.
 pub type ContextId = u64;
 
+/// Whose work is meant.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    All,
+    Context(ContextId),
+    /// That of every context which has this device.
+    Device(usize),
+}
+
+/// A context, with its devices as [`super::Terms`] names them.
+pub struct Owner {
+    pub id: ContextId,
+    pub devices: Vec<usize>,
+}
+
 /// A point in one queue's work. Work that has failed counts as complete.
 pub trait Fence: Send + Sync {
     fn is_complete(&self) -> bool;
@@ -39,14 +54,14 @@ pub trait Queue: Send + Sync {
 
 /// What the timeline keeps in each queue. The flags are written only under its lock.
 pub struct Activity {
-    context: ContextId,
+    owner: Arc<Owner>,
     is_busy: AtomicBool,
     is_shared: AtomicBool,
 }
 
 impl Activity {
-    pub fn new(context: ContextId) -> Self {
-        Self { context, is_busy: AtomicBool::new(false), is_shared: AtomicBool::new(false) }
+    pub fn new(owner: Arc<Owner>) -> Self {
+        Self { owner, is_busy: AtomicBool::new(false), is_shared: AtomicBool::new(false) }
     }
 
     #[inline(always)]
@@ -71,8 +86,18 @@ pub struct Position {
 /// It is put in line under the lock, and gets its fence outside.
 struct Slot {
     ticket: Ticket,
-    context: ContextId,
+    owner: Arc<Owner>,
     fence: OnceLock<Option<Box<dyn Fence>>>,
+}
+
+impl Slot {
+    fn is_in(&self, scope: Scope) -> bool {
+        match scope {
+            Scope::All => true,
+            Scope::Context(id) => self.owner.id == id,
+            Scope::Device(device) => self.owner.devices.contains(&device),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -141,26 +166,28 @@ impl Timeline {
         let (ticket, mut slots) = (state.issued, SmallVec::<[Arc<Slot>; 4]>::new());
         for activity in queues.iter().map(|queue| queue.activity()) {
             activity.is_busy.store(false, Relaxed);
-            slots.push(Arc::new(Slot { ticket, context: activity.context, fence: OnceLock::new() }));
+            slots.push(Arc::new(Slot { ticket, owner: activity.owner.clone(), fence: OnceLock::new() }));
         }
         state.slots.extend(slots.iter().cloned());
         drop(state);
         slots.iter().zip(&queues).for_each(|(slot, queue)| _ = slot.fence.set(queue.fence()));
         // Looking at two for each one that is added keeps the line short, even if nobody else looks.
         let looks = if self.0.lock().slots.len() > 64 { 2 * slots.len() } else { 0 };
-        Position { issued: ticket, ..self.advance(looks) }
+        Position { issued: ticket, ..self.advance(Scope::All, looks) }
     }
 
     /// Finds how far the work has come, with no new fence and no wait.
-    pub fn poll(&self) -> Position {
-        self.advance(usize::MAX)
+    pub fn poll(&self, scope: Scope) -> Position {
+        self.advance(scope, usize::MAX)
     }
 
     /// Asks the backend about no more than `looks` fences.
-    fn advance(&self, mut looks: usize) -> Position {
+    fn advance(&self, scope: Scope, mut looks: usize) -> Position {
         loop {
             let state = self.0.lock();
-            let (position, front) = (state.position(), state.slots.front().cloned());
+            let front = state.slots.iter().find(|slot| slot.is_in(scope)).cloned();
+            let completed = front.as_ref().map_or(state.issued, |slot| slot.ticket - 1);
+            let position = Position { completed, ..state.position() };
             drop(state);
             let Some(slot) = front else { return position };
             match slot.fence.get() {
@@ -168,21 +195,23 @@ impl Timeline {
                 Some(Some(fence)) if looks > 0 && fence.is_complete() => looks -= 1,
                 _ => return position,
             }
-            self.0.lock().slots.pop_front_if(|front| Arc::ptr_eq(front, &slot));
+            let slots = &mut self.0.lock().slots;
+            slots.iter().position(|other| Arc::ptr_eq(other, &slot)).inspect(|&place| _ = slots.remove(place));
         }
     }
 
     /// As [`Self::poll`], but it also finds out whether the queues that are listed as busy still are.
     pub fn catch_up(&self) -> Position {
-        let (position, start) = (self.poll(), Instant::now());
+        let (position, start) = (self.poll(Scope::All), Instant::now());
         if position.completed < position.issued && !self.has_shared_queues() {
             return position;
         }
         let ticket = self.now().issued;
-        while self.poll().completed < ticket && self.has_shared_queues() && start.elapsed() < EMPTY_FENCE_TIME {
+        while self.poll(Scope::All).completed < ticket && self.has_shared_queues() && start.elapsed() < EMPTY_FENCE_TIME
+        {
             std::thread::yield_now();
         }
-        self.poll()
+        self.poll(Scope::All)
     }
 
     /// Takes no fence, and does not wait for the lock.
@@ -199,12 +228,12 @@ impl Timeline {
         !self.0.lock().shared.is_empty()
     }
 
-    /// Waits for the work up to `ticket`: that of one context, or else all of it.
-    pub fn wait(&self, ticket: Ticket, context: Option<ContextId>) -> Position {
-        let is_awaited = |slot: &&Arc<Slot>| slot.ticket <= ticket && context.is_none_or(|id| id == slot.context);
+    pub fn wait(&self, ticket: Ticket, scope: Scope) -> Position {
+        let is_awaited = |slot: &&Arc<Slot>| slot.ticket <= ticket && slot.is_in(scope);
         let slots: Vec<_> = self.0.lock().slots.iter().filter(is_awaited).cloned().collect();
         slots.iter().filter_map(|slot| slot.fence.wait().as_ref()).for_each(|fence| fence.wait());
         self.0.lock().slots.retain(|slot| !is_awaited(&slot));
-        self.poll()
+        drop(slots);
+        self.poll(scope)
     }
 }

@@ -49,7 +49,7 @@ impl Pool {
             self.measure(&heap);
             let may_wait = may_wait && !self.timeline.has_shared_queues() && self.timeline.catch_up().is_idle;
             let waiting = if may_wait { Waiting::IfIdle } else { Waiting::Never };
-            self.release(index, self.timeline.poll().completed, clocks[IDLE_TICKS - 1], waiting);
+            self.release(index, self.completed_for(index), clocks[IDLE_TICKS - 1], waiting);
             clocks.rotate_right(1);
             clocks[0] = clock;
         }

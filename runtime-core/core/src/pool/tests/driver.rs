@@ -11,7 +11,8 @@ use urox_abi::*;
 
 use crate::backend::MemoryKind;
 use crate::pool::{
-    self, Accounts, Activity, Allocator, ContextId, Heap, Location, NamedId, OnQueue, Pool, Request, Terms, unique_id,
+    self, Accounts, Activity, Allocator, ContextId, Heap, Location, NamedId, OnQueue, Owner, Pool, Request, Terms,
+    unique_id,
 };
 use crate::{Pointer, Result, ensure};
 
@@ -178,9 +179,15 @@ impl Context {
     }
 
     pub fn queue(&self, is_in_order: bool) -> Arc<Queue> {
+        self.queue_on(0, is_in_order)
+    }
+
+    /// The blocks are all on device 0.
+    pub fn queue_on(&self, device: usize, is_in_order: bool) -> Arc<Queue> {
         let mut state = self.device.state();
         state.queues.push((0, 0));
-        let (index, activity) = (state.queues.len() - 1, Activity::new(self.id));
+        let (index, activity) =
+            (state.queues.len() - 1, Activity::new(Arc::new(Owner { id: self.id, devices: vec![device] })));
         Arc::new(Queue { device: self.device, heap: self.heap.clone(), index, is_in_order, activity })
     }
 }

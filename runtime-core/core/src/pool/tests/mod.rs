@@ -25,6 +25,22 @@ fn a_block_is_reused_only_after_the_work_before_its_free_in_any_context() {
 }
 
 #[test]
+fn work_in_a_context_of_another_device_holds_no_block_back() {
+    let device = Device::new();
+    let (context, elsewhere) = (device.context(), device.context().queue_on(1, true));
+    let queue = context.queue(true);
+    elsewhere.launch(&[]);
+    for size in [MIB, MIB, 5 * CAP] {
+        let block = context.allocate(size);
+        queue.launch(&[block]);
+        queue.drain();
+        context.free(block);
+    }
+    let state = device.state();
+    assert_eq!((state.allocations, state.waits, state.held()), (2, 0, MIB));
+}
+
+#[test]
 fn a_free_covers_native_work_and_the_work_of_a_released_queue() {
     let device = Device::new();
     let context = device.context();
@@ -157,17 +173,24 @@ fn no_free_and_no_trim_waits_for_unrelated_work() {
 
 #[test]
 fn a_call_that_is_out_of_memory_gets_pending_parked_and_retired_memory() {
+    struct Texture(Device);
+    impl Drop for Texture {
+        fn drop(&mut self) {
+            self.0.state().taken_by_others = 0;
+        }
+    }
     let device = Device::new();
     let context = device.context();
-    let (queue, named, token) = (context.queue(false), context.named(Accounts::default()), Arc::new(()));
+    let (queue, named) = (context.queue(false), context.named(Accounts::default()));
     context.stock(MIB);
     let block = context.allocate(100 * MIB);
     queue.launch(&[block]);
     context.free(block);
     (0..3).for_each(|_| _ = queue.use_temporary(named, 50 * MIB));
-    device.pool.retire(context.id, Box::new(token.clone()));
-    context.allocate(MEMORY);
-    assert_eq!(Arc::strong_count(&token), 1);
+    queue.launch(&[]);
+    device.state().taken_by_others = MIB;
+    device.pool.retire(context.id, Box::new(Texture(device)));
+    assert!(context.try_allocate(MEMORY).is_ok());
 }
 
 #[test]
@@ -296,7 +319,7 @@ proptest! {
             }
         }
         live.into_iter().for_each(|block| contexts[0].free(block));
-        device.pool.timeline.wait(device.pool.timeline.now().issued, None);
+        device.pool.timeline.wait(device.pool.timeline.now().issued, Scope::All);
         contexts.iter().for_each(|context| device.pool.empty_context(context.id, false));
         prop_assert_eq!(device.state().held(), 0);
         let inventory = device.pool.inventory.lock();

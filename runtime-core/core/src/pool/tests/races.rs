@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use timeline::{Activity, Fence, Queue, Timeline};
+use timeline::{Activity, Fence, Owner, Queue, Scope, Timeline};
 
 #[allow(dead_code, clippy::duplicate_mod)]
 #[path = "../timeline.rs"]
@@ -56,7 +56,10 @@ impl Queue for Stuck {
 fn a_ticket_covers_every_earlier_command_whatever_other_frees_do() {
     loom::model(|| {
         let timeline = Arc::new(Timeline::default());
-        let queue = Arc::new(Stuck { activity: Activity::new(0), commands: sync::Mutex::default() });
+        let queue = Arc::new(Stuck {
+            activity: Activity::new(Arc::new(Owner { id: 0, devices: vec![] })),
+            commands: sync::Mutex::default(),
+        });
         let enqueue = || {
             *queue.commands.lock() += 1;
             if !queue.activity.is_busy() {
@@ -68,8 +71,8 @@ fn a_ticket_covers_every_earlier_command_whatever_other_frees_do() {
         let racing_free = loom::thread::spawn(move || _ = other.now());
         enqueue();
         let position = timeline.now();
-        assert!(position.completed.max(timeline.poll().completed) < position.issued);
+        assert!(position.completed.max(timeline.poll(Scope::All).completed) < position.issued);
         racing_free.join().unwrap();
-        assert!(timeline.poll().completed < position.issued);
+        assert!(timeline.poll(Scope::All).completed < position.issued);
     });
 }
