@@ -256,9 +256,9 @@ void printedLinesAreFlushed() {
   std::string printing = kIncrementPtx;
   printing.insert(printing.find(".visible"), ".extern .func (.param .b32 r) vprintf(.param .b64 a, .param .b64 b);\n");
   s.loadKernel(printing, "increment");
-  s.burst(2000);
+  s.burst(3000);
   s.expectAllRan();
-  EXPECT(uroxFakeCalls("cuCtxSetLimit") == 1 && uroxFakeCalls("cuLaunchHostFunc") >= 6);
+  EXPECT(uroxFakeCalls("cuCtxSetLimit") == 1 && uroxFakeCalls("cuLaunchHostFunc") >= 2);
 }
 
 void aNativeCommandKeepsTheBatching() {

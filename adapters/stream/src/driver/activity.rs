@@ -27,22 +27,40 @@ pub(crate) struct Stream {
     pub is_exposed: AtomicBool,
 }
 
-/// Each queue's streams, by their address.
 #[derive(Default)]
-pub(crate) struct Activity(Mutex<FxHashMap<usize, Arc<[Stream]>>>);
+pub(crate) struct Activity {
+    /// Each queue's streams, by their address.
+    streams: Mutex<FxHashMap<usize, Arc<[Stream]>>>,
+    /// How many threads want the GPU to become idle, and to stay so.
+    awaited: std::sync::atomic::AtomicU32,
+}
 
 impl Activity {
+    /// Whether workers should hold back.
+    #[inline]
+    pub fn is_awaited(&self) -> bool {
+        self.awaited.load(Relaxed) > 0
+    }
+
     pub fn add(&self, streams: &Arc<[Stream]>) {
-        lock_briefly(&self.0).insert(streams.as_ptr().addr(), streams.clone());
+        lock_briefly(&self.streams).insert(streams.as_ptr().addr(), streams.clone());
     }
 
     /// They may be destroyed once this returns.
     pub fn remove(&self, streams: &Arc<[Stream]>) {
-        lock_briefly(&self.0).remove(&streams.as_ptr().addr());
+        lock_briefly(&self.streams).remove(&streams.as_ptr().addr());
     }
 }
 
 impl<D: Vendor> Gpu<D> {
+    /// Makes a call if the GPU [becomes idle](Self::becomes_idle). Workers give it no more until the call is over.
+    pub(crate) fn when_idle<T>(&self, patience: Duration, call: impl FnOnce() -> T) -> Option<T> {
+        self.activity.awaited.fetch_add(1, Relaxed);
+        let outcome = self.becomes_idle(patience).then(call);
+        self.activity.awaited.fetch_sub(1, Relaxed);
+        outcome
+    }
+
     /// Whether every stream runs out of work within `patience`. A stream that a caller is working on counts only if the
     /// driver has some of that work.
     pub(crate) fn becomes_idle(&self, patience: Duration) -> bool {
@@ -60,6 +78,6 @@ impl<D: Vendor> Gpu<D> {
                         }
                     }
         };
-        lock_briefly(&self.activity.0).values().all(|streams| streams.iter().all(drains))
+        lock_briefly(&self.activity.streams).values().all(|streams| streams.iter().all(drains))
     }
 }

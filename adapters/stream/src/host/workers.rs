@@ -67,6 +67,20 @@ pub fn give_way() {
     }
 }
 
+/// Notes that this thread wants a worker for its launches, and says whether another has lately.
+pub fn note_caller() -> bool {
+    const LATELY: u64 = 20_000_000;
+    static LAST_CALLER: AtomicUsize = AtomicUsize::new(0);
+    static LAST_CALL: AtomicU64 = AtomicU64::new(0);
+    static CONTENDED_UNTIL: AtomicU64 = AtomicU64::new(0);
+    thread_local!(static IDENTITY: u8 = const { 0 });
+    let (caller, now) = (IDENTITY.with(|it| std::ptr::from_ref(it).addr()), process::host_time());
+    if (LAST_CALLER.swap(caller, Relaxed) != caller) & (now < LAST_CALL.swap(now, Relaxed) + LATELY) {
+        CONTENDED_UNTIL.store(now + LATELY, Relaxed);
+    }
+    now < CONTENDED_UNTIL.load(Relaxed)
+}
+
 /// Starts the job on a thread of its own, unless `limit` workers are at work already.
 pub fn try_start(job: Arc<dyn Job>, limit: usize) -> bool {
     let mut pool = pool();

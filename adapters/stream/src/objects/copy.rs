@@ -99,10 +99,8 @@ impl<D: Driver> Queue<D> {
             return self.push(order, Op::Transfer(copy, None), Deferral::NotThisTime);
         }
         let kinds = (self.gpu().kind_of(to)?, self.gpu().kind_of(from)?);
-        if (kinds.0, from.kind) == (None, Some(MemoryKind::Device))
-            && size <= bounce::BYTES
-            && let Some(buffer) = self.state.bounce_buffers.take(gpu)
-        {
+        let is_small_read = (kinds.0, from.kind) == (None, Some(MemoryKind::Device)) && size <= bounce::BYTES;
+        if is_small_read && let Some(buffer) = self.state.bounce_buffers.take() {
             return self.read_through(buffer, order, to.pointer, from.pointer, size);
         }
         if let (Some(_), Some(_)) = kinds {
@@ -116,6 +114,7 @@ impl<D: Driver> Queue<D> {
                 None => D::copy(api, to, from, size, stream).map(|()| Then::after_writing(kinds.0)),
             }
         })
+        .inspect(|_| _ = is_small_read.then(|| self.state.bounce_buffers.note_missed(gpu)))
     }
 
     fn read_through(

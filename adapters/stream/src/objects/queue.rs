@@ -65,7 +65,7 @@ impl<D: Driver> Queue<D> {
     ) -> Result<Request<impl WaitList<'a, D> + use<'a, D>, D>> {
         let (waits, want_event) = order;
         let enqueued = (timed && want_event).then(|| self.state.clock.now(self.gpu())).transpose()?;
-        Ok(Request { waits: (!waits.is_empty()).then(|| waits.iter()), want_event, enqueued })
+        Ok(Request { waits: (!waits.is_empty()).then(|| waits.iter()), want_event, is_launch: false, enqueued })
     }
 
     /// `write` appends the launch's arguments, and returns the rest of it.
@@ -77,7 +77,7 @@ impl<D: Driver> Queue<D> {
         write: impl FnOnce(&mut Arguments) -> Dispatch,
     ) -> Enqueued<D> {
         self.scheduler.submit(
-            self.request(order, self.profiled)?,
+            Request { is_launch: true, ..self.request(order, self.profiled)? },
             deferral,
             #[inline(always)]
             |it| Op::launch(it, write),

@@ -12,8 +12,6 @@ pub const BYTES: usize = 256 << 10;
 const COUNT: usize = 4;
 /// Pinning memory is slow, and a program that reads once or twice would not repay it.
 const READS_BEFORE_PINNING: u32 = 32;
-/// It holds up every thread's calls too, so it waits for an idle GPU. Reads behind longer work gain little anyway.
-const PATIENCE: Duration = Duration::from_micros(30);
 
 #[derive(Default)]
 struct Stock {
@@ -41,16 +39,20 @@ impl BounceBuffer<'_> {
 }
 
 impl BounceBuffers {
-    pub fn take<D: Vendor>(&self, gpu: &Gpu<D>) -> Option<BounceBuffer<'_>> {
+    pub fn take(&self) -> Option<BounceBuffer<'_>> {
+        self.0.lock().free.pop().map(|memory| BounceBuffer { memory, home: self })
+    }
+
+    /// Tells of a read that found none, once that read is over. Pinning holds up every thread's calls, so it is left for
+    /// when the GPU is idle.
+    pub fn note_missed<D: Vendor>(&self, gpu: &Gpu<D>) {
         let mut stock = self.0.lock();
-        if stock.allocation.is_none() {
-            stock.reads_missed = (stock.reads_missed + 1) % READS_BEFORE_PINNING;
-            let api = (stock.reads_missed == 0 && gpu.becomes_idle(PATIENCE)).then(|| gpu.bind().ok())??;
-            let pinned = retry_with_pools_emptied(|| api.allocate(MemoryKind::Host, COUNT * BYTES));
-            let start = *stock.allocation.insert(pinned.ok()?);
-            stock.free.extend((0..COUNT).map(|index| start.offset(index * BYTES)));
+        stock.reads_missed = (stock.reads_missed + 1) % READS_BEFORE_PINNING;
+        if stock.allocation.is_none() && stock.reads_missed == 0 && gpu.becomes_idle(Duration::ZERO) {
+            stock.allocation = retry_with_pools_emptied(|| gpu.bind()?.allocate(MemoryKind::Host, COUNT * BYTES)).ok();
+            stock.free =
+                stock.allocation.iter().flat_map(|start| (0..COUNT).map(|it| start.offset(it * BYTES))).collect();
         }
-        stock.free.pop().map(|memory| BounceBuffer { memory, home: self })
     }
 
     pub fn clear<D: Vendor>(&self, api: Bound<D>) {

@@ -27,7 +27,8 @@ const SMALLEST_SHARE: usize = 32 << 10;
 const BLOCKS: usize = 4;
 /// The bus pauses for some microseconds after each block.
 const BLOCK_SIZES: Range<usize> = 256 << 10..4 << 20;
-const RING_BYTES: usize = BLOCKS * BLOCK_SIZES.end;
+/// The small ring is quicker to pin, and is enough for a program whose copies are no larger.
+const RING_SIZES: [usize; 2] = [4 << 20, BLOCKS * BLOCK_SIZES.end];
 const MAX_RINGS: usize = 6;
 /// Pinning memory is slow, so it waits until the driver has spent about as long on copies.
 const BYTES_BEFORE_PINNING: usize = 32 << 20;
@@ -70,18 +71,19 @@ type Bus<'a> = &'a dyn Fn(Range<usize>, Pointer) -> Result<()>;
 struct Ring<D: Vendor> {
     gpu: &'static Gpu<D>,
     memory: Pointer,
+    bytes: usize,
     /// Each completes when the bus is done with its block.
     events: [LazyEvent<D>; BLOCKS],
 }
 
 impl<D: Vendor> Ring<D> {
-    fn new(gpu: &'static Gpu<D>) -> Option<Self> {
+    fn new(gpu: &'static Gpu<D>, bytes: usize) -> Option<Self> {
         let api = gpu.bind().ok()?;
         RINGS.fetch_update(Relaxed, Relaxed, |rings| (rings < MAX_RINGS).then_some(rings + 1)).ok()?;
-        let memory = retry_with_pools_emptied(|| api.allocate(MemoryKind::Host, RING_BYTES))
+        let memory = retry_with_pools_emptied(|| api.allocate(MemoryKind::Host, bytes))
             .inspect_err(|_| _ = RINGS.fetch_sub(1, Relaxed))
             .ok()?;
-        Some(Self { gpu, memory, events: [(); BLOCKS].map(|()| LazyEvent::new(gpu.api, false)) })
+        Some(Self { gpu, memory, bytes, events: [(); BLOCKS].map(|()| LazyEvent::new(gpu.api, false)) })
     }
 
     fn event(&self, api: Bound<D>, block: usize) -> Result<Handle> {
@@ -171,13 +173,16 @@ impl<D: Vendor> Staging<D> {
     }
 
     fn take_ring(&self, gpu: &'static Gpu<D>, size: usize) -> Option<Ring<D>> {
-        let idle = self.rings.lock().pop();
+        let bytes = RING_SIZES[usize::from(size > RING_SIZES[0])];
+        let mut rings = self.rings.lock();
+        let idle = rings.iter().rposition(|ring| ring.bytes >= bytes).map(|index| rings.remove(index));
+        drop(rings);
         idle.or_else(|| {
             (self.bytes_missed.fetch_add(size, Relaxed) + size >= BYTES_BEFORE_PINNING).then_some(())?;
             // It holds up every call to the driver, which only a copy that takes as long again can excuse.
             (size >= BYTES_BEFORE_PINNING || gpu.becomes_idle(Duration::ZERO)).then_some(())?;
             self.bytes_missed.store(0, Relaxed);
-            Ring::new(gpu)
+            Ring::new(gpu, bytes)
         })
     }
 

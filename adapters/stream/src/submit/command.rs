@@ -125,6 +125,10 @@ impl<D: Vendor> CommandList<D> {
         }
     }
 
+    pub fn ends_in_small_transfer(&self) -> bool {
+        matches!(self.commands.last(), Some(Command { op: Op::Transfer(_, Some(_)), .. }))
+    }
+
     /// A caller that gets this far ahead of the driver waits, which keeps memory flat.
     pub fn is_full(&self) -> bool {
         self.commands.len() >= 2048 || self.arguments.0.len() >= 1 << 17

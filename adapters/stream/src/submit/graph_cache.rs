@@ -36,6 +36,11 @@ fn saving(launches_in_graph: usize) -> usize {
     (3 * launches_in_graph).saturating_sub(1).max(1)
 }
 
+/// Whether a graph took so little of a run that the rest is better submitted one by one than offered again.
+pub fn is_poor(sent: usize, length: usize) -> bool {
+    8 * sent.max(1) <= length
+}
+
 pub type Run<'a> = [(&'a Dispatch, &'a [Word])];
 
 /// Where a run is to go.
@@ -146,11 +151,13 @@ impl<D: Vendor> Entry<D> {
         (self.missed, budget.microseconds) = (0, budget.microseconds - price);
         let has_room = gpu.cached_graphs.load(Relaxed) < MOST_GRAPHS || budget.graphs < GRAPHS_FOR_EACH;
         // A GPU that stays busy for longer than this is not waiting for launches.
-        if !(has_room && gpu.becomes_idle(Duration::from_micros(price as u64))) {
+        let patience = Duration::from_micros(price.clamp(60, 300) as u64);
+        let made = has_room.then(|| gpu.when_idle(patience, || CachedGraph::new(run, target))).flatten();
+        let Some(made) = made else {
             self.failures += u32::from(self.failures < MOST_DOUBLINGS_FOR_A_BUSY_GPU);
             return;
-        }
-        self.graph = CachedGraph::new(run, target).inspect_err(|error| tracing::debug!("no graph: {error}")).ok();
+        };
+        self.graph = made.inspect_err(|error| tracing::debug!("a graph could not be made: {error}")).ok();
         if self.graph.is_some() { budget.graphs += 1 } else { self.failures += 1 }
     }
 }
@@ -195,16 +202,17 @@ impl<D: Vendor> GraphCache<D> {
         }
         let best = &run[..1 << run.len().ilog2()];
         let key = own_key(best);
-        if self.entries.entry(key).or_default().replay(best, target, &mut self.budget) {
+        if self.entries.get_mut(&key).is_some_and(|entry| entry.replay(best, target, &mut self.budget)) {
             self.budget.microseconds += saving(best.len());
             return best.len();
         }
         let sent = self.replay_substitute(best, target);
         self.budget.microseconds += saving(sent);
         let shared = shared_key(best.len()).filter(|_| sent < best.len());
+        let missed = if is_poor(sent, run.len()) { run.len() } else { sent.max(1) };
         for key in shared.into_iter().chain([key]) {
             let entry = self.entries.entry(key).or_default();
-            (entry.missed, entry.is_recent) = (entry.missed.saturating_add(sent.max(1) as u32), true);
+            (entry.missed, entry.is_recent) = (entry.missed.saturating_add(missed as u32), true);
         }
         sent
     }

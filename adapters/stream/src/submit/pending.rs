@@ -11,6 +11,8 @@ use super::sync_point::{SyncPoint, SyncRef};
 use crate::driver::{Handle, Vendor};
 
 const SPARE_POINTS: usize = 4096;
+/// How many busy streams a command passes over before it takes its chance behind one.
+const MOST_QUESTIONS: u32 = 3;
 /// How many kernels an error can name as suspects.
 pub const RECENT_KERNELS: usize = 8;
 
@@ -21,8 +23,6 @@ struct StreamEnd<D: Vendor> {
     tail: Option<Arc<SyncPoint<D>>>,
     /// The position of the last barrier that the stream follows.
     barrier: u64,
-    /// The position at which it was last asked whether it is idle.
-    asked: u64,
 }
 
 /// Where an out-of-order command should go.
@@ -41,6 +41,8 @@ pub struct Pending<D: Vendor> {
     pub exposed: bool,
     pub position: u64,
     ends: Vec<StreamEnd<D>>,
+    /// The stream whose turn it is, once there can be no more of them.
+    turn: usize,
     barrier: Option<SyncRef<D>>,
     spare_points: VecDeque<Arc<SyncPoint<D>>>,
     /// Distinct functions, newest last, each with the stream and position of its last launch.
@@ -49,9 +51,9 @@ pub struct Pending<D: Vendor> {
 
 impl<D: Vendor> Default for Pending<D> {
     fn default() -> Self {
-        let (list, batches, policy, exposed, position, barrier, spare_points, recent) = Default::default();
-        let ends = vec![StreamEnd { last: 0, tail: None, barrier: 0, asked: 0 }];
-        Self { list, batches, policy, exposed, position, ends, barrier, spare_points, recent }
+        let (list, batches, policy, exposed, position, turn, barrier, spare_points, recent) = Default::default();
+        let ends = vec![StreamEnd { last: 0, tail: None, barrier: 0 }];
+        Self { list, batches, policy, exposed, position, ends, turn, barrier, spare_points, recent }
     }
 }
 
@@ -71,29 +73,34 @@ impl<D: Vendor> Pending<D> {
 
     /// For an out-of-order command: the stream that ends in one of its dependencies, or else one with nothing in its way.
     ///
-    /// Once there can be no more streams, the one that has been left alone for longest is the likeliest to be idle. But it
-    /// is also where a long kernel would be, so while `may_ask` the driver is asked first.
+    /// Once there can be no more streams, they take turns. The next may have a long kernel on it, so the driver is asked
+    /// first if `questions`, how often it has been asked for this command, is given.
     pub fn choose_stream<'a>(
         &mut self,
         streams: &StreamSet<D>,
         mut after: impl Iterator<Item = &'a SyncRef<D>>,
-        may_ask: bool,
+        questions: Option<u32>,
     ) -> Choice {
         if let Some(point) = after.find(|point| point.position() == self.last(point.stream)) {
             return Choice::Stream(point.stream);
         }
-        let all = 0..self.ends.len();
-        if let Some(idle) = all.clone().find(|&it| self.last(it) <= streams.completed(it) && !streams.is_lent(it)) {
-            return Choice::Stream(idle);
+        let count = self.ends.len();
+        let is_free = |stream: usize| self.ends[stream].last <= streams.completed(stream) && !streams.is_lent(stream);
+        if count < streams.capacity() {
+            let free = (0..count).find(|&stream| is_free(stream));
+            self.ends.extend(free.is_none().then_some(StreamEnd { last: 0, tail: None, barrier: 0 }));
+            return Choice::Stream(free.unwrap_or(count));
         }
-        if all.end < streams.capacity() {
-            self.ends.push(StreamEnd { last: 0, tail: None, barrier: 0, asked: 0 });
-            return Choice::Stream(all.end);
+        // A stream that has been waited for is used again, so that its graphs are.
+        let mut stream = [0, (self.turn + count - 1) % count].into_iter().find(|&it| is_free(it)).unwrap_or(self.turn);
+        if questions > Some(0) && !is_free(stream) || streams.is_lent(stream) {
+            stream = (stream + 1) % count;
         }
-        let turn = |&it: &usize| (streams.is_lent(it), self.last(it).max(self.ends[it].asked));
-        let oldest = all.skip(self.exposed.into()).min_by_key(turn).unwrap_or(0);
-        self.ends[oldest].asked = self.position;
-        if may_ask { Choice::Ask(oldest, self.last(oldest)) } else { Choice::Stream(oldest) }
+        // An exposed stream cannot be asked, since native code may be capturing it.
+        stream = stream.max(self.exposed.into());
+        let is_chosen = is_free(stream) || questions.is_none_or(|asked| asked == MOST_QUESTIONS);
+        self.turn = (stream + usize::from(is_chosen)) % count;
+        if is_chosen { Choice::Stream(stream) } else { Choice::Ask(stream, self.last(stream)) }
     }
 
     /// Appends a command, after the record of the stream's tail if anyone still holds that.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 /// The clock is read once in this many commands, which are enough to have paid for waking a worker.
 const WINDOW: u32 = 8;
 /// A caller slower than this does much besides launching. One faster has a driver that costs less than a hand-over.
-const WORTH_A_WORKER: Range<Duration> = Duration::from_nanos(600)..Duration::from_micros(20);
+const WORTH_A_WORKER: Range<Duration> = Duration::from_nanos(600)..Duration::from_micros(40);
 /// After this many visits in a row that did not pay, a worker is called only once in a thousand commands.
 const MOST_LOSSES: u32 = 7;
 /// A caller that waits after fewer commands loses more to sharing the driver with a worker than it gains.
@@ -51,6 +51,8 @@ pub struct Policy {
     window_start: Option<Instant>,
     left_in_window: u32,
     was_worth: bool,
+    /// When a worker was last called: the time between direct commands, and whether other threads were calling too.
+    pub when_called: (Duration, bool),
     /// How many visits in a row have cost a worker more time than they saved.
     losses: u32,
     /// Commands since the last wait, and between the two waits before.
@@ -86,13 +88,14 @@ impl Policy {
 
     fn measure(&mut self, now: Instant) -> Route {
         self.left_in_window = WINDOW - 1;
-        let is_worth = self.window_start.replace(now).is_some_and(|at| WORTH_A_WORKER.contains(&((now - at) / WINDOW)));
+        let period = self.window_start.replace(now).map_or(Duration::ZERO, |start| (now - start) / WINDOW);
+        let is_worth = WORTH_A_WORKER.contains(&period);
         // One window alone may only have been interrupted.
         let was_worth = std::mem::replace(&mut self.was_worth, is_worth);
         if !(was_worth && is_worth) {
             return Route::Direct;
         }
-        (self.worker, self.was_worth) = (Worker::Called, false);
+        (self.worker, self.was_worth, self.when_called.0) = (Worker::Called, false, period);
         Route::DirectAndCallWorker
     }
 

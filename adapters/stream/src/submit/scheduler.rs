@@ -1,7 +1,8 @@
 //! Flushing a queue's pending commands, waiting for them, and reporting their failures.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Instant;
 
 use smallvec::SmallVec;
@@ -21,6 +22,8 @@ pub struct Scheduler<D: Vendor> {
     pub(super) pending: Inbox<Pending<D>>,
     pub(super) submitter: Padded<Mutex<Submitter<D>>>,
     pub(super) streams: StreamSet<D>,
+    /// A hint to the worker that the last deferred command could become a kernel, if a launch followed it.
+    pub(super) ends_in_transfer: Padded<AtomicBool>,
 }
 
 impl<D: Vendor> Scheduler<D> {
@@ -29,7 +32,12 @@ impl<D: Vendor> Scheduler<D> {
         if !gpu.may_defer {
             pending.lock().policy.worker = Worker::Called;
         }
-        Arc::new(Self { pending, submitter: Padded::default(), streams: StreamSet::new(gpu, origin) })
+        Arc::new(Self {
+            pending,
+            submitter: Padded::default(),
+            streams: StreamSet::new(gpu, origin),
+            ends_in_transfer: Padded::default(),
+        })
     }
 
     pub fn origin(&self) -> Origin {
@@ -72,7 +80,10 @@ impl<D: Vendor> Scheduler<D> {
     pub(super) fn commit(self: &Arc<Self>, mut pending: MutexGuard<Pending<D>>, deferral: Deferral) -> Result<()> {
         let route = pending.policy.route(deferral, Instant::now);
         if route == Route::Deferred {
-            let is_full = pending.list.is_full();
+            let (is_full, ends_in_transfer) = (pending.list.is_full(), pending.list.ends_in_small_transfer());
+            if self.ends_in_transfer.0.load(Relaxed) != ends_in_transfer {
+                self.ends_in_transfer.0.store(ends_in_transfer, Relaxed);
+            }
             self.publish(pending);
             if is_full {
                 self.submit_until(&|| !self.pending.lock().list.is_full());

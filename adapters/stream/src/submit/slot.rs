@@ -14,9 +14,6 @@ use super::sync_point::SyncRef;
 use crate::driver::{Arguments, Bound, Handle, Vendor};
 use crate::host::sync::MutexGuard;
 
-/// How many busy streams a command passes over before it takes its chance behind one.
-const MOST_QUESTIONS: u32 = 3;
-
 /// The events that a command follows.
 pub trait WaitList<'a, D: Vendor>: Iterator<Item = &'a Event<D>> + Clone {}
 
@@ -27,6 +24,8 @@ pub struct Request<W, D: Vendor> {
     /// `None` if there are no dependencies.
     pub waits: Option<W>,
     pub want_event: bool,
+    /// Launches come too quickly to afford a question to the driver for each.
+    pub is_launch: bool,
     /// The time of the call, if the command is profiled.
     pub enqueued: Option<Moment<D>>,
 }
@@ -133,12 +132,12 @@ impl<D: Vendor> Scheduler<D> {
     /// Gives a command its stream, and writes down all that must come before it there.
     #[inline(always)]
     fn begin<'w>(self: &Arc<Self>, request: Request<impl WaitList<'w, D>, D>, after_all: bool) -> Result<Slot<'_, D>> {
-        let Request { waits, want_event, enqueued } = request;
+        let Request { waits, want_event, is_launch, enqueued } = request;
         let (mut pending, stream, crosses_queues) =
             if waits.is_none() && self.streams.capacity() == 1 && self.streams.is_open(0) {
                 (self.pending.lock(), 0, false)
             } else {
-                self.place(waits.into_iter().flatten(), after_all)?
+                self.place(waits.into_iter().flatten(), after_all, is_launch)?
             };
         let timing = enqueued.map(|enqueued| pending.start_timing(&self.streams, stream, enqueued));
         Ok(Slot { scheduler: self, pending, stream, want_event, timing, crosses_queues })
@@ -150,6 +149,7 @@ impl<D: Vendor> Scheduler<D> {
         &self,
         waits: impl WaitList<'w, D>,
         after_all: bool,
+        is_launch: bool,
     ) -> Result<(MutexGuard<'_, Pending<D>>, usize, bool)> {
         let (streams, waits) = (&self.streams, waits.filter(|event| !event.is_known_complete()));
         let foreign = waits.clone().filter(|event| !self.owns(event));
@@ -162,11 +162,10 @@ impl<D: Vendor> Scheduler<D> {
                 other.check_for_failure()?;
             }
         }
-        let (has_choice, mut questions) = (streams.capacity() > 1 && !after_all, 0);
+        let (has_choice, mut questions) = (streams.capacity() > 1 && !after_all, (!is_launch).then_some(0));
         let (mut pending, stream) = loop {
             let mut pending = self.pending.lock();
-            let may_ask = questions < MOST_QUESTIONS;
-            match if has_choice { pending.choose_stream(streams, own.clone(), may_ask) } else { Choice::Stream(0) } {
+            match if has_choice { pending.choose_stream(streams, own.clone(), questions) } else { Choice::Stream(0) } {
                 Choice::Stream(stream) if streams.is_open(stream) => break (pending, stream),
                 Choice::Stream(stream) => {
                     drop(pending);
@@ -175,7 +174,7 @@ impl<D: Vendor> Scheduler<D> {
                 Choice::Ask(stream, position) => {
                     drop(pending);
                     streams.poll(stream, position).map_err(|error| self.blame(error))?;
-                    questions += 1;
+                    questions = questions.map(|asked| asked + 1);
                 }
             }
         };

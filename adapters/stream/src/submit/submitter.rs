@@ -7,17 +7,19 @@ use smallvec::SmallVec;
 use urox_core::{Error, Result, retry_with_pools_emptied};
 
 use super::command::{Command, CommandList, Op, Transfer};
-use super::graph_cache::{GraphCache, LONGEST, Target};
+use super::graph_cache::{GraphCache, LONGEST, Target, is_poor};
 use super::pending::Pending;
 use super::streams::StreamSet;
 use super::sync_point::SyncPoint;
 use crate::driver::pinned::Pinned;
 use crate::driver::{Bound, Handle, Vendor};
 
+/// Streams are used in order, and those past this many have graphs only for launches that came one after the other.
+const BUSIEST_STREAMS: usize = 16;
 /// How far ahead to look for launches on the same stream.
 const WINDOW: usize = 512;
 /// The driver's buffer for `printf` is emptied after this many launches, which is too seldom to slow them much.
-const LAUNCHES_BETWEEN_FLUSHES: usize = 256;
+const LAUNCHES_BETWEEN_FLUSHES: usize = 1024;
 
 pub struct Submitter<D: Vendor> {
     batch: CommandList<D>,
@@ -28,6 +30,8 @@ pub struct Submitter<D: Vendor> {
     caches: Vec<GraphCache<D>>,
     /// Native code may be capturing an exposed stream, and a graph cannot be launched then.
     is_exposed: bool,
+    /// How many launches are left of a run that the cache had no good graph for, and which is not looked at again.
+    singly: usize,
     launches_since_flush: usize,
     table: Vec<usize>,
     spent_points: Vec<Arc<SyncPoint<D>>>,
@@ -35,9 +39,18 @@ pub struct Submitter<D: Vendor> {
 
 impl<D: Vendor> Default for Submitter<D> {
     fn default() -> Self {
-        let (batch, number, next, caches, is_exposed, launches_since_flush, table, spent_points) = Default::default();
-        Self { batch, number, next, caches, is_exposed, launches_since_flush, table, spent_points }
+        let (batch, number, next, caches, is_exposed, singly, launches_since_flush, table, spent_points) =
+            Default::default();
+        Self { batch, number, next, caches, is_exposed, singly, launches_since_flush, table, spent_points }
     }
+}
+
+#[inline]
+fn cache_of<D: Vendor>(caches: &mut Vec<GraphCache<D>>, stream: usize) -> &mut GraphCache<D> {
+    if caches.len() <= stream {
+        caches.resize_with(stream + 1, GraphCache::default);
+    }
+    &mut caches[stream]
 }
 
 impl<D: Vendor> Submitter<D> {
@@ -56,7 +69,7 @@ impl<D: Vendor> Submitter<D> {
         self.batch.arguments.0.clear();
         std::mem::swap(&mut self.batch, &mut pending.list);
         pending.batches += 1;
-        (self.number, self.next, self.is_exposed) = (pending.batches, 0, pending.exposed);
+        (self.number, self.next, self.singly, self.is_exposed) = (pending.batches, 0, 0, pending.exposed);
         if !self.spent_points.is_empty() {
             self.spent_points.drain(..).for_each(|point| pending.keep_spare(point));
         }
@@ -66,15 +79,33 @@ impl<D: Vendor> Submitter<D> {
     /// Submits the next command, or a graph that starts with it. The batch must not be drained.
     #[inline(always)]
     pub fn step(&mut self, streams: &StreamSet<D>) {
-        if self.next == 0 && self.batch.commands.len() > 1 {
-            self.batch.fuse_transfers();
-        }
         if self.launches_since_flush >= LAUNCHES_BETWEEN_FLUSHES {
             self.flush_printf(streams);
         }
-        match streams.gpu.bind() {
-            Ok(api) if self.submit_graph(streams, api) => {}
-            api => self.submit_one(streams, api),
+        let api = streams.gpu.bind();
+        let commands = &self.batch.commands[self.next..];
+        let Command { stream, position, ref op } = commands[0];
+        let is_replayed = match (&api, op) {
+            (Err(_), _) => false,
+            _ if self.is_exposed => false,
+            // The usual direct launch, for which there is no run to look for.
+            (&Ok(api), Op::Launch(dispatch, arguments)) if commands.len() == 1 || self.singly > 0 => {
+                self.singly = self.singly.saturating_sub(1);
+                let run = [(dispatch, &self.batch.arguments.0[arguments.clone()])];
+                let target =
+                    &mut Target { gpu: streams.gpu, api, stream: streams.handle(stream), table: &mut self.table };
+                let may_replay = dispatch.fits_a_node() && stream < BUSIEST_STREAMS;
+                let is_replayed = may_replay && cache_of(&mut self.caches, stream).submit(&run, target) == 1;
+                if is_replayed {
+                    (self.next, self.launches_since_flush) = (self.next + 1, self.launches_since_flush + 1);
+                    streams.note_submitted(stream, position);
+                }
+                is_replayed
+            }
+            (&Ok(api), _) => commands.len() > 1 && self.submit_run(streams, api),
+        };
+        if !is_replayed {
+            self.submit_one(streams, api);
         }
         while self.batch.commands.get(self.next).is_some_and(|command| matches!(command.op, Op::Submitted)) {
             self.next += 1;
@@ -96,11 +127,17 @@ impl<D: Vendor> Submitter<D> {
     }
 
     /// Submits the launches that come next on one stream as a graph, if the cache has one for them.
-    #[inline(always)]
-    fn submit_graph(&mut self, streams: &StreamSet<D>, api: Bound<D>) -> bool {
+    #[inline(never)]
+    fn submit_run(&mut self, streams: &StreamSet<D>, api: Bound<D>) -> bool {
+        if self.next == 0 {
+            self.batch.fuse_transfers();
+        }
         let (commands, words) = (&mut self.batch.commands[self.next..], &self.batch.arguments.0);
         let (gpu, stream) = (streams.gpu, commands[0].stream);
-        if commands.len() < gpu.shortest_graph || self.is_exposed || commands[0].op.function().is_none() {
+        if commands.len() < gpu.shortest_graph || commands[0].op.function().is_none() {
+            return false;
+        }
+        if stream >= BUSIEST_STREAMS && commands[1].stream != stream {
             return false;
         }
         let mut run = SmallVec::<[_; LONGEST]>::new();
@@ -119,11 +156,9 @@ impl<D: Vendor> Submitter<D> {
             let pinned = Pinned::read();
             run.truncate(1 + run[1..].iter().take_while(|(_, arguments)| !pinned.is_named_in(arguments)).count());
         }
-        if self.caches.len() <= stream {
-            self.caches.resize_with(stream + 1, GraphCache::default);
-        }
         let target = &mut Target { gpu, api, stream: streams.handle(stream), table: &mut self.table };
-        let mut left = self.caches[stream].submit(&run, target);
+        let mut left = cache_of(&mut self.caches, stream).submit(&run, target);
+        self.singly = if is_poor(left, run.len()) { run.len() - left.max(1) } else { 0 };
         drop(run);
         if left == 0 {
             return false;

@@ -2,6 +2,7 @@
 
 use std::hint::spin_loop;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use urox_core::{contain, loaded};
@@ -12,12 +13,18 @@ use crate::driver::Vendor;
 use crate::host::{device_waits, workers};
 
 /// About the processor time that a launch with its event takes a caller who makes it directly. A worker spends no more
-/// on each command that it takes, waiting included.
+/// on each command that it takes, waiting included. On a slow machine it may spend 3/4 of what the caller did.
 const SPARED: Duration = Duration::from_micros(6);
-/// What waking a worker costs, and so how long it waits for its first command.
+/// What waking a worker costs.
 const WAKING: Duration = Duration::from_micros(40);
-/// The most of what it has spared that it keeps for waiting.
+/// How long it waits for its first command, and the most of what it has spared that it keeps for waiting.
 const LINGER: Duration = Duration::from_micros(150);
+/// Threads that launch at once take turns in libsycl and in the driver. Each has pauses, and costs the others time too.
+const CONTENDED_FACTOR: u32 = 3;
+/// The longest that it leaves a batch open for the launch that would let its last transfers be kernels.
+const FOR_A_LAUNCH: Duration = Duration::from_micros(15);
+/// The longest that it holds back so that another thread can make a graph.
+const MOST_HOLDING_BACK: Duration = Duration::from_millis(2);
 /// How often it checks whether the process has loaded another file.
 const SURVEY_INTERVAL: Duration = Duration::from_micros(200);
 
@@ -38,6 +45,7 @@ fn spin_until(deadline: Instant, is_over: impl Fn() -> bool) -> Option<Instant> 
 impl<D: Vendor> Scheduler<D> {
     #[cold]
     pub(super) fn call_worker(self: &Arc<Self>) {
+        self.pending.lock().policy.when_called.1 = workers::note_caller();
         // Each worker has a caller that needs a core as well.
         if !workers::try_start(self.clone(), workers::spare_cores().div_ceil(2)) {
             self.pending.lock().policy.go_without_worker();
@@ -59,19 +67,27 @@ impl<D: Vendor> Scheduler<D> {
     /// Submits one batch, unless a caller is submitting. Returns how many commands it took.
     pub(super) fn submit_batch(&self) -> usize {
         let Some(mut submitter) = self.submitter.0.try_lock() else { return 0 };
-        let taken = self.advance(&mut submitter).unwrap_or(0);
-        while !submitter.is_drained() {
-            self.advance(&mut submitter);
+        let (gpu, mut taken) = (self.streams.gpu, 0);
+        loop {
+            if gpu.activity.is_awaited() {
+                spin_until(Instant::now() + MOST_HOLDING_BACK, || !gpu.activity.is_awaited());
+            }
+            taken += self.advance(&mut submitter).unwrap_or(0);
+            if submitter.is_drained() {
+                return taken;
+            }
         }
-        taken
     }
 
     /// Submits for as long as commands come quickly enough to pay for it, and the process has loaded no more files than
     /// `loads`. Returns whether the visit has paid, or `None` if the worker lost its core.
     fn attend(&self, loads: u64) -> Option<bool> {
         let arrival = Instant::now();
-        let (mut deadline, mut next_survey, mut spared) = (arrival + WAKING, arrival + SURVEY_INTERVAL, Duration::ZERO);
-        let mut taken = 1;
+        let (period, is_contended) = self.pending.lock().policy.when_called;
+        let factor = if is_contended { CONTENDED_FACTOR } else { 1 };
+        let (each, linger) = (SPARED.max(period * 3 / 4) * factor, LINGER * factor);
+        let (mut deadline, mut next_survey) = (arrival + linger, arrival + SURVEY_INTERVAL);
+        let (mut taken, mut spared) = (1, Duration::ZERO);
         loop {
             let started = spin_until(deadline, || self.pending.has_news())?;
             let is_surveyed = started < next_survey || loaded::loads() == loads;
@@ -82,6 +98,7 @@ impl<D: Vendor> Scheduler<D> {
             if started >= next_survey {
                 next_survey = started + SURVEY_INTERVAL;
             }
+            spin_until(started + FOR_A_LAUNCH, || !self.ends_in_transfer.0.load(Relaxed))?;
             taken = self.submit_batch();
             let pause = if taken > 0 && self.streams.gpu.shortest_graph == 1 {
                 policy::pause_after(taken)
@@ -89,10 +106,10 @@ impl<D: Vendor> Scheduler<D> {
                 Duration::ZERO
             };
             let now = spin_until(started + pause, || false)?;
-            spared += SPARED * taken as u32;
+            spared += each * taken as u32;
             // Time in the driver is not held against it, since the caller would have spent that too.
             if taken > 0 {
-                deadline = (deadline.max(now - pause) + SPARED * taken as u32).min(now + LINGER);
+                deadline = (deadline.max(now - pause) + each * taken as u32).min(now + linger);
             }
         }
     }

@@ -44,11 +44,9 @@ impl<D: Driver> Queue<D> {
         if is_small && direction == Direction::ToDevice {
             return self.push(order, Op::CopyArray(Box::new(copy)), Deferral::Never);
         }
-        if direction == Direction::FromDevice
-            && (pitches.row, pitches.slice * slices) == (copy.size[0], bytes)
-            && bytes <= bounce::BYTES
-            && let Some(buffer) = self.state.bounce_buffers.take(gpu)
-        {
+        let is_gapless = (pitches.row, pitches.slice * slices) == (copy.size[0], bytes);
+        let is_small_read = direction == Direction::FromDevice && is_gapless && bytes <= bounce::BYTES;
+        if is_small_read && let Some(buffer) = self.state.bounce_buffers.take() {
             let read =
                 |api, stream| Self::copy_rows(api, &copy, 0..bytes, buffer.memory, stream).map(|()| Then::Finish);
             return self.on_stream(order, read).inspect(|_| buffer.deliver(start, bytes));
@@ -68,6 +66,7 @@ impl<D: Driver> Queue<D> {
                 }
             }
         })
+        .inspect(|_| _ = is_small_read.then(|| self.state.bounce_buffers.note_missed(gpu)))
     }
 
     /// Copies the whole rows that `bytes` numbers, with `pinned` in place of the ordinary memory.

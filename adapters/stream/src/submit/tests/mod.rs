@@ -39,7 +39,12 @@ fn deferring(gpu: &'static Gpu<Mock>, out_of_order: bool) -> Queue {
 }
 
 fn after<'a>(waits: &'a [&'a Event<Mock>]) -> Request<impl WaitList<'a, Mock>, Mock> {
-    Request { waits: (!waits.is_empty()).then(|| waits.iter().copied()), want_event: true, enqueued: None }
+    Request {
+        waits: (!waits.is_empty()).then(|| waits.iter().copied()),
+        want_event: true,
+        is_launch: false,
+        enqueued: None,
+    }
 }
 
 fn try_launch(queue: &Queue, id: usize, waits: &[&Event<Mock>]) -> Result<Event<Mock>> {
