@@ -79,7 +79,8 @@ impl<D: Vendor> Builtins<D> {
     }
 
     pub fn unload(&self) {
-        *self.0.lock() = State::Unloaded;
+        let loaded = std::mem::replace(&mut *self.0.lock(), State::Unloaded);
+        drop(loaded);
     }
 }
 

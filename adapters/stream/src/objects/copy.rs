@@ -128,7 +128,11 @@ impl<D: Driver> Queue<D> {
         let read = Op::Transfer(Transfer::Copy { to: buffer.memory, from, size }, None);
         let event = self.push((order.0, true), read, Deferral::NotThisTime)?;
         event.iter().try_for_each(|event| event.synchronize())?;
-        buffer.deliver(to, size);
+        #[allow(unsafe_code)]
+        // SAFETY: `to` is the ordinary memory that the command names.
+        unsafe {
+            buffer.deliver(to, size)
+        };
         Ok(event.filter(|_| order.1))
     }
 

@@ -45,7 +45,8 @@ impl<D: Driver> GpuState<D> {
         let mut users = self.users.lock();
         *users -= 1;
         if let Some(Ok(api)) = (*users == 0 && self.gpu.is_open()).then(|| self.gpu.bind()) {
-            self.idle_schedulers.lock().clear();
+            let schedulers = std::mem::take(&mut *self.idle_schedulers.lock());
+            drop(schedulers);
             self.builtins.unload();
             self.clock.stop();
             self.gpu.destroy_side_stream();

@@ -30,9 +30,13 @@ pub struct BounceBuffer<'a> {
 
 impl BounceBuffer<'_> {
     /// Only now is it known that nothing will write to it, so a buffer that is dropped instead stays out of use.
+    ///
+    /// # Safety
+    /// `to` is host memory of that size, which nothing else is using.
     #[allow(unsafe_code)]
-    pub fn deliver(self, to: Pointer, size: usize) {
-        // SAFETY: `to` is the ordinary memory that the command names, and the buffer has as many bytes.
+    pub unsafe fn deliver(self, to: Pointer, size: usize) {
+        assert!(size <= BYTES);
+        // SAFETY: the caller's promise.
         unsafe { urox_core::host::copy(to, self.memory, size) };
         self.home.0.lock().free.push(self.memory);
     }

@@ -187,7 +187,8 @@ impl<D: Vendor> Staging<D> {
     }
 
     pub fn clear(&self) {
-        self.rings.lock().clear();
+        let rings = std::mem::take(&mut *self.rings.lock());
+        drop(rings);
     }
 }
 

@@ -53,6 +53,12 @@ impl<D: Vendor> Event<D> {
 
     pub fn is_complete(&self) -> Result<bool> {
         let (stream, position) = (self.point.stream, self.point.position());
+        // A fence that met another caller's submission is still in the list.
+        if let Source::Fence(scheduler) = &self.source
+            && scheduler.streams.submitted(stream) < position
+        {
+            scheduler.flush_if_exposed(scheduler.pending.lock());
+        }
         let query = || match self.scheduler() {
             _ if self.is_known_complete() => Ok(true),
             Some(scheduler) if !self.point.is_recorded() => scheduler.streams.poll(stream, position),
@@ -80,7 +86,7 @@ impl<D: Vendor> Event<D> {
             wait().map_err(|error| scheduler.blame(error))?;
             scheduler.streams.note_completed(self.point.stream, self.point.position());
         }
-        if let Source::Command(_) = self.source { scheduler.take_failure_at(0) } else { Ok(()) }
+        if let Source::Command(_) = self.source { scheduler.take_failure(None) } else { Ok(()) }
     }
 
     pub fn enqueued(&self) -> Result<&Moment<D>> {

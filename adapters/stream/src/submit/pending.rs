@@ -40,6 +40,8 @@ pub struct Pending<D: Vendor> {
     /// Whether native code has the first stream too, and may use it at any time.
     pub exposed: bool,
     pub position: u64,
+    /// The position at the last commit.
+    pub committed: u64,
     ends: Vec<StreamEnd<D>>,
     /// The stream whose turn it is, once there can be no more of them.
     turn: usize,
@@ -51,9 +53,10 @@ pub struct Pending<D: Vendor> {
 
 impl<D: Vendor> Default for Pending<D> {
     fn default() -> Self {
-        let (list, batches, policy, exposed, position, turn, barrier, spare_points, recent) = Default::default();
+        let (list, batches, policy, exposed, position, committed, turn, barrier, spare_points, recent) =
+            Default::default();
         let ends = vec![StreamEnd { last: 0, tail: None, barrier: 0 }];
-        Self { list, batches, policy, exposed, position, ends, turn, barrier, spare_points, recent }
+        Self { list, batches, policy, exposed, position, committed, ends, turn, barrier, spare_points, recent }
     }
 }
 

@@ -79,6 +79,9 @@ impl<D: Vendor> Scheduler<D> {
     #[inline(always)]
     pub(super) fn commit(self: &Arc<Self>, mut pending: MutexGuard<Pending<D>>, deferral: Deferral) -> Result<()> {
         let route = pending.policy.route(deferral, Instant::now);
+        // A marker or a flush adds no command, and must not take the last one's failure for its own.
+        let position = pending.position;
+        let own = (std::mem::replace(&mut pending.committed, position) < position).then_some(position);
         if route == Route::Deferred {
             let (is_full, ends_in_transfer) = (pending.list.is_full(), pending.list.ends_in_small_transfer());
             if self.ends_in_transfer.0.load(Relaxed) != ends_in_transfer {
@@ -90,10 +93,9 @@ impl<D: Vendor> Scheduler<D> {
             }
             return Ok(());
         }
-        let position = pending.position;
         // While the submitter is held, no other caller's command can be given this one's failure.
         let submitter = self.submit_all(pending);
-        let outcome = self.take_failure_at(position);
+        let outcome = self.take_failure(own);
         drop(submitter);
         if route == Route::DirectAndCallWorker {
             self.call_worker();
@@ -106,6 +108,15 @@ impl<D: Vendor> Scheduler<D> {
     pub(super) fn publish(&self, pending: MutexGuard<Pending<D>>) {
         if !pending.list.commands.is_empty() {
             self.pending.publish(pending);
+        }
+    }
+
+    /// Unlocks the list without waiting. An exposed stream has no worker, so its list is flushed if the submitter is free.
+    pub(super) fn flush_if_exposed(&self, pending: MutexGuard<Pending<D>>) {
+        if pending.exposed && self.submitter.0.try_lock().is_some() {
+            self.submit_all(pending);
+        } else {
+            self.publish(pending);
         }
     }
 
@@ -179,15 +190,15 @@ impl<D: Vendor> Scheduler<D> {
         }
         self.submit_until(&|| ends.iter().all(|&(stream, end)| self.streams.submitted(stream) >= end));
         let finished = ends.iter().try_for_each(|&(stream, end)| self.streams.finish(stream, end));
-        finished.map_err(|error| self.blame(error)).and(self.take_failure_at(0))
+        finished.map_err(|error| self.blame(error)).and(self.take_failure(None))
     }
 
-    /// Only a failure of the command at `position`, and of nothing else, allows its caller another try.
+    /// Only a failure of the caller's `own` command, and of nothing else, allows it another try.
     #[inline]
-    pub(super) fn take_failure_at(&self, position: u64) -> Result<()> {
+    pub(super) fn take_failure(&self, own: Option<u64>) -> Result<()> {
         match self.streams.failure.collect().and_then(|mut it| it.take()) {
             None => Ok(()),
-            Some(failure) if failure.position == Some(position) => Err(self.blame(failure.error)),
+            Some(failure) if own.is_some() && failure.position == own => Err(self.blame(failure.error)),
             Some(failure) => Err(self.belated(failure)),
         }
     }

@@ -116,13 +116,8 @@ impl<D: Vendor> Scheduler<D> {
         }
         if pending.exposed {
             pending.record_tail(&self.streams, 0);
-            // Whoever has the submitter may be held in the driver, and a fence must not wait.
-            if self.submitter.0.try_lock().is_some() {
-                self.submit_all(pending);
-                return;
-            }
         }
-        self.publish(pending);
+        self.flush_if_exposed(pending);
     }
 
     fn owns(&self, event: &Event<D>) -> bool {

@@ -34,9 +34,9 @@ impl Pointer {
         std::ptr::with_exposed_provenance_mut(self.0)
     }
 
-    /// A later address in the same memory. It stops at the last address there is.
+    /// A later address in the same memory. It stops at the last address there is, and null stays null.
     pub const fn offset(self, bytes: usize) -> Self {
-        Self(self.0.saturating_add(bytes))
+        if self.0 == 0 { self } else { Self(self.0.saturating_add(bytes)) }
     }
 
     /// The first multiple of `alignment` from here on.

@@ -68,9 +68,8 @@ impl<B: Backend> Adapter<B> {
 
     pub(crate) fn device_with_native(&self, native: usize) -> Result<Shared<Device<B>>> {
         let roots = self.found().platforms.iter().flat_map(|platform| platform.devices.iter().cloned());
-        let found = roots
-            .chain(self.sub_devices.lock().iter().filter_map(Weak::upgrade).collect::<Vec<_>>())
-            .find(|it| [it.inner.stand_in(), it.inner.native().ok()].contains(&Some(native)));
+        let parts: Vec<_> = self.sub_devices.lock().iter().filter_map(Weak::upgrade).collect();
+        let found = roots.chain(parts).find(|it| [it.inner.stand_in(), it.inner.native().ok()].contains(&Some(native)));
         if let Some(device) = found {
             return Ok(device);
         }

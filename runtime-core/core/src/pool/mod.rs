@@ -70,6 +70,7 @@ pub fn unique_id() -> u64 {
 
 /// A program, a texture or the like, which pending commands may still be using.
 type Retired = (Ticket, ContextId, Box<dyn Send>);
+const MOST_RETIRED: usize = 64;
 
 #[derive(Default)]
 pub struct Pool {
@@ -204,12 +205,16 @@ impl Pool {
     }
 
     /// Drops an object once the work enqueued so far has finished.
+    ///
+    /// That can wait for the whole device, so it is left for a moment when no queue has work, unless many have piled up.
     pub fn retire(&self, context: ContextId, object: Box<dyn Send>) {
         let ticket = self.timeline.now().issued;
         self.retired.lock().push((ticket, context, object));
-        let completed = self.timeline.poll(Scope::All).completed;
-        self.drop_retired(|ticket, _| ticket <= completed);
-        self.has_chores.fetch_or(ticket > completed, Relaxed);
+        let Position { completed, is_idle, .. } = self.timeline.poll(Scope::All);
+        if is_idle || self.retired.lock().len() > MOST_RETIRED {
+            self.drop_retired(|ticket, _| ticket <= completed);
+        }
+        self.has_chores.fetch_or(self.has_retired(), Relaxed);
     }
 
     fn completed_for(&self, budget: usize) -> Ticket {

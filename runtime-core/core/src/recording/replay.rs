@@ -92,7 +92,8 @@ fn push<B: WithBuffers>(
     // An update can hand out an event for the next run only, so one that nobody holds now is not needed.
     if let Some(signal) = last.signal.as_ref().filter(|signal| Arc::strong_count(signal) > 1) {
         let event = submission.event_so_far(signal.command)?;
-        *signal.latest.lock() = Some(event);
+        let replaced = signal.latest.lock().replace(event);
+        drop(replaced);
     }
     Ok(())
 }

@@ -49,7 +49,9 @@ impl<D: Driver> Queue<D> {
         if is_small_read && let Some(buffer) = self.state.bounce_buffers.take() {
             let read =
                 |api, stream| Self::copy_rows(api, &copy, 0..bytes, buffer.memory, stream).map(|()| Then::Finish);
-            return self.on_stream(order, read).inspect(|_| buffer.deliver(start, bytes));
+            #[allow(unsafe_code)]
+            // SAFETY: `start` is the ordinary memory that the command names.
+            return self.on_stream(order, read).inspect(|_| unsafe { buffer.deliver(start, bytes) });
         }
         self.on_stream(order, |api, stream| {
             let by_bus = |bytes, pinned| Self::copy_rows(api, &copy, bytes, pinned, stream);

@@ -240,6 +240,23 @@ fn a_refused_launch_fails_its_own_call_if_direct_and_else_the_next_wait() {
 }
 
 #[test]
+fn a_marker_or_a_flush_does_not_take_a_deferred_launchs_failure_for_its_own() {
+    check(|gpu| {
+        gpu.function_names.lock().insert(Handle(7), "culprit".into());
+        MACHINE.with_borrow_mut(|machine| machine.refused = Some(1));
+        let is_belated = |error: urox_core::Error| error.to_string().contains("kernel culprit did not start");
+        let queue = deferring(gpu, false);
+        burst(&queue, 1..2);
+        queue.worker_leaves(true);
+        assert!(queue.submit_marker(after(&[]), false).is_err_and(is_belated));
+
+        let queue = deferring(gpu, false);
+        burst(&queue, 1..2);
+        assert!(queue.flush().is_err_and(is_belated));
+    });
+}
+
+#[test]
 fn a_graph_is_made_only_when_it_has_been_paid_for_and_the_gpu_is_idle() {
     check(|gpu| {
         let (other, queue) = (queue(gpu, false), deferring(gpu, false));
@@ -326,5 +343,19 @@ fn a_flush_and_a_wait_cover_a_batch_that_the_worker_has_taken() {
         launch(&queue, 1, &[]).synchronize().unwrap();
         assert_eq!(ran(), [0, 1]);
         worker.join().unwrap();
+    });
+}
+
+#[test]
+fn a_fence_on_an_exposed_stream_completes_though_it_met_another_callers_launch() {
+    check(|gpu| {
+        MACHINE.with_borrow_mut(|machine| machine.is_eager = true);
+        let (queue, mut events) = (queue(gpu, false), Vec::new());
+        queue.expose().unwrap();
+        let for_caller = queue.clone();
+        let caller = spawn(move || burst(&for_caller, 0..1));
+        queue.fence(&mut events);
+        caller.join().unwrap();
+        assert!(matches!(&events[..], [event] if event.is_complete().unwrap()));
     });
 }

@@ -288,6 +288,21 @@ fn a_retired_object_outlasts_the_work_before_it() {
     assert_eq!(Arc::strong_count(&token), 1);
 }
 
+#[test]
+fn retiring_an_object_drops_no_other_beside_later_work_until_many_have_piled_up() {
+    let device = Device::new();
+    let (context, token) = (device.context(), Arc::new(()));
+    let (queue, other) = (context.queue(true), context.queue(true));
+    queue.launch(&[]);
+    device.pool.retire(context.id, Box::new(token.clone()));
+    queue.drain();
+    other.launch(&[]);
+    device.pool.retire(context.id, Box::new(()));
+    assert_eq!(Arc::strong_count(&token), 2);
+    (0..super::MOST_RETIRED).for_each(|_| device.pool.retire(context.id, Box::new(())));
+    assert_eq!(Arc::strong_count(&token), 1);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
 
