@@ -16,6 +16,15 @@ pub fn bare(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || "\"'‘’“”".contains(c))
 }
 
+/// As [`bare`], for a path, in which a quote that has no partner is part of the name.
+fn unquoted(typed: &OsStr) -> &OsStr {
+    let Some(text) = typed.to_str().map(str::trim) else { return typed };
+    let inside =
+        |[open, close]: [char; 2]| text.strip_prefix(open)?.strip_suffix(close).filter(|it| !it.contains(close));
+    let pairs = [['"', '"'], ['\'', '\''], ['‘', '’'], ['“', '”']];
+    pairs.into_iter().find_map(inside).map_or(text.as_ref(), |inner| unquoted(inner.as_ref()))
+}
+
 pub(crate) fn word(typed: &OsStr) -> String {
     bare(&typed.to_string_lossy()).to_lowercase()
 }
@@ -63,7 +72,7 @@ pub fn path(typed: &OsStr) -> Outcome<PathBuf> {
     if crate::is_privileged() {
         return Err("unset for a program that has more privileges than its user");
     }
-    let path = Path::new(typed.to_str().map_or(typed, |text| bare(text).as_ref()));
+    let path = Path::new(unquoted(typed));
     if let Some(rest) = ["~", "$HOME", "${HOME}"].iter().find_map(|home| path.strip_prefix(home).ok()) {
         let home = env::home_dir().filter(|home| home.is_absolute());
         return Ok(home
@@ -92,7 +101,7 @@ pub(crate) fn folder(typed: &OsStr) -> Outcome<PathBuf> {
 pub(crate) fn paths(list: &OsStr) -> Outcome<Vec<PathBuf>> {
     let one = |bytes| path(OsStr::from_bytes(bytes));
     let mut paths = Vec::new();
-    for entry in list.as_bytes().split(|byte| *byte == b',') {
+    for entry in unquoted(list).as_bytes().split(|byte| *byte == b',') {
         match one(entry) {
             Ok(whole) if whole.exists() => paths.push(Ok(whole)),
             _ => paths.extend(entry.split(|byte| *byte == b':').map(one)),
@@ -140,6 +149,7 @@ mod tests {
         for typed in ["~/a b", "\"~/a b\"\r\n", " '$HOME/a b'", "${HOME}/a b"] {
             assert_eq!(read(typed), Some(home.join("a b")), "{typed}");
         }
+        assert_eq!(read("~/James'"), Some(home.join("James'")));
         assert_eq!(read("~"), Some(home));
         assert_eq!(read("./off"), Some(env::current_dir().unwrap().join("off")));
         for typed in ["~nobody/cache", "$SCRATCH/cache", "/scratch/$USER", "off", "1"] {
@@ -150,7 +160,7 @@ mod tests {
     #[test]
     fn path_lists_take_commas_colons_quotes_and_spaces() {
         let expected = [PathBuf::from("/a b"), env::home_dir().unwrap().join("c")];
-        for list in ["/a b,~/c", "/a b:~/c", " \"/a b\" , '~/c'\r\n", ",/a b::~/c,"] {
+        for list in ["/a b,~/c", "/a b:~/c", " \"/a b\" , '~/c'\r\n", ",/a b::~/c,", "'/a b,~/c'", "'/a b','~/c'"] {
             assert_eq!(paths(list.as_ref()).unwrap(), expected, "{list:?}");
         }
     }

@@ -177,7 +177,7 @@ mod tests {
         let name = "a\"},{\\\n\u{1}é";
         let events = written(|timeline| timeline.command(1, &kernel(name, 0..1)));
         assert_eq!(events[0]["args"]["name"], format!("queue 1 on {name}"));
-        assert_eq!(events[1]["name"], name);
+        assert_eq!(events[1]["name"], name.replace(['\n', '\u{1}'], "\u{fffd}"));
     }
 
     #[test]
