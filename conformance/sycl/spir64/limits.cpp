@@ -85,6 +85,15 @@ void nullArguments(sycl::queue &q) {
   }
 }
 
+void copyFromANullArgument(sycl::queue &q) {
+  using Record = std::array<int, 5>;
+  Memory<int> copies(q, std::vector<int>(8 * 5, 7));
+  Record *to = reinterpret_cast<Record *>(copies.get()), *volatile nothing = nullptr;
+  q.parallel_for(sycl::nd_range<1>(7, 7),
+                 [to, from = nothing](Item item) { to[item.get_local_id(0)] = from[item.get_local_id(0)]; });
+  checkEach(copies.read(), [](size_t i) { return i < 7 * 5 ? 0 : 7; }, "copies");
+}
+
 void rangesPastTheGrid(sycl::queue &q) {
   using Range = sycl::range<3>;
   const std::pair<Range, Range> shapes[] = {
@@ -133,6 +142,19 @@ void smallWorkGroups(sycl::queue &q) {
     auto expected = [=](size_t i) { return i < 2 * total ? total : ((i - 2 * total) / items + 1) * items; };
     checkEach(found.read(), expected, text("groups of ", group[0], " by ", group[1], " by ", group[2]));
   }
+}
+
+// Only the fence's scope says that this kernel counts on its sub-group, which must then not be spread over two warps.
+void fenceInSmallWorkGroups(sycl::queue &q) {
+  const size_t total = 24 * 16 * q.get_device().get_info<sycl::info::device::max_compute_units>();
+  Memory<int> words(q, std::vector<int>(total)), results(q, total);
+  q.parallel_for(sycl::nd_range<1>(total, 24), [words = words.get(), results = results.get()](Item item) {
+    const size_t id = item.get_global_id(0);
+    words[id] = 1 + item.get_local_id(0);
+    sycl::atomic_fence(sycl::memory_order::acq_rel, sycl::memory_scope::sub_group);
+    results[id] = words[id + 23 - 2 * item.get_local_id(0)];
+  });
+  checkEach(results.read(), [](const volatile size_t &id) { return 24 - id % 24; }, "words");
 }
 
 void rootGroupBarrier(sycl::queue &q) {
@@ -200,8 +222,10 @@ int main(int argc, char **argv) {
                       {"local_alignment", localAlignment},
                       {"large_local_variables", largeLocalVariables},
                       {"null_arguments", nullArguments},
+                      {"copy_from_a_null_argument", copyFromANullArgument},
                       {"ranges_past_the_grid", rangesPastTheGrid},
                       {"small_work_groups", smallWorkGroups},
+                      {"fence_in_small_work_groups", fenceInSmallWorkGroups},
                       {"root_group_barrier", rootGroupBarrier},
                       {"virtual_calls", virtualCalls},
                   });

@@ -105,6 +105,17 @@ void shuffleFromIdleLanes(sycl::queue &q) {
   checkLanes<32>(q, body, [](int lane) { return (lane == 0) * (31 * 32 * 63 / 6); });
 }
 
+// A broadcast is a shuffle there, so its result differs between lanes if its source does.
+void broadcastFromSeveralLanes(sycl::queue &q) {
+  auto body = [](sycl::sub_group group, int lane, int *) {
+    int count = 0;
+    if (sycl::group_broadcast(group, lane, lane ^ 1) % 4 == 0)
+      count = sycl::reduce_over_group(group, 1, Sum());
+    return count + 100 * sycl::reduce_over_group(group, 2, Sum());
+  };
+  checkLanes<32>(q, body, [](int lane) { return 8 * (lane % 4 == 1) + 6400; });
+}
+
 void partialGroups(sycl::queue &q) {
   checkLanes<32>(
       q,
@@ -183,6 +194,40 @@ template <int Size, bool IsLocal> void sharedWithNoBarrier(sycl::queue &q) {
       });
 }
 
+// Makes the lanes come apart, through memory that nothing reads.
+void dawdle(volatile int *unread, int lane) {
+  for (int wait = 0; wait < lane % 3 * 20; ++wait) *unread = wait;
+}
+
+// In one copy, each lane writes the record that its neighbour reads.
+void overlappingCopies(sycl::queue &q) {
+  struct Record {
+    char bytes[6];
+  };
+  Memory<int> unread(q, 1);
+  auto body = [unread = unread.get()](sycl::sub_group group, int lane, int *memory) {
+    Record *records = reinterpret_cast<Record *>(memory);
+    records[lane + 1].bytes[5] = lane + 1;
+    sycl::group_barrier(group);
+    dawdle(unread, lane);
+    records[lane] = records[lane + 1];
+    sycl::group_barrier(group);
+    return int(records[lane].bytes[5]);
+  };
+  checkLanes<32>(q, body, [](int lane) { return lane + 1; });
+}
+
+// All lanes write one word, and exactly one finds that it has won.
+void electionByStores(sycl::queue &q) {
+  Memory<int> unread(q, 1);
+  auto body = [unread = unread.get()](sycl::sub_group group, int lane, volatile int *memory) {
+    dawdle(unread, lane);
+    *memory = lane;
+    return sycl::reduce_over_group(group, int(*memory == lane), Sum());
+  };
+  checkLanes<32>(q, body, [](int) { return 1; });
+}
+
 // A sub-group comes to a barrier if any of its lanes does.
 void barrierInABranch(sycl::queue &q) {
   Memory<int> results(q, std::vector<int>(64));
@@ -203,26 +248,64 @@ void barrierInABranch(sycl::queue &q) {
   checkEach(results.read(), [](size_t id) { return (id % 32 < 5 ? (id ^ 32) + 1 : 0) + 33'000; }, "values");
 }
 
-// This would hang in lockstep, so it must not be put in lockstep.
-void lockForEachWorkItem(sycl::queue &q) {
-  skipUnless(kSimulated, "hardware need not give way to a lock's holder during a spin that has a bound");
+using Lock = sycl::atomic_ref<int, memory_order::acq_rel, memory_scope::work_group>;
+
+// Every spin has a bound, so that a mistake is a wrong value.
+constexpr int kTries = 100'000;
+
+// `takes(lock, ticket)` is one attempt, and `frees(lock)` undoes it.
+template <class Take, class Free> void checkLock(sycl::queue &q, const char *kind, Take takes, Free frees) {
   Counter total(q);
   q.submit([&](sycl::handler &handler) {
-    sycl::local_accessor<int> local(2, handler);
+    sycl::local_accessor<int> local(3, handler);
     handler.parallel_for(sycl::nd_range<1>(64, 64), [=, total = total.get()](Item item) {
       if (item.get_group().leader())
-        local[0] = local[1] = 0;
+        local[0] = local[1] = local[2] = 0;
       sycl::group_barrier(item.get_group());
-      sycl::atomic_ref<int, memory_order::acq_rel, memory_scope::work_group> lock(local[0]);
-      // Bounded, so that a mistake here is a wrong value.
-      for (int tries = 0; lock.exchange(1) && tries < 1'000'000; ++tries) {}
+      const int ticket = Lock(local[2])++;
+      // The fake GPU gives the other lanes a turn at each store.
+      for (int tries = 0; !takes(Lock(local[0]), ticket) && tries < kTries; ++tries) *(volatile int *)total = tries;
       local[1] += item.get_local_id(0);
-      lock.store(0);
+      frees(Lock(local[0]));
       sycl::group_barrier(item.get_group());
       *total = local[1];
     });
   });
-  CHECK(total.value() == 63 * 32, total.value());
+  CHECK(total.value() == 63 * 32, total.value(), " with a lock by ", kind);
+}
+
+// These would hang in lockstep, so no barrier must be added while they are held.
+void lockForEachWorkItem(sycl::queue &q) {
+  skipUnless(kSimulated, "hardware need not give way to a lock's holder during a spin that has a bound");
+  checkLock(q, "exchange", [](Lock lock, int) { return !lock.exchange(1); }, [](Lock lock) { lock.store(0); });
+  auto signs = [](Lock lock, int ticket) {
+    int nobody = 0;
+    return lock.compare_exchange_strong(nobody, ticket + 1);
+  };
+  checkLock(q, "owner", signs, [](Lock lock) { lock.exchange(0); });
+#ifdef __OPTIMIZE__
+  // Without optimisation, these cannot be told from other atomics in a loop.
+  checkLock(q, "bit", [](Lock lock, int) { return !(lock.fetch_or(1) & 1); }, [](Lock lock) { lock &= ~1; });
+  checkLock(q, "ticket", [](Lock lock, int ticket) { return lock.load() == ticket; }, [](Lock lock) { ++lock; });
+#endif
+}
+
+// The lanes are in lockstep up to a lock and after it. Each has its own here, and so never waits.
+void sharedAroundALock(sycl::queue &q) {
+  Memory<int> unread(q, 1);
+  auto body = [unread = unread.get()](sycl::sub_group, int lane, int *memory) {
+    memory[32 + lane] = 0;
+    dawdle(unread, lane);
+    memory[lane] = lane + 1;
+    Lock lock(memory[32 + lane]);
+    for (int tries = 0; lock.exchange(1) && tries < kTries; ++tries) {}
+    const int first = memory[lane ^ 1];
+    lock.store(0);
+    dawdle(unread, lane);
+    memory[lane] = 100 * first;
+    return first + memory[lane ^ 2];
+  };
+  checkLanes<32>(q, body, [](int lane) { return (lane ^ 1) + 1 + 100 * ((lane ^ 3) + 1); });
 }
 
 int main(int argc, char **argv) {
@@ -237,12 +320,16 @@ int main(int argc, char **argv) {
                       // Without optimisation the value is in memory, which the idle lanes do not read.
                       {"shuffle_from_idle_lanes", shuffleFromIdleLanes},
 #endif
+                      {"broadcast_from_several_lanes", broadcastFromSeveralLanes},
                       {"partial_groups", partialGroups},
                       {"barrier_after_polling", barrierAfterPolling},
                       {"local_memory_with_no_barrier", sharedWithNoBarrier<32, true>},
                       {"local_memory_with_no_barrier_of_16", sharedWithNoBarrier<16, true>},
                       {"global_memory_with_no_barrier", sharedWithNoBarrier<32, false>},
+                      {"overlapping_copies", overlappingCopies},
+                      {"election_by_stores", electionByStores},
                       {"barrier_in_a_branch", barrierInABranch},
                       {"lock_for_each_work_item", lockForEachWorkItem},
+                      {"shared_around_a_lock", sharedAroundALock},
                   });
 }

@@ -202,7 +202,8 @@ impl Facts {
             }
             Op::Native(_, Effect::None) | Op::Compare(_) => Fact::number(varies),
             Op::Collective(_, kind) => {
-                Fact { varies: !kind.is_uniform || is_divergent, offset: None, ..self.join_all(&x) }
+                let source_varies = kind.names_source && x.last().is_some_and(|source| source.varies);
+                Fact { varies: !kind.is_uniform || source_varies || is_divergent, offset: None, ..self.join_all(&x) }
             }
             Op::Native(_, Effect::Atomic(_)) => {
                 x[1..].iter().for_each(|&stored| self.escape(stored));

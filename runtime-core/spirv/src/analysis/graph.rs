@@ -89,6 +89,10 @@ impl Graph {
         self.depth[block]
     }
 
+    pub fn blocks_of_loop(&self, header: BlockId) -> &[BlockId] {
+        self.loop_end[header].map_or(&[], |end| &self.order[self.place[header]..end])
+    }
+
     pub fn is_in_loop(&self, block: BlockId, header: BlockId) -> bool {
         (self.place[header]..self.loop_end[header].unwrap_or(0)).contains(&self.place[block])
     }

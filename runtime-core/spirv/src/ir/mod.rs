@@ -81,10 +81,13 @@ pub(crate) struct Collective {
     pub exchanges: bool,
     /// Whether every lane of a sub-group gets the same result.
     pub is_uniform: bool,
+    /// Whether its last operand names the lane to read, which must be uniform for the result to be.
+    pub names_source: bool,
 }
 
 impl Collective {
-    pub const SUB_GROUP_BARRIER: Self = Self { spans_work_group: false, exchanges: false, is_uniform: true };
+    pub const SUB_GROUP_BARRIER: Self =
+        Self { spans_work_group: false, exchanges: false, is_uniform: true, names_source: false };
     pub const WORK_GROUP_BARRIER: Self = Self { spans_work_group: true, ..Self::SUB_GROUP_BARRIER };
 
     /// Whether memory accesses stay on their side of it. A shuffle is no barrier.
@@ -147,9 +150,7 @@ pub(crate) enum Op {
     /// The logarithm of how many work-groups are packed into one of the hardware's. Lowering replaces it at its end.
     Packing,
     /// Stands beside the target's fence. DPC++ makes the barrier of a part of a sub-group out of a fence alone.
-    Fence {
-        within_sub_group: bool,
-    },
+    Fence,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

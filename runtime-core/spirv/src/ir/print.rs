@@ -192,7 +192,7 @@ impl Display for Instruction {
                     if *effect == Effect::None { ("", "readnone") } else { ("sideeffect ", "convergent") };
                 format!("call {ty} asm {before}\"{text}\", \"{constraints}\"({}) nounwind {after}", list(x))
             }
-            Op::Fence { .. } | Op::FusedHalves | Op::Packing => return Ok(()),
+            Op::Fence | Op::FusedHalves | Op::Packing => return Ok(()),
         };
         if *ty == Type::Void { writeln!(f, "  {text}") } else { writeln!(f, "  %r{id} = {text}") }
     }

@@ -37,7 +37,8 @@ impl Function<'_> {
                 let [scope, semantics] = operands.first()?;
                 let scope = self.memory_scope(scope);
                 self.target.fence(&self.b, scope, self.order(&[semantics]));
-                self.b.emit(&Type::Void, ir::Op::Fence { within_sub_group: scope == Scope::Subgroup }, &[]);
+                self.kernel.found.sub_group_use.update(|found| found || scope == Scope::Subgroup);
+                self.b.emit(&Type::Void, ir::Op::Fence, &[]);
                 return Ok(true);
             }
             _ => return Ok(false),

@@ -70,14 +70,15 @@ impl Function<'_> {
         body: impl FnOnce(&Value, [Value; N]) -> Value,
     ) -> Value {
         self.kernel.found.sub_group_use.update(|found| found || !spans_work_group);
-        self.b.collective(Collective { spans_work_group, exchanges: true, is_uniform }, operands, body)
+        let kind = Collective { spans_work_group, exchanges: true, is_uniform, names_source: false };
+        self.b.collective(kind, operands, body)
     }
 
     /// The `x` of lane `source`. As on Intel's GPUs, that lane need not take part.
     fn read_lane(&self, x: &Value, source: &Value, is_uniform: bool) -> Value {
-        self.exchange(false, is_uniform, [x, source], |_, [x, source]| {
-            self.shuffle(self.kernel.sub_group_size, &x, &source)
-        })
+        self.kernel.found.sub_group_use.set(true);
+        let kind = Collective { spans_work_group: false, exchanges: true, is_uniform, names_source: true };
+        self.b.collective(kind, [x, source], |_, [x, source]| self.shuffle(self.kernel.sub_group_size, &x, &source))
     }
 
     /// A bit for each lane that takes part and for which `condition` holds.
@@ -134,7 +135,6 @@ impl Function<'_> {
             Op::GroupBroadcast => {
                 let [_, x, id] = self.values(operands)?;
                 if !self.is_work_group(operands.get(0)?)? {
-                    // The source must be the same in every lane.
                     return Ok(Some(self.read_lane(&x, &id, true)));
                 }
                 let id = b.elements(&b.resize(&id, &id.ty.of(I64), false));

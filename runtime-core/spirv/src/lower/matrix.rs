@@ -110,7 +110,7 @@ impl Function<'_> {
         ];
         let saturates = !is_real && has(CooperativeMatrixOperands::SATURATING_ACCUMULATION_KHR);
         let product = Product { matrices, signed: signed.map(has), saturates };
-        let kind = Collective { spans_work_group: false, exchanges: true, is_uniform: false };
+        let kind = Collective { spans_work_group: false, exchanges: true, is_uniform: false, names_source: false };
         Ok(self.b.collective(kind, shares.each_ref(), |_, shares| {
             let tiled =
                 self.kernel.tiles_matrices.then(|| self.target.multiply_matrices(&self.b, &product, shares.each_ref()));

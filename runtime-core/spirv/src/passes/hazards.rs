@@ -4,12 +4,12 @@
 //! apart since an earlier one that it may meet, or the compiler swaps the two, seeing that one lane's addresses differ.
 //!
 //! Local memory is always looked at. Global memory is looked at only in a kernel that knows its sub-group, and different
-//! pointer arguments are taken not to overlap.
+//! pointer arguments are taken not to overlap. No barrier is added where a lock may be held.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{Kernel, sub_group_barrier};
-use crate::analysis::{Address, Definitions, Fact, Facts, GLOBAL, Graph, LOCAL, Object};
+use crate::analysis::{Address, Definitions, Fact, Facts, GLOBAL, Graph, LOCAL, Locks, Object};
 use crate::ir::{AtomicKind, BlockId, Builder, Effect, Function, Instruction, Op, Space, Value};
 
 /// How far one search goes back. A barrier is put where it gives up, so that the whole pass takes linear time.
@@ -93,6 +93,7 @@ struct Search<'a> {
     graph: &'a Graph,
     facts: &'a Facts,
     definitions: Definitions<'a>,
+    locks: Locks,
     knows_sub_group: bool,
     accesses: Vec<Access<'a>>,
     /// For each block, in order, each with the number of the instruction that it is or comes before.
@@ -105,7 +106,8 @@ impl<'a> Search<'a> {
         let count = function.blocks.len();
         let is_join = (0..count).map(|block| facts.divergence.is_join(graph, block)).collect();
         let (definitions, events) = (Definitions::new(function), vec![Vec::new(); count]);
-        Self { function, graph, facts, definitions, knows_sub_group, accesses: Vec::new(), events, is_join }
+        let locks = Locks::new(function, graph, facts, &definitions);
+        Self { function, graph, facts, definitions, locks, knows_sub_group, accesses: Vec::new(), events, is_join }
     }
 
     fn instructions(&self) -> impl Iterator<Item = (Point, &'a Instruction)> + use<'a> {
@@ -118,12 +120,9 @@ impl<'a> Search<'a> {
 
     /// Gives the events to add to each block.
     fn run(mut self) -> Vec<Vec<(usize, Event)>> {
-        if self.takes_lock() {
-            return Vec::new();
-        }
         self.collect_events();
         for (point, instruction) in self.instructions() {
-            if matches!(instruction.op, Op::Fence { within_sub_group } if within_sub_group || self.knows_sub_group) {
+            if instruction.op == Op::Fence && self.knows_sub_group {
                 self.converge(point);
             }
         }
@@ -131,19 +130,6 @@ impl<'a> Search<'a> {
         (0..self.accesses.len()).for_each(|index| self.protect(index));
         let is_new = |(_, event): &(usize, Event)| matches!(event, Event::NewBarrier | Event::NewOrder);
         self.events.into_iter().map(|events| events.into_iter().filter(is_new).collect()).collect()
-    }
-
-    /// A lane that holds a lock must not wait for those that spin on it. Such a kernel cannot be meant for lockstep.
-    fn takes_lock(&self) -> bool {
-        // At `-O0` nothing is a constant, and only the store that frees a lock gives it away.
-        let mut has_compared = false;
-        self.instructions().any(|((block, _), instruction)| match instruction.op {
-            Op::Native(_, Effect::Atomic(kind)) => {
-                has_compared |= kind == AtomicKind::CompareExchange && self.graph.depth(block) > 0;
-                kind == AtomicKind::Claim && self.graph.depth(block) > 0 || kind == AtomicKind::Store && has_compared
-            }
-            _ => false,
-        })
     }
 
     fn collect_events(&mut self) {
@@ -209,8 +195,11 @@ impl<'a> Search<'a> {
 
     /// Goes back from `start` along every path, until `judge` finds what it looks for. It is asked about each event, and
     /// with `None` about each join. The search that runs out of steps counts as having found something.
+    ///
+    /// From inside a lock, it finds only what lies before the lock was taken.
     fn search(&self, start: Point, mut judge: impl FnMut(Option<Event>, &Path) -> Verdict) -> Option<Path> {
-        let cost = |block| (self.is_divergent(block), self.graph.depth(block));
+        let is_held = |point| self.locks.may_be_held(point);
+        let cost = |point: Point| (is_held(point), self.is_divergent(point.0), self.graph.depth(point.0));
         let (mut seen, mut steps) = (HashSet::new(), 0);
         let mut pending = vec![(start, Path { is_joined: false, is_carried: false, cheapest: start })];
         'paths: while let Some(((block, end), mut path)) = pending.pop() {
@@ -222,9 +211,9 @@ impl<'a> Search<'a> {
                 steps += 1;
                 match judge(event, &path) {
                     Verdict::Stop => continue 'paths,
-                    Verdict::Pass if steps < MAX_STEPS => {}
-                    Verdict::Pass => return Some(Path { is_joined: true, cheapest: start, ..path }),
-                    Verdict::Found => return Some(path),
+                    Verdict::Found if !is_held(path.cheapest) => return Some(path),
+                    _ if steps < MAX_STEPS => {}
+                    _ => return (!is_held(start)).then_some(Path { is_joined: true, cheapest: start, ..path }),
                 }
             }
             steps += 1;
@@ -232,8 +221,8 @@ impl<'a> Search<'a> {
             for &from in &self.graph.predecessors[block] {
                 let end = (from, self.function.blocks[from].instructions.len());
                 let is_carried = path.is_carried || self.graph.leads_back(from, block);
-                if seen.insert((from, path.is_joined, is_carried)) {
-                    let cheapest = if cost(from) < cost(path.cheapest.0) { end } else { path.cheapest };
+                let cheapest = if cost(end) < cost(path.cheapest) { end } else { path.cheapest };
+                if seen.insert((from, path.is_joined, is_carried, is_held(cheapest))) {
                     pending.push((end, Path { is_carried, cheapest, ..path }));
                 }
             }
@@ -255,7 +244,11 @@ impl<'a> Search<'a> {
 
     /// Parts an access from each earlier one that it may meet.
     fn protect(&mut self, index: usize) {
-        let (point, mut must_converge) = (self.accesses[index].point, false);
+        let later = &self.accesses[index];
+        let (point, here) = (later.point, Path { is_joined: false, is_carried: false, cheapest: later.point });
+        // One lane's copy may write what another's reads.
+        let source = self.accesses[..index].last().filter(|source| source.point == point);
+        let mut must_converge = source.is_some_and(|source| self.need(source, later, &here).is_some());
         loop {
             let found = self.search(point, |event, path| match event {
                 Some(Event::Barrier | Event::NewBarrier) => Verdict::Stop,
@@ -303,7 +296,9 @@ impl<'a> Search<'a> {
         };
         let is_behind = |load: &&Access| {
             let same = key(load).and_then(|key| stores.get(&(key, &load.address)));
-            !load.writes && same.is_some_and(|all| all.iter().take(16).any(|&store| is_other_arm(load.point.0, store)))
+            !load.writes
+                && !self.locks.may_be_held(load.point)
+                && same.is_some_and(|all| all.iter().take(16).any(|&store| is_other_arm(load.point.0, store)))
         };
         let points: Vec<_> = self.accesses.iter().filter(is_behind).map(|load| load.point).collect();
         points.into_iter().for_each(|point| self.add(point, Event::NewBarrier));
@@ -332,10 +327,11 @@ impl<'a> Search<'a> {
                 .then_some(Need::Convergence);
         }
         if !earlier.reads
+            && !later.is_pinned
             && !self.is_divergent(earlier.point.0)
             && (!ours.varies || distance == Some(0) && !path.is_carried)
         {
-            // Each lane has written there itself.
+            // Each lane has written there itself. Only a volatile read is meant to find out which of them won.
             return None;
         }
         let waits_for_it = !path.is_carried

@@ -99,7 +99,7 @@ fn is_self_contained(function: &Function, known: &HashSet<Rc<str>>) -> bool {
         && function.instructions().all(|instruction| match &instruction.op {
             Op::Call(name) => known.contains(name),
             Op::Native(_, effect) => *effect == Effect::None,
-            Op::Collective(..) | Op::Fence { .. } | Op::Cast("inttoptr") => false,
+            Op::Collective(..) | Op::Fence | Op::Cast("inttoptr") => false,
             _ => !instruction.operands.iter().any(is_shared),
         })
 }

@@ -41,9 +41,12 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         let graph = Graph::new(&function);
         let facts = Facts::new(&function, &graph);
         let b = Builder::new(kernel.unit, function);
-        outcome.touches_null = null_pointers::run(kernel, &b, &facts);
         if lanes_cooperate {
             hazards::run(kernel, &b, &graph, &facts);
+        }
+        // After `hazards`, which would not see into the call that clears a copy's destination.
+        outcome.touches_null = null_pointers::run(kernel, &b, &facts);
+        if lanes_cooperate {
             lockstep::run(kernel, &b, &facts.divergence);
         }
         kernel.unit.functions.borrow_mut().insert(kernel.name.into(), b.finish());
@@ -56,7 +59,7 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
 
 /// Whether it could matter to the kernel that lanes run together.
 fn lanes_cooperate(kernel: &Kernel) -> bool {
-    let is_joint = |op: &Op| matches!(op, Op::Collective(..) | Op::Fence { within_sub_group: true });
+    let is_joint = |op: &Op| matches!(op, Op::Collective(..));
     kernel.knows_sub_group
         || kernel.unit.functions.borrow().values().any(|function| function.instructions().any(|it| is_joint(&it.op)))
         || kernel.unit.variables().iter().any(|variable| variable.space == Space::Local)

@@ -4,7 +4,7 @@
 
 use super::Kernel;
 use crate::analysis::{Facts, GLOBAL, Object};
-use crate::ir::types::Type;
+use crate::ir::types::{I8, Type};
 use crate::ir::{Builder, Effect, Instruction, Op, Value};
 
 /// Says whether there were any.
@@ -24,13 +24,14 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, facts: &Facts) -> bool {
         let with_constant = tests.filter(|it| it.operands.iter().any(|x| x.as_register().is_none()));
         with_constant.flat_map(|it| &it.operands).fold(0, |bits, x| bits | bit(x))
     };
+    let is_null = |pointer: &Value| bit(pointer) & kernel.null_pointers & !compared != 0;
     let is_dropped = |Instruction { op, operands, .. }: &Instruction| {
         let pointers = match op {
             Op::Load(_) | Op::Store(_) | Op::Native(_, Effect::Atomic(_)) => 1,
             Op::CopyMemory { .. } => 2,
             _ => 0,
         };
-        operands[..pointers].iter().any(|pointer| bit(pointer) & kernel.null_pointers & !compared != 0)
+        operands[..pointers].iter().any(is_null)
     };
     let (blocks, mut found) = (b.function().blocks.len(), false);
     for block in 0..blocks {
@@ -41,6 +42,14 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, facts: &Facts) -> bool {
             found = true;
             if instruction.ty != Type::Void {
                 b.replace(&instruction, Value::zero(&instruction.ty));
+            } else if let (Op::CopyMemory { .. }, [to, _, bytes]) = (&instruction.op, &instruction.operands[..])
+                && !is_null(to)
+            {
+                b.subroutine([to, bytes], |[to, bytes]| {
+                    let clear = |index: &Value| b.store(&Value::zero(&I8), &b.step(&to, &I8, index, true));
+                    b.count(&0_u64.into(), &bytes, &1_u64.into(), clear);
+                    Value::undefined(&Type::Void)
+                });
             }
         });
     }
