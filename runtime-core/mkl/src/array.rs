@@ -57,10 +57,6 @@ impl Element {
         }
     }
 
-    pub fn double(self) -> Self {
-        if self.is_complex() { Self::ComplexF64 } else { Self::F64 }
-    }
-
     pub fn is_complex(self) -> bool {
         self.real() != self
     }

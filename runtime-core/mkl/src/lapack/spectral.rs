@@ -8,9 +8,6 @@ use crate::library::words;
 use crate::work::Workspace;
 use crate::{Arguments, Work};
 
-/// In elements.
-const SMALL: i64 = 64 * 64;
-
 pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
     // `job::novec` and `job::vec` have the values of `cusolverEigMode_t`.
     let (job, triangle, n) = (arguments.flag(), arguments.triangle()?, arguments.size()?);
@@ -53,9 +50,7 @@ pub fn gesvd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
     if m == 0 || n == 0 {
         return is_held.then(Work::nothing);
     }
-    // A small problem waits for launches and not for arithmetic, so double precision costs it nothing.
-    let widened = |element: Element| if m * n <= SMALL { element.double() } else { element };
-    let solver = Solver::new(gpu, widened(a.element), "gesvd").filter(|_| is_held && values.start != 0)?;
+    let solver = Solver::new(gpu, a.element, "gesvd").filter(|_| is_held && values.start != 0)?;
 
     // cuSOLVER takes no wide matrix. The factors of the transpose are the transposes of the factors, in turn.
     let (is_wide, rows, columns) = (m < n, m.max(n), m.min(n));
@@ -67,14 +62,14 @@ pub fn gesvd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
         jobs.reverse();
     }
     let given = [turned(a, m, n), (values, vectors(columns, 1)), factors[0], factors[1]];
-    let (is_staged, mut workspace) = (is_wide || solver.element != a.element, Workspace::default());
-    let used = given.map(|(it, shape)| if is_staged { workspace.array(widened(it.element), shape) } else { it });
+    let mut workspace = Workspace::default();
+    let used = given.map(|(it, shape)| if is_wide { workspace.array(it.element, shape) } else { it });
     let [matrix, values, left, right] = used;
     let (info, superdiagonal) = (workspace.list(Element::I32, 1), workspace.list(values.element, columns));
     let (scratch, length) = solver.scratch(&mut workspace, words![rows, columns])?;
     let work = workspace.work(move |stream| {
         let at = |array: Array| stream.at(array);
-        if is_staged {
+        if is_wide {
             stream.copy(matrix, given[0].0, given[0].1)?;
         }
         // It checks the leading dimension even of a factor that is not asked for.
@@ -82,7 +77,7 @@ pub fn gesvd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
         let factors = words![at(left), left.leading().max(rows), at(right), right.leading().max(columns)];
         let last = words![at(scratch), length, at(superdiagonal), at(info)];
         solver.call(stream, &[&first[..], factors, last].concat())?;
-        for ((to, shape), from) in given.into_iter().zip(used).skip(1).filter(|_| is_staged) {
+        for ((to, shape), from) in given.into_iter().zip(used).skip(1).filter(|_| is_wide) {
             stream.copy(to, from, shape)?;
         }
         stream.check(info, 1)
