@@ -27,8 +27,6 @@ OPERATIONS: dict[str, Operation] = {
     "eigh": lambda library, a: library.linalg.eigh(a)[0],
     "svd": lambda library, a: library.linalg.svd(a)[1],
     "qr": lambda library, a: library.linalg.qr(a)[1],
-    "a + a": lambda _, a: a + a,
-    "a * 2.0": lambda _, a: a * 2.0,
 }
 ROWS: list[tuple[str, tuple[int, ...], str]] = [
     *[("matmul", (4096, 4096), dtype) for dtype in ["float32", "float64", "float16"]],
@@ -42,10 +40,12 @@ ROWS: list[tuple[str, tuple[int, ...], str]] = [
     ("rfft", (4096, 1000), "float32"),
     *[("solve", shape, "float64") for shape in [(4096, 4096), (33, 33), (1000, 16, 16)]],
     *[(name, (1000, 16, 16), "float64") for name in ["inv", "cholesky"]],
-    ("cholesky", (4096, 4096), "float64"),
+    *[(name, (4096, 4096), "float64") for name in ["inv", "cholesky"]],
+    ("inv", (4, 255, 255), "float64"),
     *[(name, (1024, 1024), "float64") for name in ["eigh", "svd"]],
     ("qr", (4096, 1024), "float64"),
-    *[(name, (1024,), "float32") for name in ["a + a", "a * 2.0"]],
+    *[(name, (33, 33), "float64") for name in ["eigh", "svd", "qr"]],
+    *[(name, (100, 16, 16), "float64") for name in ["eigh", "svd", "qr"]],
 ]
 
 
@@ -80,7 +80,7 @@ def prepare(names: list[str]) -> Iterator[Callable[[], str]]:
         values = operand(shape, dtype)
         array = dpnp.asarray(values, device="gpu")
         ours, theirs = partial(OPERATIONS[name], dpnp, array), partial(OPERATIONS[name], cupy, cupy.asarray(values))
-        got, expected = ours().asnumpy(), theirs().get()
+        got, expected = ours().asnumpy(), cupy.asnumpy(theirs())
         difference = np.abs(got - expected).max() / np.abs(expected).max()
         label = f"{name:9} {' x '.join(map(str, shape)):15} {dtype:11}"
         assert difference < 100 * np.finfo(dtype).eps * max(shape[-1] ** 0.5 * (dtype != "float16"), 0.05), label
