@@ -65,10 +65,11 @@ pub enum Environment {
     Applications,
     Nvvm,
     MklHeaders,
+    Mkl2026,
 }
 
 impl Environment {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Python,
         Self::Sycl,
         Self::Pocl,
@@ -81,6 +82,7 @@ impl Environment {
         Self::Applications,
         Self::Nvvm,
         Self::MklHeaders,
+        Self::Mkl2026,
     ];
 
     pub fn prefix(self) -> PathBuf {
@@ -100,6 +102,7 @@ impl Environment {
             Self::Applications => "applications",
             Self::Nvvm => "nvvm",
             Self::MklHeaders => "mkl-headers",
+            Self::Mkl2026 => "mkl-2026",
         };
         toolchain.join(NESTED).join(name)
     }
@@ -127,6 +130,17 @@ impl Environment {
             // cyllama needs a newer Python than the machine may have.
             Self::Applications => &["python=3.12", "pip"],
             Self::MklHeaders => &["mkl-include==2025.3.1", "onemkl-sycl-include==2025.3.1"],
+            Self::Mkl2026 => &[
+                "mkl==2026.2.0",
+                "mkl-include==2026.2.0",
+                "onemkl-sycl-blas==2026.2.0",
+                "onemkl-sycl-dft==2026.2.0",
+                "onemkl-sycl-lapack==2026.2.0",
+                "onemkl-sycl-include==2026.2.0",
+                "intel-sycl-rt==2026.2.1",
+                "intel-cmplr-lib-rt==2026.2.1",
+                "intel-cmplr-lib-ur==2026.2.1",
+            ],
             Self::Nvvm => {
                 &["nvidia-cuda-nvcc-cu11==11.8.89", "nvidia-cuda-nvcc-cu12==12.2.140", "nvidia-nvvm==13.0.88"]
             }
@@ -177,6 +191,8 @@ impl Environment {
                 let folder = prefix.join(package.split('=').next().unwrap_or_default());
                 cmd!(shell, "{python} -m pip install --quiet --no-deps --target {folder} {package}").quiet().run()?;
             }
+        } else if let (Self::Mkl2026, Some(python)) = (self, &installer) {
+            cmd!(shell, "{python} -m pip install --quiet --no-deps --prefix {prefix} {packages...}").quiet().run()?;
         } else if let Some(python) = installer {
             cmd!(shell, "{python} ci/toolchain/install.py {prefix} {packages...}").quiet().run().context(
                 "cannot install from conda-forge: check the network and the free disk space, then run again",

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import SIMULATED, main
 
@@ -16,7 +17,7 @@ HERE = Path(__file__).parent
 LIBRARIES = Path(sys.prefix, "lib")
 # Where `cargo xtask setup` puts the compiler, and oneMKL's headers.
 TOOLCHAIN = Path(sys.prefix).parents[1]
-HEADERS = [f"-I{TOOLCHAIN}/envs/mkl-headers/{package}/include" for package in ["mkl-include", "onemkl-sycl-include"]]
+HEADERS = [TOOLCHAIN / f"envs/mkl-headers/{package}/include" for package in ["mkl-include", "onemkl-sycl-include"]]
 FOLDER = tempfile.TemporaryDirectory()
 BUILT = Path(FOLDER.name)
 UROX = Path(os.environ["LD_PRELOAD"].split(":")[-1]).parents[1] / "bin/urox"
@@ -25,21 +26,37 @@ PRODUCT = "import dpnp; a = dpnp.arange(4.0, device='gpu').reshape(2, 2); assert
 TRANSFORM = "import dpnp; assert dpnp.fft.fft(dpnp.ones(4, device='gpu')).asnumpy().tolist() == [4, 0, 0, 0]"
 
 
-def run(*command: object, **settings: str) -> str:
+class Release(NamedTuple):
+    headers: list[Path]
+    libraries: Path
+    # The numbers in the names of libsycl, of oneMKL's SYCL libraries and of its others.
+    versions: tuple[int, int, int]
+
+
+def release(year: int) -> Release:
+    if year == 2025:
+        return Release([*HEADERS, TOOLCHAIN / "include"], LIBRARIES, (8, 5, 2))
+    prefix = Path(os.environ.get("UROX_TEST_MKL_2026", TOOLCHAIN / "envs/mkl-2026"))
+    return Release([prefix / "include"], prefix / "lib", (9, 6, 3))
+
+
+def run(*command: object, year: int = 2025, **settings: str) -> str:
     """Fail unless it succeeds, and give what it printed."""
-    path = f"{BUILT}:{LIBRARIES}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    path = f"{BUILT}:{release(year).libraries}:{LIBRARIES}:{os.environ.get('LD_LIBRARY_PATH', '')}"
     environment = os.environ | {"LD_LIBRARY_PATH": path, "MKL_NUM_THREADS": "1"} | settings
     ran = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, f"it ended with {ran.returncode}:\n{ran.stdout}{ran.stderr}"
     return ran.stdout + ran.stderr
 
 
-def compile_cpp(source: str, output: str, *options: object) -> None:
-    libraries = [LIBRARIES / f"libmkl_{name}.so.2" for name in ["intel_ilp64", "sequential", "core"]]
-    flags = ["-std=c++20", "-O0", "-w", "-fp-model=precise", "-DMKL_ILP64", *HEADERS, "-Wl,--no-as-needed"]
+def compile_cpp(source: str, output: str, *options: object, year: int = 2025) -> None:
+    headers, folder, (*_, version) = release(year)
+    libraries = [folder / f"libmkl_{name}.so.{version}" for name in ["intel_ilp64", "sequential", "core"]]
+    flags = ["-std=c++20", "-O0", "-w", "-fp-model=precise", "-DMKL_ILP64", "-Wl,--no-as-needed"]
+    flags += [f"-I{path}" for path in headers]
     configuration = str(TOOLCHAIN / "bin/x86_64-conda-linux-gnu-icpx.cfg")
     command = [TOOLCHAIN / "bin/icpx", *flags, HERE / "onemkl" / source, "-o", BUILT / output, *options, *libraries]
-    run(*command, ICPXCFG=configuration, LD_PRELOAD="")
+    run(*command, year=year, ICPXCFG=configuration, LD_PRELOAD="")
 
 
 @cache
@@ -53,25 +70,34 @@ def provide_libraries() -> None:
 
 
 @cache
-def reference() -> tuple[Path, Path]:
-    """The program, and the results that it gets on the CPU device, where Urox must leave every call to oneMKL."""
-    domains = [LIBRARIES / f"libmkl_sycl_{name}.so.5" for name in ["blas", "lapack", "dft"]]
-    compile_cpp("calls.cpp", "calls", f"-I{TOOLCHAIN}/include", f"-L{TOOLCHAIN}/lib", "-lsycl", *domains)
-    run(UROX, "run", BUILT / "calls", "cpu", BUILT / "results", ONEAPI_DEVICE_SELECTOR="*:*", UROX_SPIRV="auto")
-    return BUILT / "calls", BUILT / "results"
+def program(year: int) -> Path:
+    _, folder, (sycl, version, _) = release(year)
+    domains = [folder / f"libmkl_sycl_{name}.so.{version}" for name in ["blas", "lapack", "dft"]]
+    runtime = (TOOLCHAIN / "lib" if year == 2025 else folder) / f"libsycl.so.{sycl}"
+    compile_cpp("calls.cpp", f"calls-{year}", runtime, *domains, year=year)
+    return BUILT / f"calls-{year}"
 
 
-def calls(platform: str) -> None:
+@cache
+def reference() -> Path:
+    """The results on the CPU device, where Urox must leave every call to oneMKL."""
+    run(
+        UROX, "run", program(2025), "cpu", BUILT / "results", year=2025, ONEAPI_DEVICE_SELECTOR="*:*", UROX_SPIRV="auto"
+    )
+    return BUILT / "results"
+
+
+def calls(year: int, platform: str) -> None:
     provide_libraries()
-    program, results = reference()
+    command = [UROX, "run", "--stats", program(year), platform, reference()]
     # A kernel of oneMKL's own would be compiled, and show in the statistics.
-    printed = run(UROX, "run", "--stats", program, platform, results, ONEAPI_DEVICE_SELECTOR="*:gpu", UROX_SPIRV="on")
+    printed = run(*command, year=year, ONEAPI_DEVICE_SELECTOR="*:gpu", UROX_SPIRV="on")
     assert " 0 failed" in printed and "oneMKL blas::" in printed and "oneapi::mkl" not in printed, printed
 
 
 def statistics(script: str, **settings: str) -> str:
     provide_libraries()
-    return run(UROX, "run", "--stats", sys.executable, "-c", script, **settings)
+    return run(UROX, "run", "--stats", sys.executable, "-c", script, year=2025, **settings)
 
 
 def served() -> None:
@@ -95,12 +121,18 @@ def unusable() -> None:
     assert printed.count("since cuBLAS does not start") == 1 and "oneMKL blas" not in printed, printed
 
 
+def starts_later() -> None:
+    """As when the first product finds the GPU's memory full."""
+    script = f"{PRODUCT}; import os; del os.environ['DOUBLES_CANNOT_START']; {PRODUCT}"
+    assert "oneMKL blas::gemm<double>" in statistics(script, DOUBLES_CANNOT_START="1")
+
+
 def inert() -> None:
     maps = run("cat", "/proc/self/maps")
     assert "liburox_mkl.so" in maps and "liburox_mkl_cuda" not in maps and "libgcc_s" not in maps, maps
 
 
 if __name__ == "__main__":
-    cases = {f"calls/{platform}": partial(calls, platform) for platform in ["spirv", "cuda"]}
-    on_doubles = [refused, unusable] if SIMULATED else []
+    cases = {f"calls/{year}/{it}": partial(calls, year, it) for year in [2025, 2026] for it in ["spirv", "cuda"]}
+    on_doubles = [refused, unusable, starts_later] if SIMULATED else []
     main(cases | {case.__name__: case for case in [served, switched_off, inert, *on_doubles]})

@@ -23,11 +23,12 @@ pub fn run(tally: &Tally, site: &Site) {
         for application in ["llama", "sklearnex", "dpnp", "onemkl", "exchange"] {
             let name = format!("{group}{application}");
             tally.suite(&name, |runner| {
-                if application == "onemkl" {
-                    Environment::MklHeaders.install()?;
-                }
                 let mut python =
                     Stack::urox(site, device).command(&Environment::Applications.install()?.join("bin/python"))?;
+                if application == "onemkl" {
+                    Environment::MklHeaders.install()?;
+                    python.env("UROX_TEST_MKL_2026", Environment::Mkl2026.install()?);
+                }
                 python
                     .arg("-B")
                     .arg(workspace::root().join(format!("conformance/applications/{application}_cases.py")));

@@ -2,6 +2,8 @@
 // Usage: calls cpu|cuda|spirv FILE [CASE]. The CPU device writes the file, and the others are compared with it.
 #include "harness.hpp"
 
+#include <mkl_version.h>
+
 #include <future>
 
 namespace blas = mkl::blas;
@@ -147,6 +149,10 @@ template <class T> struct Scratch {
     long size() const { return 1 << 20; }
   } host;
   T *device = sycl::malloc_device<T>(host.size(), *queue);
+  // oneMKL 2025's potrf_batch for the CPU can take what it finds here for errors.
+  Scratch() {
+    if (queue->get_device().is_cpu()) queue->memset(device, 0, host.size() * sizeof(T)).wait();
+  }
   ~Scratch() { queue->wait(), sycl::free(device, *queue); }
 };
 
@@ -310,8 +316,23 @@ template <class R, dft::domain domain> void fourier() {
   else signal.keep(done);
 }
 
+// As doubles, these bytes would fill 16 TiB. Under 2025 the call then goes to oneMKL, which would take hours over it.
+void exhaustMemory() {
+  const long k = 1 << 20, count = 1 << 20;
+  int *sums = sycl::malloc_device<int>(count, *queue);
+  auto *bytes = reinterpret_cast<const int8_t *>(sums);
+  try {
+    blas::column_major::gemm_batch(*queue, transpose::T, transpose::N, 1, 1, k, 1.f, bytes, k, 0, bytes, k, 0, 0.f,
+                                   sums, 1, 1, count);
+  } catch (const mkl::device_bad_alloc &) {
+    return sycl::free(sums, *queue);
+  }
+  throw std::runtime_error("a workspace larger than the GPU was not refused");
+}
+
 // Each is followed by a call that works, on the same queue.
 void failures() {
+  if (INTEL_MKL_VERSION >= 20260000 && queue->get_device().is_gpu()) exhaustMemory();
   using T = double;
   Scratch<T> scratch;
   constexpr bool isRowMajor = false;

@@ -1,7 +1,7 @@
 //! What is kept for each GPU: one handle of each library, the kernels and the plans. None is ever given back.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use cudarc::cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
 use cudarc::driver::sys::CUdevice_attribute::*;
@@ -16,16 +16,25 @@ pub struct Gpu {
     pub driver: Library,
     context: usize,
     takes_cuda_13: bool,
-    blas: OnceLock<Option<Handle>>,
-    solver: OnceLock<Option<Handle>>,
-    fft: OnceLock<Option<Library>>,
+    blas: Service,
+    solver: Service,
+    fft: Service,
     pub kernels: convert::Kernels,
     pub plans: dft::Plans,
 }
 
+/// One of NVIDIA's libraries, as far as it has been brought up.
+struct Service {
+    which: &'static MathLibrary,
+    library: OnceLock<Option<Library>>,
+    handle: OnceLock<Handle>,
+    starting: Mutex<()>,
+    complaint: Once,
+}
+
 /// A library's handle, which serves every stream, for one call at a time.
 pub struct Handle {
-    pub library: Library,
+    pub library: &'static Library,
     raw: Mutex<usize>,
     /// What the names of the library's functions start with.
     prefix: &'static str,
@@ -74,9 +83,9 @@ impl Gpu {
             driver,
             context,
             takes_cuda_13: version >= 13_000 && (major, minor) >= (7, 5),
-            blas: OnceLock::new(),
-            solver: OnceLock::new(),
-            fft: OnceLock::new(),
+            blas: Service::new(&math::CUBLAS),
+            solver: Service::new(&math::CUSOLVER),
+            fft: Service::new(&math::CUFFT),
             kernels: Default::default(),
             plans: Default::default(),
         })
@@ -94,20 +103,7 @@ impl Gpu {
         Some(Bound { gpu: self, previous })
     }
 
-    /// Says, once, why a library is not used.
-    fn start<T>(&self, which: &MathLibrary, start: impl FnOnce(Library) -> Result<T, Status>) -> Option<T> {
-        let _bound = self.bind()?;
-        let started = Library::math(which, self.takes_cuda_13)
-            .map_err(|reason| format!("{reason}; {}", math::INSTALL_ADVICE))
-            .and_then(|library| start(library).map_err(|status| format!("does not start: {status}")));
-        let MathLibrary { title, job, .. } = which;
-        let tell = |why: &String| {
-            warn(format_args!("{job} are left to oneMKL, which is slow on this GPU or refuses it, since {title} {why}"))
-        };
-        started.inspect_err(tell).ok()
-    }
-
-    pub fn blas(&self) -> Option<&Handle> {
+    pub fn blas(&'static self) -> Option<&'static Handle> {
         let start = |library| {
             let handle = Handle::new(library, ["cublas", "cublasCreate_v2", "cublasSetStream_v2"], [13, 14])?;
             // Otherwise the parts of a split sum of halves may be added up in half precision.
@@ -115,18 +111,18 @@ impl Gpu {
             // SAFETY: this is the function's signature.
             unsafe { handle.library.call("cublasSetMathMode", mode) }.map(|()| handle)
         };
-        self.blas.get_or_init(|| self.start(&math::CUBLAS, start)).as_ref()
+        self.blas.handle(self, start)
     }
 
-    pub fn solver(&self) -> Option<&Handle> {
+    pub fn solver(&'static self) -> Option<&'static Handle> {
         // cuSOLVER needs cuBLAS, which may lie in another folder.
         self.blas()?;
         let start = |library| Handle::new(library, ["cusolverDn", "cusolverDnCreate", "cusolverDnSetStream"], [6, 7]);
-        self.solver.get_or_init(|| self.start(&math::CUSOLVER, start)).as_ref()
+        self.solver.handle(self, start)
     }
 
     pub fn fft(&self) -> Option<&Library> {
-        self.fft.get_or_init(|| self.start(&math::CUFFT, Ok)).as_ref()
+        self.fft.library(self)
     }
 
     pub fn residence(&self, address: usize) -> Residence {
@@ -145,6 +141,43 @@ impl Gpu {
     }
 }
 
+impl Service {
+    fn new(which: &'static MathLibrary) -> Self {
+        let (library, handle, starting) = Default::default();
+        Self { which, library, handle, starting, complaint: Once::new() }
+    }
+
+    fn complain(&self, why: std::fmt::Arguments) {
+        let MathLibrary { title, job, .. } = self.which;
+        self.complaint.call_once(|| {
+            warn(format_args!("{job} are left to oneMKL, which is slow on this GPU or refuses it, since {title} {why}"))
+        });
+    }
+
+    fn library(&self, gpu: &Gpu) -> Option<&Library> {
+        let advise = |reason: &String| self.complain(format_args!("{reason}; {}", math::INSTALL_ADVICE));
+        self.library.get_or_init(|| Library::math(self.which, gpu.takes_cuda_13).inspect_err(advise).ok()).as_ref()
+    }
+
+    /// A failure is not remembered, since its usual cause is that the GPU's memory is full for now.
+    fn handle(
+        &'static self,
+        gpu: &Gpu,
+        start: impl FnOnce(&'static Library) -> Result<Handle, Status>,
+    ) -> Option<&'static Handle> {
+        self.handle.get().or_else(|| {
+            let (library, _turn, _bound) = (self.library(gpu)?, self.starting.lock(), gpu.bind()?);
+            if self.handle.get().is_none() {
+                match start(library) {
+                    Ok(handle) => _ = self.handle.set(handle),
+                    Err(status) => self.complain(format_args!("does not start: {status}")),
+                }
+            }
+            self.handle.get()
+        })
+    }
+}
+
 impl Drop for Bound<'_> {
     fn drop(&mut self) {
         if self.previous != self.gpu.context {
@@ -156,7 +189,7 @@ impl Drop for Bound<'_> {
 
 impl Handle {
     fn new(
-        library: Library,
+        library: &'static Library,
         [prefix, create, set_stream]: [&'static str; 3],
         midway: [i32; 2],
     ) -> Result<Self, Status> {
