@@ -70,29 +70,41 @@ def provide_libraries() -> None:
 
 
 @cache
-def program(year: int) -> Path:
+def program(stem: str, year: int) -> Path:
     _, folder, (sycl, version, _) = release(year)
     domains = [folder / f"libmkl_sycl_{name}.so.{version}" for name in ["blas", "lapack", "dft"]]
     runtime = (TOOLCHAIN / "lib" if year == 2025 else folder) / f"libsycl.so.{sycl}"
-    compile_cpp("calls.cpp", f"calls-{year}", runtime, *domains, year=year)
-    return BUILT / f"calls-{year}"
+    compile_cpp(f"{stem}.cpp", f"{stem}-{year}", runtime, *domains, year=year)
+    return BUILT / f"{stem}-{year}"
 
 
 @cache
 def reference() -> Path:
     """The results on the CPU device, where Urox must leave every call to oneMKL."""
     run(
-        UROX, "run", program(2025), "cpu", BUILT / "results", year=2025, ONEAPI_DEVICE_SELECTOR="*:*", UROX_SPIRV="auto"
+        UROX,
+        "run",
+        program("calls", 2025),
+        "cpu",
+        BUILT / "results",
+        year=2025,
+        ONEAPI_DEVICE_SELECTOR="*:*",
+        UROX_SPIRV="auto",
     )
     return BUILT / "results"
 
 
 def calls(year: int, platform: str) -> None:
     provide_libraries()
-    command = [UROX, "run", "--stats", program(year), platform, reference()]
+    command = [UROX, "run", "--stats", program("calls", year), platform, reference()]
     # A kernel of oneMKL's own would be compiled, and show in the statistics.
     printed = run(*command, year=year, ONEAPI_DEVICE_SELECTOR="*:gpu", UROX_SPIRV="on")
     assert " 0 failed" in printed and "oneMKL blas::" in printed and "oneapi::mkl" not in printed, printed
+
+
+def buffers() -> None:
+    provide_libraries()
+    run(UROX, "run", program("buffers", 2026), year=2026)
 
 
 def statistics(script: str, **settings: str) -> str:
@@ -135,4 +147,4 @@ def inert() -> None:
 if __name__ == "__main__":
     cases = {f"calls/{year}/{it}": partial(calls, year, it) for year in [2025, 2026] for it in ["spirv", "cuda"]}
     on_doubles = [refused, unusable, starts_later] if SIMULATED else []
-    main(cases | {case.__name__: case for case in [served, switched_off, inert, *on_doubles]})
+    main(cases | {case.__name__: case for case in [buffers, served, switched_off, inert, *on_doubles]})

@@ -55,6 +55,7 @@ impl Function {
         let symbol = unsafe { CStr::from_ptr(frame.symbol) };
         // oneMKL calls some of its own exports, and counts on getting its own answers.
         let found = release::library_at(frame.caller).is_none().then(|| Self::new(symbol, frame.original)).flatten();
+        let found = found.filter(|it| !lapack::may_size_a_buffer(&it.signature, frame.caller));
         *KNOWN.write().entry(key).or_insert_with(|| found.map(|found| &*Box::leak(Box::new(found))))
     }
 

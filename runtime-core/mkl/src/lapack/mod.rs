@@ -12,11 +12,14 @@ pub use lu::{gesv, getrf, getri, getrs};
 pub use qr::{geqrf, orgqr};
 pub use spectral::{gesvd, syevd};
 
+use object::{Object, ObjectSymbol};
+
 use crate::Arguments;
 use crate::array::{Array, Element};
 use crate::gpu::{Gpu, Handle};
 use crate::library::words;
 use crate::release::Year;
+use crate::signature::Signature;
 use crate::work::{Outcome, Stream, Workspace};
 
 /// oneMKL 2026 throws when it is asked about a large problem on this GPU, so a call that will be served needs one element.
@@ -27,6 +30,19 @@ pub fn scratchpad_size(year: Year, arguments: &mut Arguments, gpu: &'static Gpu)
         _ => true,
     };
     (year == Year::Y2026 && is_served && gpu.solver().is_some()).then_some(1)
+}
+
+/// Whether this asks for a scratchpad's size from a file that calls the routine with buffers, and so needs oneMKL's answer.
+pub fn may_size_a_buffer(query: &Signature, caller: usize) -> bool {
+    let search = || {
+        let routine = query.name.strip_suffix("_scratchpad_size")?;
+        let start = format!("_ZN6oneapi3mkl6lapack{}{routine}E", routine.len());
+        let bytes = urox_loaded::map(&urox_loaded::file_with_code(|_, code| code.contains(&caller))?.0)?;
+        let file = object::File::parse(&*bytes).ok()?;
+        let mut names = file.dynamic_symbols().filter_map(|symbol| symbol.name().ok());
+        Some(names.any(|name| name.starts_with(&start) && name.contains("6buffer")))
+    };
+    search().unwrap_or(false)
 }
 
 /// Whether a library's batch routine is quicker than one call for each matrix.
