@@ -248,6 +248,28 @@ void barrierInABranch(sycl::queue &q) {
   checkEach(results.read(), [](size_t id) { return (id % 32 < 5 ? (id ^ 32) + 1 : 0) + 33'000; }, "values");
 }
 
+// The two sub-groups of one warp wait for each other at different barriers.
+void barrierInEachArm(sycl::queue &q) {
+  Memory<int> results(q, std::vector<int>(64));
+  q.submit([&](sycl::handler &handler) {
+    sycl::local_accessor<int> local(64, handler);
+    auto kernel = [=, results = results.get()](Item item) [[sycl::reqd_sub_group_size(16)]] {
+      const int id = item.get_local_id(0);
+      if (item.get_sub_group().get_group_linear_id() % 2) {
+        local[id] = id;
+        sycl::group_barrier(item.get_group());
+      } else {
+        sycl::group_barrier(item.get_group());
+        results[id] = local[id ^ 48];
+      }
+      results[id] += 100 * sycl::any_of_group(item.get_group(), id == 50);
+      results[id] += 1000 * sycl::all_of_group(item.get_group(), id != 20);
+    };
+    handler.parallel_for(sycl::nd_range<1>(64, 64), kernel);
+  });
+  checkEach(results.read(), [](size_t id) { return 100 + (id & 16 ? 0 : id ^ 48); }, "values");
+}
+
 using Lock = sycl::atomic_ref<int, memory_order::acq_rel, memory_scope::work_group>;
 
 // Every spin has a bound, so that a mistake is a wrong value.
@@ -308,6 +330,70 @@ void sharedAroundALock(sycl::queue &q) {
   checkLanes<32>(q, body, [](int lane) { return (lane ^ 1) + 1 + 100 * ((lane ^ 3) + 1); });
 }
 
+// The first sub-group writes and the second reads. One lane of each sets the flag or waits for it, for all of them.
+template <class Flag> void leadersPassAFlag(sycl::queue &q) {
+  Memory<int> words(q, std::vector<int>(32)), flag(q, std::vector<int>(1)), unread(q, 1), results(q, 32);
+  auto kernel = [words = words.get(), flag = flag.get(), unread = unread.get(), results = results.get()](Item item) {
+    const auto group = item.get_sub_group();
+    const int lane = group.get_local_linear_id();
+    if (group.get_group_linear_id() == 0) {
+      // Long enough for the readers to have begun.
+      for (int round = 0; round < 40; ++round) dawdle(unread, lane);
+      words[lane] = lane + 1;
+      if (lane == 0)
+        Flag::set(flag);
+    } else {
+      if (lane == 0)
+        for (int tries = 0; !Flag::isSet(flag) && tries < 10 * kTries; ++tries) {}
+      results[lane] = words[lane];
+    }
+  };
+  q.parallel_for(sycl::nd_range<1>(64, 64), kernel);
+  checkEach(results.read(), [](size_t lane) { return lane + 1; }, "words");
+}
+
+struct AtomicFlag {
+  static void set(int *flag) { Lock(*flag).store(1); }
+  static bool isSet(int *flag) { return Lock(*flag).load(); }
+};
+
+struct VolatileFlag {
+  static void set(volatile int *flag) {
+    sycl::atomic_fence(memory_order::release, memory_scope::work_group);
+    *flag = 1;
+  }
+  static bool isSet(volatile int *flag) { return *flag; }
+};
+
+// One lane takes a lock for its whole sub-group.
+void lockForEachSubGroup(sycl::queue &q) {
+  Memory<int> sums(q, std::vector<int>(32)), lock(q, std::vector<int>(1)), unread(q, 1);
+  q.parallel_for(sycl::nd_range<1>(96, 96), [sums = sums.get(), lock = lock.get(), unread = unread.get()](Item item) {
+    const int lane = item.get_sub_group().get_local_linear_id();
+    if (lane == 0)
+      for (int tries = 0; Lock(*lock).exchange(1) && tries < 10 * kTries; ++tries) {}
+    const int sum = sums[lane];
+    for (int round = 0; round < 40; ++round) dawdle(unread, lane);
+    sums[lane] = sum + lane;
+    if (lane == 0)
+      Lock(*lock).store(0);
+  });
+  checkEach(sums.read(), [](size_t lane) { return 3 * lane; }, "sums");
+}
+
+// In each round a lane adds to the word that its neighbour added to in the round before. Only hardware can get this
+// wrong, since it is the assembler that moves the loads.
+void slidingSums(sycl::queue &q) {
+  auto body = [rounds = 24](sycl::sub_group group, int lane, int *memory) {
+    memory[lane] = memory[32 + lane] = 0;
+    sycl::group_barrier(group);
+    for (int round = 0; round < rounds; ++round) memory[lane + round] += round + 1;
+    sycl::group_barrier(group);
+    return memory[lane];
+  };
+  checkLanes<32>(q, body, [](int lane) { return sumOver(std::min(lane + 2, 25), [](int term) { return term; }); });
+}
+
 int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {
@@ -329,7 +415,15 @@ int main(int argc, char **argv) {
                       {"overlapping_copies", overlappingCopies},
                       {"election_by_stores", electionByStores},
                       {"barrier_in_a_branch", barrierInABranch},
+                      {"barrier_in_each_arm_of_16", barrierInEachArm},
                       {"lock_for_each_work_item", lockForEachWorkItem},
                       {"shared_around_a_lock", sharedAroundALock},
+#ifdef __OPTIMIZE__
+                      // Without optimisation, a loop that waits cannot be told from any other.
+                      {"leaders_pass_an_atomic_flag", leadersPassAFlag<AtomicFlag>},
+                      {"leaders_pass_a_volatile_flag", leadersPassAFlag<VolatileFlag>},
+                      {"lock_for_each_sub_group", lockForEachSubGroup},
+#endif
+                      {"sliding_sums", slidingSums},
                   });
 }

@@ -59,6 +59,24 @@ kernel void histogram(global uchar *x, global int *all, int n) {
   atomic_add(&all[get_local_id(0)], counts[get_local_id(0)]);
 }
 
+kernel void scaled_rows(global float *x, int n, local float *sums) {
+  const int lane = get_sub_group_local_id();
+  for (int i = lane; i < n; i += 32) x[i] *= 2;
+  barrier(CLK_GLOBAL_MEM_FENCE);
+  for (int i = 0; i < n; ++i) sums[get_local_id(0) * n + i] += 1;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int i = 0; i < n; ++i) sums[get_local_id(0) * 8 + i] += 1;
+}
+
+// Each lane comes to the word that its neighbour has just written. The assembler would do all of the loads first.
+kernel void needs_it_for_sliding_sums(int n, local int *sums) {
+  for (int i = 0; i < n; ++i) sums[get_local_id(0) + i] += i;
+}
+
+kernel void needs_it_for_a_sliding_pointer(int n, local int *sums) {
+  for (local int *sum = sums + get_local_id(0); n > 0; --n) *sum++ += n;
+}
+
 kernel void needs_it(global int *x, local int *tile) {
   tile[get_local_id(0)] = x[get_global_id(0)];
   x[get_global_id(0)] = tile[get_local_id(0) + 1];

@@ -5,7 +5,7 @@ use std::fs;
 
 use urox_spirv::{Gpu, Options};
 
-use crate::{TYPED_POINTERS, build, run};
+use crate::{TYPED_POINTERS, assemble, build, run};
 
 /// `meet` checks that the lanes which a collective takes are at one place, and are the same for each kind of collective.
 const PRELUDE: &str = "
@@ -59,10 +59,32 @@ fn any_control_flow_keeps_its_values_and_its_lanes_meet_after_it() {
 #[test]
 fn a_kernel_that_needs_no_lockstep_gets_none() {
     let program = build("independent.cl", TYPED_POINTERS);
-    assert_eq!(program.kernels().count(), 7);
+    assert_eq!(program.kernels().count(), 10);
     for kernel in program.kernels() {
         let ir = program.translate(kernel, Options::new(Gpu::Nvidia(90))).unwrap().ir;
         let has_added_code = ["bar.warp.sync", "vote.sync", "alloca i1"].iter().any(|sign| ir.contains(sign));
-        assert_eq!(has_added_code, kernel == "needs_it", "{kernel}");
+        assert_eq!(has_added_code, kernel.starts_with("needs_it"), "{kernel}");
+    }
+}
+
+/// The fake GPU takes either kind of barrier, so this looks at the code.
+#[test]
+fn sub_groups_that_share_a_warp_get_barriers_that_let_it_split() {
+    let kernel = |size| {
+        format!(
+            "__attribute__((intel_reqd_sub_group_size({size}))) kernel void of_{size}(global int *x) {{
+               barrier(CLK_GLOBAL_MEM_FENCE);
+               *x = work_group_any(x[1]) + work_group_reduce_add(x[2]);
+             }}\n"
+        )
+    };
+    let file = tempfile::Builder::new().suffix(".cl").tempfile().unwrap();
+    fs::write(&file, kernel(16) + &kernel(32)).unwrap();
+    let program = build(file.path().to_str().unwrap(), TYPED_POINTERS);
+    for (kernel, sm, splits) in [("of_16", 70, true), ("of_16", 60, false), ("of_32", 90, false)] {
+        let ptx = String::from_utf8(assemble(&program, kernel, sm).1).unwrap();
+        let has = |names: [&str; 2]| names.map(|name| ptx.contains(name));
+        let found = [has(["barrier.sync", "barrier.red"]), has(["bar.sync", "bar.red"])];
+        assert_eq!(found, [[splits; 2], [!splits; 2]], "{kernel} for sm_{sm}");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::Graph;
 use crate::ir::types::Type;
 use crate::ir::{Function, Instruction, Op, Operand, Register, Value};
 
@@ -23,6 +24,10 @@ impl<'a> Definitions<'a> {
         let mut all = vec![None; function.registers];
         function.instructions().for_each(|instruction| all[instruction.result] = Some(instruction));
         Self(all)
+    }
+
+    pub fn of(&self, register: Register) -> Option<&'a Instruction> {
+        self.0[register]
     }
 
     pub fn address(&self, pointer: &Value) -> Address {
@@ -52,6 +57,24 @@ impl<'a> Definitions<'a> {
         address
     }
 
+    /// Gives the terms of `address` with each loop's counter at its start, and how far a round of each loop moves it.
+    pub fn unwind(&self, address: &Address) -> (Vec<(Register, i64)>, Vec<i64>) {
+        let (mut terms, mut steps) = (Vec::new(), Vec::new());
+        let mut pending = Vec::from_iter(address.terms.clone());
+        while let Some((register, factor)) = pending.pop().filter(|_| terms.len() + steps.len() < BUDGET) {
+            let phi = self.0[register].filter(|it| matches!(it.op, Op::Phi(_)));
+            let sources = phi.iter().flat_map(|it| &it.operands).take(BUDGET).map(|x| self.address(x));
+            let (rounds, starts): (Vec<_>, Vec<_>) = sources.partition(|it| it.terms.iter().eq([(&register, &1)]));
+            if rounds.is_empty() {
+                terms.push((register, factor));
+                continue;
+            }
+            steps.extend(rounds.iter().map(|round| round.constant.wrapping_mul(factor)));
+            pending.extend(starts.iter().flat_map(|it| &it.terms).map(|(it, times)| (*it, times.wrapping_mul(factor))));
+        }
+        (terms, steps)
+    }
+
     /// The most alignment that `pointer` can have in every element of the arrays of records that it is derived from.
     /// Arrays of scalars do not count, since programs pick the aligned elements of those on purpose.
     pub fn record_alignment(&self, pointer: &Value) -> Option<u64> {
@@ -73,15 +96,36 @@ impl<'a> Definitions<'a> {
 
     /// Whether `x` cannot be worked out before `source` has been, in the same round of any loop.
     pub fn depends(&self, x: &Value, source: Register) -> bool {
+        self.sources(x).any(|register| register == source)
+    }
+
+    /// The registers that decide, in each round, whether the loop that they are worked out in goes on.
+    pub fn steering(&self, function: &Function, graph: &Graph) -> HashSet<Register> {
+        let mut block_of = vec![0; function.registers];
+        for (id, block) in function.blocks.iter().enumerate() {
+            block.instructions.iter().for_each(|instruction| block_of[instruction.result] = id);
+        }
+        let mut all = HashSet::new();
+        for &block in graph.order.iter().filter(|&&block| graph.depth(block) > 0) {
+            let exit = &function.blocks[block].exit;
+            let leaves = |header| {
+                graph.is_in_loop(block, header) && exit.targets().iter().any(|&to| !graph.is_in_loop(to, header))
+            };
+            let sources = exit.operand().into_iter().flat_map(|condition| self.sources(condition));
+            all.extend(sources.filter(|&it| graph.loops(block_of[it]).next().is_some_and(leaves)));
+        }
+        all
+    }
+
+    /// `x` itself, and the nearest registers that it is worked out from.
+    fn sources(&self, x: &Value) -> impl Iterator<Item = Register> {
         let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(x.as_register()));
-        while let Some(register) = pending.pop().filter(|_| seen.len() < BUDGET) {
-            if register == source {
-                return true;
-            }
+        std::iter::from_fn(move || {
+            let register = pending.pop().filter(|_| seen.len() < BUDGET)?;
             let instruction = self.0[register].filter(|it| !matches!(it.op, Op::Phi(_)) && seen.insert(register));
             pending.extend(instruction.iter().flat_map(|it| &it.operands).filter_map(Value::as_register));
-        }
-        false
+            Some(register)
+        })
     }
 }
 

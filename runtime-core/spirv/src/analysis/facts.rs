@@ -10,7 +10,7 @@ use super::{Divergence, Graph};
 use crate::ir::types::Type;
 use crate::ir::{BlockId, Contents, Effect, Function, Instruction, Mark, Op, Operand, Passing, Register, Space, Value};
 
-const PRIVATE: u8 = 1;
+pub(crate) const PRIVATE: u8 = 1;
 pub(crate) const LOCAL: u8 = 2;
 pub(crate) const GLOBAL: u8 = 4;
 const CONSTANT: u8 = 8;
@@ -35,6 +35,8 @@ pub(crate) enum Object {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Fact {
     pub varies: bool,
+    /// It may be a work-item's id, with something added or cut off, and so differ by one from lane to lane.
+    pub counts_lanes: bool,
     /// The kinds of memory that it may point into.
     pub spaces: u8,
     pub object: Object,
@@ -46,11 +48,11 @@ impl Fact {
     const UNKNOWN: Self = Self { varies: true, ..Self::anywhere_in(PRIVATE | LOCAL | GLOBAL) };
 
     const fn anywhere_in(spaces: u8) -> Self {
-        Self { varies: false, spaces, object: Object::Several, offset: None }
+        Self { varies: false, counts_lanes: false, spaces, object: Object::Several, offset: None }
     }
 
     fn start_of(spaces: u8, object: Object) -> Self {
-        Self { varies: false, spaces, object, offset: Some(0) }
+        Self { spaces, object, offset: Some(0), ..Self::default() }
     }
 
     fn number(varies: bool) -> Self {
@@ -63,7 +65,8 @@ impl Fact {
 
     /// What is left of it in a value of `ty`.
     fn held_in(self, ty: &Type) -> Self {
-        if ty.is_float() || ty.scalar().size() < 8 { Self::number(self.varies) } else { self }
+        let number = Self { counts_lanes: self.counts_lanes, ..Self::number(self.varies) };
+        if ty.is_float() || ty.scalar().size() < 8 { number } else { self }
     }
 
     fn private_object(self) -> Option<Register> {
@@ -179,11 +182,13 @@ impl Facts {
                 Fact { offset, varies, ..x[0] }
             }
             // A parameter's field is taken for a pointer only where nothing else is one.
-            Op::Binary(_) => {
+            Op::Binary(name) => {
+                let scales = name.starts_with("mul") || name.starts_with("shl");
+                let counts_lanes = !scales && x.iter().any(|x| x.counts_lanes);
                 match x.iter().filter(|x| !matches!(x.object, Object::None | Object::Field(..))).collect::<Vec<_>>()[..]
                 {
-                    [&pointer] => Fact { offset: None, varies, ..pointer },
-                    _ => Fact { offset: None, ..self.join_all(&x) },
+                    [&pointer] => Fact { offset: None, varies, counts_lanes, ..pointer },
+                    _ => Fact { offset: None, counts_lanes, ..self.join_all(&x) },
                 }
             }
             Op::Phi(_) => self.join_all(&x).varying_if(self.divergence.mixes_paths(block)),
@@ -201,6 +206,7 @@ impl Facts {
                 Fact::default()
             }
             Op::Native(_, Effect::None) | Op::Compare(_) => Fact::number(varies),
+            Op::Native(_, Effect::Varying) if x.is_empty() => Fact { counts_lanes: true, ..Fact::number(true) },
             Op::Collective(_, kind) => {
                 let source_varies = kind.names_source && x.last().is_some_and(|source| source.varies);
                 Fact { varies: !kind.is_uniform || source_varies || is_divergent, offset: None, ..self.join_all(&x) }
@@ -234,7 +240,7 @@ impl Facts {
                 Fact::anywhere_in(x.spaces | y.spaces)
             }
         };
-        joined.varying_if(x.varies || y.varies)
+        Fact { varies: x.varies || y.varies, counts_lanes: x.counts_lanes || y.counts_lanes, ..joined }
     }
 
     fn escape(&mut self, pointer: Fact) {

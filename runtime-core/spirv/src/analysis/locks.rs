@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use super::{Address, Definitions, Facts, Graph, Object};
-use crate::ir::{AtomicKind, BlockId, Effect, Function, Instruction, Op};
+use crate::ir::{AtomicKind, BlockId, Effect, Exit, Function, Instruction, Op, Register};
 
 /// After looking at this many blocks and pairs, a lock is taken to be held everywhere.
 const MAX_STEPS: usize = 1 << 24;
+/// How many of the blocks that dominate a lock's operation are searched for a leader's arm.
+const MAX_DEPTH: usize = 8;
 
 /// For each block, before how many of its first instructions a lock may be held.
 pub(crate) struct Locks(Vec<usize>);
@@ -39,7 +41,14 @@ impl Site<'_> {
 }
 
 impl Locks {
-    pub fn new(function: &Function, graph: &Graph, facts: &Facts, definitions: &Definitions) -> Self {
+    /// `steering` is from [`Definitions::steering`].
+    pub fn new(
+        function: &Function,
+        graph: &Graph,
+        facts: &Facts,
+        definitions: &Definitions,
+        steering: &HashSet<Register>,
+    ) -> Self {
         let count = function.blocks.len();
         if !function.instructions().any(|it| matches!(it.op, Op::Native(_, Effect::Atomic(_)))) {
             return Self(vec![0; count]);
@@ -66,16 +75,16 @@ impl Locks {
         for wait in sites.iter().filter(|site| site.kind.is_some_and(|kind| kind != AtomicKind::Store)) {
             let Some(header) = graph.loops(wait.block).next() else { continue };
             let body = graph.blocks_of_loop(header);
-            steps += body.len() + sites.len();
-            let steers = |&block: &BlockId| {
-                let exit = &function.blocks[block].exit;
-                exit.targets().iter().any(|&to| !graph.is_in_loop(to, header))
-                    && exit.operand().is_some_and(|it| definitions.depends(it, wait.instruction.result))
-            };
+            steps += sites.len();
             // At `-O0` the result of a claim reaches the loop's condition through memory.
-            let spins =
-                matches!(wait.kind, Some(AtomicKind::Claim | AtomicKind::CompareExchange)) || body.iter().any(steers);
+            let spins = matches!(wait.kind, Some(AtomicKind::Claim | AtomicKind::CompareExchange))
+                || steering.contains(&wait.instruction.result);
             for release in sites.iter().filter(|site| spins && site.releases(wait)) {
+                let arms = |block| leader_arms(function, graph, definitions, block);
+                let is_for_all = |(test, arm)| arms(release.block).any(|other| other.0 == test && other.1 != arm);
+                if arms(header).any(is_for_all) {
+                    continue;
+                }
                 // A lock that is held across a collective is not one that the lanes compete for.
                 let before = blocks_before(graph, release, header, &first_collective);
                 if before.contains(&wait.block) || wait.block == release.block && wait.at < release.at {
@@ -98,6 +107,24 @@ impl Locks {
     pub fn may_be_held(&self, (block, at): (BlockId, usize)) -> bool {
         at < self.0[block]
     }
+}
+
+/// The nearest arms that `block` is in and that a test for equality leads to, as in `if (lane == 0)`, each with its test.
+///
+/// A lock that is taken in one such arm and freed in another is held for the lanes that skip both.
+fn leader_arms(
+    function: &Function,
+    graph: &Graph,
+    definitions: &Definitions,
+    block: BlockId,
+) -> impl Iterator<Item = (Register, BlockId)> {
+    std::iter::successors(Some(block), |&it| graph.dominators.parent(it)).take(MAX_DEPTH).filter_map(|arm| {
+        let [fork] = graph.predecessors[arm][..] else { return None };
+        let Exit::Branch(condition, [then, _]) = &function.blocks[fork].exit else { return None };
+        let test = definitions.of(condition.as_register()?)?;
+        let equal = if arm == *then { "eq" } else { "ne" };
+        matches!(&test.op, Op::Compare(how) if &**how == equal).then_some((test.result, arm))
+    })
 }
 
 /// The blocks that lead to `release` with no collective, from where the paths to it and to the loop at `header` part.

@@ -10,6 +10,6 @@ mod locks;
 pub(crate) use address::{Address, Definitions};
 pub(crate) use divergence::Divergence;
 pub(crate) use dominance::Dominators;
-pub(crate) use facts::{Fact, Facts, GLOBAL, LOCAL, Object};
+pub(crate) use facts::{Fact, Facts, GLOBAL, LOCAL, Object, PRIVATE};
 pub(crate) use graph::Graph;
 pub(crate) use locks::Locks;

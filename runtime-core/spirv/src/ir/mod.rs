@@ -149,7 +149,7 @@ pub(crate) enum Op {
     Collective(Rc<str>, Collective),
     /// The logarithm of how many work-groups are packed into one of the hardware's. Lowering replaces it at its end.
     Packing,
-    /// Stands beside the target's fence. DPC++ makes the barrier of a part of a sub-group out of a fence alone.
+    /// Stands beside the target's fence or release. DPC++ makes the barrier of a part of a sub-group out of a fence alone.
     Fence,
 }
 

@@ -89,6 +89,10 @@ impl Function<'_> {
         let order = self.order(&[order, operands.get(1 + orders)?]);
         let location = Location { pointer, space, scope: self.memory_scope(scope), order };
         b.require(ty.lanes().is_none());
+        if !matches!(operation, Atomic::Load) && !matches!(order, Order::Relaxed | Order::Acquire) {
+            // One lane may publish what its whole sub-group has written.
+            b.emit(&Type::Void, ir::Op::Fence, &[]);
+        }
         let (combine, x) = match operation {
             Atomic::Update(combine, x) => (Some(combine), x),
             Atomic::Exchange(x) => (None, x),

@@ -129,12 +129,12 @@ impl Function<'_> {
         let within = self.fold_lanes(&lanes, if fold == Fold::Reduce { fold } else { Fold::Inclusive }, combine, x);
         let is_last = b.compare("eq", &b.add(&lanes.lane, one), &lanes.size);
         b.when(&is_last, || b.store(&within, &self.scratch(&lanes.index)));
-        self.target.barrier(b);
+        self.target.barrier(b, self.kernel.sub_group_size);
         let sum = b.variable(&b.load(&x.ty, &self.scratch(&0_u32.into())));
         b.count(one, if fold == Fold::Reduce { &lanes.count } else { &lanes.index }, one, |other| {
             b.store(&self.combine(combine, &b.load(&x.ty, &sum), &b.load(&x.ty, &self.scratch(other))), &sum);
         });
-        self.target.barrier(b);
+        self.target.barrier(b, self.kernel.sub_group_size);
         let sum = b.load(&x.ty, &sum);
         let within = match fold {
             Fold::Reduce => return sum,
@@ -152,9 +152,9 @@ impl Function<'_> {
         let elements = b.elements(x);
         b.require(8 * elements.len() <= SCRATCH_BYTES as usize);
         b.when(is_source, || elements.iter().enumerate().for_each(|(index, element)| b.store(element, &slot(index))));
-        self.target.barrier(b);
+        self.target.barrier(b, self.kernel.sub_group_size);
         let elements = (0..elements.len()).map(|index| b.load(x.ty.scalar(), &slot(index))).collect();
-        self.target.barrier(b);
+        self.target.barrier(b, self.kernel.sub_group_size);
         b.gather(&x.ty, elements)
     }
 
@@ -162,7 +162,7 @@ impl Function<'_> {
     /// last one arrives, and it is ready for the next barrier.
     pub fn wait_for_all_groups(&self, groups: &Value, is_first_group: &Value) {
         let b = &self.b;
-        self.target.barrier(b);
+        self.target.barrier(b, self.kernel.sub_group_size);
         b.when(&b.is(&self.local_index(), "eq", 0), || {
             let (pointer, one) = (&self.target.launch_counter(b), Value::from(1_u32));
             let share = b.select(is_first_group, &b.sub(&(1_u32 << 31).into(), &b.sub(groups, &one)), &one);
@@ -172,6 +172,6 @@ impl Function<'_> {
             let before = atomic(Atomic::Update(Combine::Add, &share));
             b.repeat(|| b.is(&b.binary("xor", &atomic(Atomic::Load), &before), "sge", 0));
         });
-        self.target.barrier(b);
+        self.target.barrier(b, self.kernel.sub_group_size);
     }
 }

@@ -51,7 +51,7 @@ impl Function<'_> {
             });
         } else if self.is_work_group(scope)? {
             b.collective(Collective::WORK_GROUP_BARRIER, [], |_, []| {
-                self.target.barrier(b);
+                self.target.barrier(b, self.kernel.sub_group_size);
                 done
             });
         } else {
@@ -129,7 +129,8 @@ impl Function<'_> {
                     return Ok(Some(self.vote(all, &condition)));
                 }
                 self.exchange(true, true, [&condition], |takes_part, [holds]| {
-                    self.target.barrier_vote(b, all, &b.select(takes_part, &holds, &all.into()))
+                    let vote = b.select(takes_part, &holds, &all.into());
+                    self.target.barrier_vote(b, self.kernel.sub_group_size, all, &vote)
                 })
             }
             Op::GroupBroadcast => {

@@ -9,8 +9,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Kernel, sub_group_barrier};
-use crate::analysis::{Address, Definitions, Fact, Facts, GLOBAL, Graph, LOCAL, Locks, Object};
-use crate::ir::{AtomicKind, BlockId, Builder, Effect, Function, Instruction, Op, Space, Value};
+use crate::analysis::{Address, Definitions, Fact, Facts, GLOBAL, Graph, LOCAL, Locks, Object, PRIVATE};
+use crate::ir::{AtomicKind, BlockId, Builder, Effect, Function, Instruction, Op, Register, Space, Value};
 
 /// How far one search goes back. A barrier is put where it gives up, so that the whole pass takes linear time.
 const MAX_STEPS: usize = 8192;
@@ -68,7 +68,7 @@ enum Verdict {
 }
 
 pub(super) fn run(kernel: &Kernel, b: &Builder, graph: &Graph, facts: &Facts) {
-    let added = Search::new(&b.function(), graph, facts, kernel.knows_sub_group).run();
+    let added = Search::new(&b.function(), graph, facts, kernel).run();
     for (block, events) in added.into_iter().enumerate().filter(|(_, events)| !events.is_empty()) {
         let (mut events, mut at) = (events.into_iter().peekable(), 0);
         let mut add_before = |at| {
@@ -94,7 +94,10 @@ struct Search<'a> {
     facts: &'a Facts,
     definitions: Definitions<'a>,
     locks: Locks,
+    steering: HashSet<Register>,
+    counters: HashSet<Object>,
     knows_sub_group: bool,
+    width: u32,
     accesses: Vec<Access<'a>>,
     /// For each block, in order, each with the number of the instruction that it is or comes before.
     events: Vec<Vec<(usize, Event)>>,
@@ -102,12 +105,28 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(function: &'a Function, graph: &'a Graph, facts: &'a Facts, knows_sub_group: bool) -> Self {
+    fn new(function: &'a Function, graph: &'a Graph, facts: &'a Facts, kernel: &Kernel) -> Self {
         let count = function.blocks.len();
         let is_join = (0..count).map(|block| facts.divergence.is_join(graph, block)).collect();
         let (definitions, events) = (Definitions::new(function), vec![Vec::new(); count]);
-        let locks = Locks::new(function, graph, facts, &definitions);
-        Self { function, graph, facts, definitions, locks, knows_sub_group, accesses: Vec::new(), events, is_join }
+        let steering = definitions.steering(function, graph);
+        let locks = Locks::new(function, graph, facts, &definitions, &steering);
+        let counters = counters(function, graph, facts, &definitions);
+        let (knows_sub_group, width, accesses) = (kernel.knows_sub_group, kernel.sub_group_size, Vec::new());
+        Self {
+            function,
+            graph,
+            facts,
+            definitions,
+            locks,
+            steering,
+            counters,
+            knows_sub_group,
+            width,
+            accesses,
+            events,
+            is_join,
+        }
     }
 
     fn instructions(&self) -> impl Iterator<Item = (Point, &'a Instruction)> + use<'a> {
@@ -138,8 +157,9 @@ impl<'a> Search<'a> {
             accesses.iter().filter(|it| it.writes).map(|it| (it.pointer.spaces, it.pointer.object)).collect();
         let vague =
             written.iter().filter(|(_, object)| *object == Object::Several).fold(0, |all, (spaces, _)| all | spaces);
-        accesses.retain(|Access { pointer, .. }| {
+        accesses.retain(|access @ Access { pointer, .. }| {
             pointer.spaces & vague != 0
+                || self.is_wait(access)
                 || pointer.object == Object::Several
                 || written.contains(&(pointer.spaces, pointer.object))
         });
@@ -182,6 +202,15 @@ impl<'a> Search<'a> {
             _ => [None, None],
         };
         all.into_iter().flatten().collect()
+    }
+
+    /// Whether it may be how one lane waits, on behalf of its sub-group, for another sub-group's work.
+    fn is_wait(&self, access: &Access) -> bool {
+        let polls = match access.instruction.op {
+            Op::Native(_, Effect::Atomic(kind)) => matches!(kind, AtomicKind::Load | AtomicKind::Claim),
+            _ => access.is_pinned,
+        };
+        polls && self.knows_sub_group && self.steering.contains(&access.instruction.result)
     }
 
     fn is_divergent(&self, block: BlockId) -> bool {
@@ -307,6 +336,10 @@ impl<'a> Search<'a> {
     /// What must hold for one lane's `later` to come after another's `earlier`. `None` if they cannot meet.
     fn need(&self, earlier: &Access, later: &Access, path: &Path) -> Option<Need> {
         let (ours, theirs) = (earlier.pointer, later.pointer);
+        if path.is_joined && self.is_wait(earlier) && !self.graph.dominators.dominates(earlier.point.0, later.point.0) {
+            // The lanes that did not wait must not go ahead, whatever memory they use.
+            return Some(Need::Convergence);
+        }
         let may_share = ours.object == theirs.object || [ours.object, theirs.object].contains(&Object::Several);
         if !(earlier.writes || later.writes) || ours.spaces & theirs.spaces == 0 || !may_share {
             return None;
@@ -336,8 +369,28 @@ impl<'a> Search<'a> {
         }
         let waits_for_it = !path.is_carried
             && later.instruction.operands.iter().any(|x| self.definitions.depends(x, earlier.instruction.result));
-        let stays_in_order = distance == Some(0) || waits_for_it || earlier.is_pinned && later.is_pinned;
+        let is_same_place = distance == Some(0) && !(path.is_carried && self.slides(&later.address));
+        let stays_in_order = is_same_place || waits_for_it || earlier.is_pinned && later.is_pinned;
         Some(if stays_in_order || earlier.is_atomic || later.is_atomic { Need::Convergence } else { Need::Order })
+    }
+
+    /// Whether a loop brings an address to where a nearby lane's has been, by a step that the compiler can see. It then
+    /// unrolls the loop and does all of the loads first.
+    fn slides(&self, address: &Address) -> bool {
+        let (terms, steps) = self.definitions.unwind(address);
+        // At `-O0` a loop's counter is in memory, and only the compiler finds its step.
+        let is_hidden = |(register, _): &(Register, i64)| {
+            let load = self.definitions.of(*register).filter(|it| matches!(it.op, Op::Load(_)));
+            load.is_some_and(|it| self.counters.contains(&self.facts.of(&it.operands[0]).object))
+        };
+        let has_hidden_step = terms.iter().any(is_hidden);
+        terms.iter().any(|&(register, factor)| {
+            let (fact, pitch) = (self.facts.of_register(register), factor.unsigned_abs());
+            let reach = pitch..pitch.saturating_mul(self.width.into());
+            fact.varies
+                && fact.counts_lanes
+                && (has_hidden_step || steps.iter().any(|step| reach.contains(&step.unsigned_abs())))
+        })
     }
 
     /// The two addresses differ by `distance`, and between lanes or rounds by a multiple of what their terms share.
@@ -350,6 +403,23 @@ impl<'a> Search<'a> {
         let nearest = distance.checked_rem_euclid(stride).map_or([distance; 2], |above| [above, above - stride]);
         nearest.iter().any(|&start| start < first && start + second > 0)
     }
+}
+
+/// The private variables that a loop adds a constant to.
+fn counters(function: &Function, graph: &Graph, facts: &Facts, definitions: &Definitions) -> HashSet<Object> {
+    let counts = |store: &&Instruction| {
+        let (Op::Store(_), [pointer, x]) = (&store.op, &store.operands[..]) else { return false };
+        let is_reloaded = |&term: &Register| {
+            definitions.of(term).is_some_and(|it| matches!(it.op, Op::Load(_)) && it.operands[0] == *pointer)
+        };
+        facts.of(pointer).spaces == PRIVATE && {
+            let sum = definitions.address(x);
+            sum.constant != 0 && sum.terms.len() == 1 && sum.terms.keys().all(is_reloaded)
+        }
+    };
+    let in_loops = graph.order.iter().filter(|&&block| graph.depth(block) > 0);
+    let stores = in_loops.flat_map(|&block| &function.blocks[block].instructions).filter(counts);
+    stores.map(|store| facts.of(&store.operands[0]).object).collect()
 }
 
 fn greatest_common_divisor(x: u64, y: u64) -> u64 {

@@ -121,9 +121,10 @@ pub(crate) trait Target {
     fn clock(&self, b: &Builder, scope: Scope) -> Value;
     fn points_into(&self, b: &Builder, pointer: &Value, class: spirv::StorageClass) -> Value;
 
-    fn barrier(&self, b: &Builder);
+    /// Sub-groups, which have `width` lanes, may wait for each other at different ones.
+    fn barrier(&self, b: &Builder, width: u32);
     /// A barrier that also tells whether `condition` holds for all work-items, or else for any.
-    fn barrier_vote(&self, b: &Builder, all: bool, condition: &Value) -> Value;
+    fn barrier_vote(&self, b: &Builder, width: u32, all: bool, condition: &Value) -> Value;
     /// A word of global memory for each cooperative launch, whose lower 31 bits start as zeros.
     fn launch_counter(&self, b: &Builder) -> Value;
     fn fence(&self, b: &Builder, scope: Scope, order: Order);

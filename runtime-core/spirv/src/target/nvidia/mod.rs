@@ -77,6 +77,11 @@ fn combine_name(combine: Combine, bits: u32) -> Option<String> {
 }
 
 impl Nvidia {
+    /// Whether parts of a warp can be let come to different barriers. The usual `bar.sync` needs all of it at one.
+    fn may_split_warps(&self, width: u32) -> bool {
+        width < WARP && self.sm >= VOLTA
+    }
+
     /// The type modifier of an arithmetic instruction.
     fn float(&self, x: &Value) -> String {
         format!("{}f{}", if self.flushes_denormals && x.ty == F32 { "ftz." } else { "" }, x.ty.bits())
@@ -173,13 +178,24 @@ impl Target for Nvidia {
         b.call(&format!("llvm.nvvm.isspacep.{space}"), Effect::None, &BOOL, &[pointer])
     }
 
-    fn barrier(&self, b: &Builder) {
-        b.call("llvm.nvvm.barrier0", Effect::Opaque, &Type::Void, &[]);
+    fn barrier(&self, b: &Builder, width: u32) {
+        match self.may_split_warps(width) {
+            true => ptx(b, "barrier.sync 0", &Type::Void, &[], Effect::Opaque),
+            false => b.call("llvm.nvvm.barrier0", Effect::Opaque, &Type::Void, &[]),
+        };
     }
 
-    fn barrier_vote(&self, b: &Builder, all: bool, condition: &Value) -> Value {
-        let name = if all { "llvm.nvvm.barrier0.and" } else { "llvm.nvvm.barrier0.or" };
-        b.is(&b.call(name, Effect::Opaque, &I32, &[&b.resize(condition, &I32, false)]), "ne", 0)
+    fn barrier_vote(&self, b: &Builder, width: u32, all: bool, condition: &Value) -> Value {
+        let (name, vote) = (if all { "and" } else { "or" }, &b.resize(condition, &I32, false));
+        let outcome = if self.may_split_warps(width) {
+            let text = format!(
+                "{{ .reg .pred p; setp.ne.u32 p, $1, 0; barrier.red.{name}.pred p, 0, p; selp.u32 $0, 1, 0, p; }}"
+            );
+            ptx(b, &text, &I32, &[vote], Effect::Opaque)
+        } else {
+            b.call(&format!("llvm.nvvm.barrier0.{name}"), Effect::Opaque, &I32, &[vote])
+        };
+        b.is(&outcome, "ne", 0)
     }
 
     /// The driver puts the address of a workspace in two environment registers, as `driver_abi.h` of CUDA's
