@@ -194,6 +194,18 @@ template <int Size, bool IsLocal> void sharedWithNoBarrier(sycl::queue &q) {
       });
 }
 
+// It finds its lane from the size of a sub-group, and asks nothing else.
+void laneFromTheSize(sycl::queue &q) {
+  Memory<int> words(q, std::vector<int>(64)), results(q, 64);
+  q.parallel_for(sycl::nd_range<1>(64, 64), [words = words.get(), results = results.get()](Item item) {
+    const int id = item.get_local_id(0), lane = id % item.get_sub_group().get_max_local_range()[0];
+    if (lane == 31)
+      words[id] = id;
+    results[id] = words[id | 31];
+  });
+  checkEach(results.read(), [](size_t id) { return id | 31; }, "words");
+}
+
 // Makes the lanes come apart, through memory that nothing reads.
 void dawdle(volatile int *unread, int lane) {
   for (int wait = 0; wait < lane % 3 * 20; ++wait) *unread = wait;
@@ -412,6 +424,7 @@ int main(int argc, char **argv) {
                       {"local_memory_with_no_barrier", sharedWithNoBarrier<32, true>},
                       {"local_memory_with_no_barrier_of_16", sharedWithNoBarrier<16, true>},
                       {"global_memory_with_no_barrier", sharedWithNoBarrier<32, false>},
+                      {"lane_from_the_size", laneFromTheSize},
                       {"overlapping_copies", overlappingCopies},
                       {"election_by_stores", electionByStores},
                       {"barrier_in_a_branch", barrierInABranch},

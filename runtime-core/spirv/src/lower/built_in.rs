@@ -75,7 +75,7 @@ impl Function<'_> {
             Some(NumWorkgroups) => return axes(&|axis| wide(Register::GroupCount, axis)),
             Some(GlobalLinearId) => b.add(&id(0), &b.mul(&size(0), &b.add(&id(1), &b.mul(&size(1), &id(2))))),
             Some(LocalInvocationIndex) => self.local_index(),
-            Some(SubgroupMaxSize) => self.kernel.sub_group_size.into(),
+            Some(SubgroupMaxSize) => self.sub_group().width.into(),
             Some(SubgroupLocalInvocationId) => self.sub_group().lane,
             Some(SubgroupSize) => self.sub_group().size,
             Some(SubgroupId) => self.sub_group().index,
