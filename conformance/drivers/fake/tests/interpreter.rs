@@ -71,6 +71,17 @@ fn shuffles_stay_within_a_warp() {
 }
 
 #[test]
+fn lanes_meet_only_those_that_name_the_same_mask() {
+    let body = "setp.ge.u32 %p0, %t, 16; @%p0 bar.warp.sync 0xffff0000; @%p0 st.shared.u32 [flag], 7;
+        bar.warp.sync -1; ld.shared.u32 %r0, [flag];";
+    let words = Gpu::new().run(32, ".shared .align 4 .b8 flag[4];", &format!("{body} {STORE_OWN}")).unwrap();
+    assert_eq!(words[..32], [7; 32]);
+
+    let mismatched = "setp.ge.u32 %p0, %t, 1; selp.u32 %r1, -1, 3, %p0; bar.warp.sync %r1;";
+    assert_eq!(code(Gpu::new().run(32, "", mismatched)), Code::LAUNCH_TIMEOUT);
+}
+
+#[test]
 fn a_warp_multiplies_matrices() {
     // A[row][k] = row, and B[k][column] = column, so D[row][column] = 16 * row * column + C.
     let body = "shr.u32 %r1, %t, 2; mul.lo.u32 %r1, %r1, 0x01010101; add.u32 %r2, %r1, 0x08080808;

@@ -182,16 +182,23 @@ fn release_warp(warp: &mut [Thread], world: &World) -> Result<()> {
             State::AtWarpOperation(other) => same(other),
             _ => false,
         };
-        let members = match operation.operands.last() {
-            _ if op == Op::MatrixMultiply => lanes(warp, |_| true),
-            Some(mask) if op != Op::ActiveMask => {
-                let mask = warp[lane].read(world, *mask) as u32;
+        let mask_at = |thread: &Thread, at: &Instruction| {
+            let mask = at.operands.last().filter(|_| !matches!(op, Op::MatrixMultiply | Op::ActiveMask))?;
+            Some(thread.read(world, *mask) as u32)
+        };
+        let mask = mask_at(&warp[lane], operation);
+        let members = match mask {
+            None if op == Op::MatrixMultiply => lanes(warp, |_| true),
+            Some(mask) => {
                 Code::ILLEGAL_INSTRUCTION.unless(mask >> lane & 1 == 1, "a lane is not in its own mask")?;
                 mask & lanes(warp, |thread| !matches!(thread.state, State::Done))
             }
-            _ => lanes(warp, |thread| waits_at(thread, &|other| std::ptr::eq(other, operation))),
+            None => lanes(warp, |thread| waits_at(thread, &|other| std::ptr::eq(other, operation))),
         };
-        if members & !lanes(warp, |thread| waits_at(thread, &|other| other.opcode.op == op)) == 0 {
+        // A lane that names another mask is meeting other lanes, and has not arrived here.
+        let has_arrived =
+            |thread: &Thread| waits_at(thread, &|other| other.opcode.op == op && mask_at(thread, other) == mask);
+        if members & !lanes(warp, has_arrived) == 0 {
             match op {
                 Op::MatrixMultiply => matrix::multiply(warp, world, operation),
                 _ => exchange(warp, world, members),
