@@ -176,6 +176,8 @@ impl Recipe {
     fn update(&self, toolchain: &Path, dist: &Path) -> Result<()> {
         let mut compiler = Command::new(toolchain.join("bin/icpx"));
         compiler.env("ICPXCFG", toolchain.join("bin/x86_64-conda-linux-gnu-icpx.cfg"));
+        // The linker would take libsycl's own libraries from there, which may be another environment's.
+        compiler.env_remove("LD_LIBRARY_PATH");
         compiler.args(["-std=c++20", "-O2", "-Wall", "-Werror", "-s"]).arg(&self.source);
         if self.name.starts_with(HIP_PREFIX) {
             Environment::Hip.install()?;

@@ -9,7 +9,7 @@ use cudarc::driver::sys::CUmemorytype::*;
 use cudarc::driver::sys::CUpointer_attribute::*;
 use cudarc::driver::sys::{
     CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUjitInputType,
-    CUlaunchConfig, CUpointer_attribute,
+    CUlaunchConfig, CUlimit, CUpointer_attribute,
 };
 use urox_core::abi::*;
 use urox_core::backend::{ForeignMemory, MemoryKind, TextureSupport};
@@ -43,7 +43,7 @@ driver_table! {
         LinkDestroy(Handle);
     }
     optional {
-        CtxSetLimit(cudarc::driver::sys::CUlimit, usize);
+        CtxSetLimit(CUlimit, usize);
         LaunchHostFunc(Handle, extern "C" fn(usize), usize);
         MemFreeAsync(usize, Handle);
         FuncGetName(*mut *const c_char, Handle);

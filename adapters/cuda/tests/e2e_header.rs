@@ -68,9 +68,10 @@ fn size(rust: &str) -> usize {
         "IpcBytes" => size_of::<IpcBytes>(),
         "u8" | "c_char" => 1,
         "i32" | "u32" | "f32" | "CUfunction_attribute" | "CUpointer_attribute" | "CUjit_option" | "CUjitInputType" => 4,
+        "CUlimit" => 4,
         "[u8;16]" => 16,
         "usize" | "u64" | "Handle" | "Arguments" => 8,
-        pointer if pointer.starts_with('*') => 8,
+        pointer if pointer.starts_with('*') || pointer.starts_with("extern") => 8,
         other => panic!("this test does not know the size of {other}"),
     }
 }

@@ -251,11 +251,12 @@ impl backend::Queue<LevelZero> for Queue {
                 hinted(list.prefetch(memory.pointer, size))?;
                 list.signal_after_waits(sync)
             }),
-            Command::Advise { memory, size, advice } => self.submit(waits, want, |list, sync| {
+            // The call has no wait list, so libsycl drops its dependencies; following everything keeps a chain whole.
+            Command::Advise { memory, size, advice } => self.submit_as(Role::Barrier, waits, want, |list, sync| {
                 for (_, advice) in ADVICE.iter().filter(|(flag, _)| advice.has(*flag)) {
                     hinted(list.advise(self.device.handle, memory.pointer, size, *advice))?;
                 }
-                list.signal_after_waits(sync)
+                list.barrier(sync)
             }),
             Command::Marker | Command::Barrier => self.barrier(waits, want),
         }

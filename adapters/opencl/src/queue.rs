@@ -263,9 +263,8 @@ impl backend::Queue<OpenCl> for Queue {
                 memory.prefetch(order, start.pointer, size)
             }
             // Out of order, a marker may follow all earlier commands, or may overtake a barrier.
-            Command::Prefetch { .. } | Command::Advise { .. } if self.device.is_host && !self.in_order => {
-                order.host_function(|| {})
-            }
+            Command::Prefetch { .. } if self.device.is_host && !self.in_order => order.host_function(|| {}),
+            // Advice has no wait list, so libsycl drops its dependencies; following everything keeps a chain whole.
             Command::Prefetch { .. } | Command::Advise { .. } | Command::Marker => order.marker(),
             Command::Barrier => order.barrier(),
         })

@@ -36,6 +36,8 @@ pub fn cases(cases: &mut Group) {
         ("2d", UR_MEM_TYPE_IMAGE2D_ARRAY, 2, [0, 0, 1], [4, 2, 2]),
     ] {
         cases.add(format_args!("{name}_array/gives_its_later_layers"), move |t| {
+            t.needs(UR_DEVICE_INFO_IMAGE_SUPPORT)?;
+            require(t.device.get::<usize>(UR_DEVICE_INFO_IMAGE_MAX_ARRAY_SIZE)? > 0, "the device has no image arrays")?;
             let shape = ur_image_desc_t { arraySize: 3, ..description(kind, [4, height, 1]) };
             let (image, mut found) = (create(t, &shape, &mut counting(0, 12 * height))?, vec![0; 8 * height]);
             image.has(UR_IMAGE_INFO_ARRAY_SIZE, 3usize)?;
@@ -73,7 +75,7 @@ pub fn cases(cases: &mut Group) {
     cases.add("is_wrapped_as_libsycl_wraps_an_opencl_image", |t| {
         let (image, mut native) = (plain(t)?, 0);
         require(t.platform.get::<u32>(UR_PLATFORM_INFO_BACKEND)? == UR_BACKEND_OPENCL.0, "this is not OpenCL")?;
-        urMemGetNativeHandle(*image, *t.device, &mut native).ok()?;
+        urMemGetNativeHandle(*image, *t.device, &mut native).optional()?.ok()?;
         let wrapped = Buffer::create(|out| urMemBufferCreateWithNativeHandle(native, *t.context, null(), out))?;
         wrapped.has(UR_IMAGE_INFO_HEIGHT, 8usize)?;
         holds(&t.queue()?, &wrapped, SIZE, &counting(0, 128))

@@ -112,7 +112,7 @@ fn a_full_or_read_only_disk_costs_only_time() {
     };
     assert_eq!(on_disk("head -c 64k /dev/zero > .cache/filler && \"$@\""), format!("{RAN}0\n"));
     assert_eq!(on_disk("mount -o remount,ro .cache && \"$@\""), format!("{RAN}0\n"));
-    // What was stored before is still used.
+    // What was stored before is still used: the kernel, and Urox's own.
     let again = on_disk("\"$@\" && mount -o remount,ro .cache && \"$@\"");
-    assert_eq!(again, format!("{RAN}gpu on opencl\nmath gives 8\n1\n"));
+    assert_eq!(again, format!("{RAN}gpu on opencl\nmath gives 8\n2\n"));
 }

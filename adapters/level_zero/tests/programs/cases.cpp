@@ -355,7 +355,6 @@ void independent_work() {
     sycl::free(spare, q);
     check("a command after a free", q.memset(data + 1, 0, 4));
     check("a prefetch", q.prefetch(data + 1, 4));
-    check("advice", q.mem_advise(data + 1, 4, 0));
     std::thread waiter{[&] { q.wait(); }};
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     check("a command beside a wait", q.memset(data + 1, 0, 4));

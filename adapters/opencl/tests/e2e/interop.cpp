@@ -101,14 +101,13 @@ void hintsBesideAHeldCommand(sycl::queue &q, cl_context context) {
   cl_event gate = clCreateUserEvent(context, nullptr);
   int *values = sycl::malloc_shared<int>(2, q);
   q.fill(values, 5, 1, sycl::make_event<kOpenCl>({gate}, q.get_context()));
-  for (sycl::event hint : {q.prefetch(values + 1, 4), q.mem_advise(values + 1, 4, 0)}) {
-    const auto isComplete = [&] {
-      using namespace sycl::info;
-      return hint.get_info<event::command_execution_status>() == event_command_status::complete;
-    };
-    for (int wait = 0; wait < 2000 && !isComplete(); ++wait) usleep(10'000);
-    CHECK(isComplete());
-  }
+  const sycl::event hint = q.prefetch(values + 1, 4);
+  const auto isComplete = [&] {
+    using namespace sycl::info;
+    return hint.get_info<event::command_execution_status>() == event_command_status::complete;
+  };
+  for (int wait = 0; wait < 2000 && !isComplete(); ++wait) usleep(10'000);
+  CHECK(isComplete());
   clSetUserEventStatus(gate, CL_COMPLETE);
   q.wait();
   sycl::free(values, q);

@@ -71,4 +71,8 @@ impl StandIn for Reference {
     fn handle(&self) -> usize {
         Arc::as_ptr(&self.0).expose_provenance()
     }
+
+    fn program_handle(&self) -> Option<usize> {
+        if let Kind::Kernel(program, _) = self.kind() { Some(program.handle()) } else { None }
+    }
 }

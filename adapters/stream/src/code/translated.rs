@@ -32,6 +32,9 @@ pub struct Offer<D: Vendor> {
 /// A reference to an object that passes for one of OpenCL's.
 pub trait StandIn: Send + Sync {
     fn handle(&self) -> usize;
+
+    /// The handle of its program, if it is a kernel.
+    fn program_handle(&self) -> Option<usize>;
 }
 
 /// A program or kernel that the caller made with OpenCL's calls.

@@ -51,6 +51,11 @@ impl<D: Driver> Program<D> {
         }))
     }
 
+    /// If it wraps a kernel that was made with OpenCL's calls, the handle of that kernel's program.
+    pub(crate) fn program_of_stand_in(&self) -> Option<usize> {
+        self.stand_in.as_ref()?.program_handle()
+    }
+
     pub(crate) fn of_code(gpu: &'static Gpu<D>, code: Arc<dyn Code>) -> Self {
         Self { units: vec![(gpu, Unit::Loaded(code))], stand_in: None, translator: None, options: String::new() }
     }

@@ -5,7 +5,7 @@
 //! a new anchor can be held up by their work. The old one then serves until the new one is there.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use urox_core::Result;
@@ -16,7 +16,10 @@ use crate::driver::{Bound, Gpu, Handle, LazyEvent, Vendor};
 /// Short enough that the host's and the device's clocks drift apart by less than a launch takes.
 const ANCHOR_LIFE: u64 = 50_000_000;
 /// A few round trips to the GPU.
-const PATIENCE: Duration = Duration::from_micros(20);
+const PATIENCE: u64 = 20_000;
+/// A thread that loses its core while it takes an anchor reads the host's time late, and so tries again.
+const MOST_BLUR: u64 = 500_000;
+const MOST_TRIES: u32 = 4;
 
 struct Anchor<D: Vendor> {
     event: LazyEvent<D>,
@@ -54,36 +57,42 @@ impl<D: Vendor> Default for Clock<D> {
     }
 }
 
-/// Records an event, and says whether it was seen to complete. If `may_wait`, it always is.
-fn record<D: Vendor>(gpu: &Gpu<D>, may_wait: bool) -> Result<(LazyEvent<D>, bool)> {
-    let (api, event) = (gpu.bind()?, LazyEvent::new(gpu.api, true));
-    let handle = event.get(api)?;
-    api.record(handle, gpu.side_stream()?)?;
-    let deadline = Instant::now() + PATIENCE;
-    while !may_wait && !api.event_is_done(handle)? {
-        if Instant::now() > deadline {
-            return Ok((event, false));
+/// Records an event. If it was seen to complete, as it always is if `may_wait`, also gives the host's time just after.
+fn record<D: Vendor>(gpu: &Gpu<D>, may_wait: bool) -> Result<(LazyEvent<D>, Option<u64>)> {
+    let (api, stream, event) = (gpu.bind()?, gpu.side_stream()?, LazyEvent::new(gpu.api, true));
+    let (handle, mut tries) = (event.get(api)?, 0);
+    loop {
+        let start = host_time();
+        api.record(handle, stream)?;
+        while !may_wait && !api.event_is_done(handle)? {
+            if host_time() - start > PATIENCE {
+                return Ok((event, None));
+            }
+        }
+        api.wait_for_event(handle)?;
+        tries += 1;
+        let end = host_time();
+        if end - start < MOST_BLUR || tries == MOST_TRIES {
+            return Ok((event, Some(end)));
         }
     }
-    api.wait_for_event(handle).map(|()| (event, true))
 }
 
 impl<D: Vendor> Running<D> {
-    fn new(event: LazyEvent<D>) -> Self {
-        let time = host_time();
+    fn new(event: LazyEvent<D>, time: u64) -> Self {
         let last = Moment { time, anchor: Arc::new(Anchor { event, device_time: time }) };
         Self { last, host_time: time, held_up: None, is_used: false }
     }
 
     fn renew(&mut self, gpu: &Gpu<D>) -> Result<()> {
         let api = gpu.bind()?;
-        let (event, is_prompt) = match self.held_up.take() {
-            Some(event) => (event, false),
+        let (event, seen) = match self.held_up.take() {
+            Some(event) => (event, None),
             None => record(gpu, gpu.becomes_idle(Duration::ZERO))?,
         };
-        let now = host_time();
+        let (is_prompt, now) = (seen.is_some(), seen.unwrap_or_else(host_time));
         if is_prompt && !self.is_used {
-            *self = Self::new(event);
+            *self = Self::new(event, now);
         } else if is_prompt || api.event_is_done(event.get(api)?)? {
             let device_time = self.last.time_of(api, event.get(api)?)?;
             // Only a prompt event tells how the two clocks stand to each other.
@@ -100,7 +109,8 @@ impl<D: Vendor> Clock<D> {
     /// Takes the first anchor, which may wait for other streams' work.
     pub fn start(&self, gpu: &Gpu<D>) -> Result<()> {
         if self.0.lock().is_none() {
-            let first = Running::new(record(gpu, true)?.0);
+            let (event, seen) = record(gpu, true)?;
+            let first = Running::new(event, seen.unwrap_or_else(host_time));
             self.0.lock().get_or_insert(first);
         }
         Ok(())

@@ -27,6 +27,7 @@ export! {
         ready_for(stream)?.cuStreamWaitEvent(stream, event, flags);
     hipLaunchHostFunc(stream: Handle, function: HostFunction, data: usize) =>
         bound()?.cuLaunchHostFunc(stream, function, data);
+    hipThreadExchangeStreamCaptureMode(mode: Option<&mut u32>) => GPU.cuThreadExchangeStreamCaptureMode(mode);
     hipEventCreateWithFlags(event: Out<Handle>, flags: u32) => bound()?.cuEventCreate(event, flags);
     hipEventDestroy(event: Handle) => GPU.cuEventDestroy_v2(event);
     hipEventRecord(event: Handle, stream: Handle) => ready_for(stream)?.cuEventRecord(event, stream);

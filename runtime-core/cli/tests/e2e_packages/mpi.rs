@@ -67,7 +67,8 @@ fn each_rank_touches_only_its_own_gpu_and_all_share_one_cache() {
         assert_eq!(job(&home, &cache, wrapper).quiet_output(), EXPECTED, "{name}");
         assert!(ranks_that_compiled(&home) > 0, "{name}");
         let report = home.command(urox).args(["cache", "--json"]).env("UROX_CACHE_DIR", &cache).quiet_output();
-        assert_mentions(&report, &["\"entries\": 1,"]);
+        // The program's kernel, and Urox's own.
+        assert_mentions(&report, &["\"entries\": 2,"]);
 
         assert_eq!(job(&home, &cache, wrapper).quiet_output(), EXPECTED, "{name}");
         assert_eq!(ranks_that_compiled(&home), 0, "{name}");

@@ -153,7 +153,7 @@ fn kernels_that_cannot_be_translated_are_named() {
         command(toolchain("bin/compiler/llvm-spirv")).arg(scratch(&format!("{name}.bc"))).run().exits(0);
         scratch(&format!("{name}.spv"))
     };
-    let image = "kernel void paint(write_only image2d_t i) { write_imagef(i, (int2)0, (float4)1); }";
+    let image = "kernel void paint(write_only image2d_array_t i) { write_imagef(i, (int4)0, (float4)1); }";
     check("sm_90", &compiled("paint", image)).exits(1).says(&["cannot translate"]).never_says("nvptx64");
     let mixed = compiled("mixed", &format!("{image} kernel void plain(global int *p) {{ *p = 1; }}"));
     let words = ["can probably run", "1 of the library's 2 kernels", "    1: Urox cannot translate", "\n      paint\n"];

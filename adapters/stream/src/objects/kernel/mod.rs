@@ -148,7 +148,8 @@ impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
 
     fn native_program(&self) -> Result<Option<usize>> {
         let code = &self.instances[0].code;
-        Ok(code.is_foreign().then(|| code.native().ok()).flatten().map(|module| module.0))
+        let module = || code.is_foreign().then(|| code.native().ok()).flatten().map(|module| module.0);
+        Ok(self.adopted.as_ref().and_then(Program::program_of_stand_in).or_else(module))
     }
 
     #[inline]
