@@ -29,6 +29,7 @@ driver_table! {
     pub struct Cuda;
     required {
         DevicePrimaryCtxRetain(*mut Handle, i32);
+        DevicePrimaryCtxGetState(i32, *mut u32, *mut i32);
         CtxGetCurrent(*mut Handle);
         CtxSetCurrent(Handle);
         CtxEnablePeerAccess(Handle, u32);
@@ -141,6 +142,13 @@ impl Devices for Cuda {
         // SAFETY: the output is writable.
         check(unsafe { (self.DevicePrimaryCtxRetain)(&mut context, device) }, "cuDevicePrimaryCtxRetain")
             .map(|()| context)
+    }
+
+    fn is_untouched(&self, device: i32) -> bool {
+        let (mut flags, mut is_active) = (0, 0);
+        // SAFETY: the outputs are writable.
+        let status = unsafe { (self.DevicePrimaryCtxGetState)(device, &mut flags, &mut is_active) };
+        check(status, "cuDevicePrimaryCtxGetState").is_ok() && is_active == 0
     }
 
     #[inline]

@@ -72,6 +72,11 @@ pub trait Devices: Runtime {
     /// Takes the device's primary context, for the life of the process. Returns its native handle.
     fn open(&self, device: i32) -> Result<Handle>;
 
+    /// Whether it is known that nothing in the process has the device's primary context yet.
+    fn is_untouched(&self, _device: i32) -> bool {
+        false
+    }
+
     /// Makes the device current on this thread, and leaves it so. It runs before most calls, so it must be cheap.
     fn bind(&self, device: i32, context: Handle) -> Result<()>;
 

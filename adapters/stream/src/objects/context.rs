@@ -63,7 +63,9 @@ impl<D: Driver> backend::Context<Streams<D>> for Context<D> {
     }
 
     fn allocate(&self, kind: MemoryKind, device: Option<&Device<D>>, size: usize) -> Result<Pointer> {
-        self.gpu_of(device).bind()?.allocate(kind, size).map_err(|error| match (kind, error.code()) {
+        let state = device.map_or_else(|| self.any_state(), |device| device.state);
+        state.prepare_if_untouched();
+        state.gpu.bind()?.allocate(kind, size).map_err(|error| match (kind, error.code()) {
             (MemoryKind::Host, UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY) => {
                 error.with_code(UR_RESULT_ERROR_OUT_OF_HOST_MEMORY)
             }

@@ -30,11 +30,18 @@ impl<D: Driver> GpuState<D> {
         Self { gpu, has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging }
     }
 
-    /// Does what would wait for the whole device later. It is for when a program's module is about to be loaded, which
-    /// waits for that anyway, and before which no kernel of Urox's can be running. What fails is done without.
+    /// Does what would wait for the whole device later. It is for when no kernel can be running, or a program's
+    /// module is about to be loaded, which waits for the device anyway. What fails is done without.
     pub fn prepare_for_kernels(&self) {
         self.builtins.load(self.gpu);
         _ = self.clock.start(self.gpu);
+    }
+
+    /// Does that as part of the driver's own start, if this is it, which spares a program's first launch the time.
+    pub fn prepare_if_untouched(&self) {
+        if !self.gpu.is_open() && self.gpu.api.driver.is_untouched(self.gpu.device) {
+            self.prepare_for_kernels();
+        }
     }
 
     pub fn add_user(&self) {

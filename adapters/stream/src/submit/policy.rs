@@ -45,14 +45,23 @@ pub enum Route {
     Deferred,
 }
 
+/// How things stood when a worker was called.
+#[derive(Clone, Copy, Default)]
+pub struct Call {
+    /// The time between direct commands.
+    pub period: Duration,
+    /// Whether other threads were calling workers too.
+    pub is_contended: bool,
+    pub callers_core: Option<usize>,
+}
+
 #[derive(Default)]
 pub struct Policy {
     pub worker: Worker,
     window_start: Option<Instant>,
     left_in_window: u32,
     was_worth: bool,
-    /// When a worker was last called: the time between direct commands, and whether other threads were calling too.
-    pub when_called: (Duration, bool),
+    pub last_call: Call,
     /// How many visits in a row have cost a worker more time than they saved.
     losses: u32,
     /// Commands since the last wait, and between the two waits before.
@@ -95,7 +104,7 @@ impl Policy {
         if !(was_worth && is_worth) {
             return Route::Direct;
         }
-        (self.worker, self.was_worth, self.when_called.0) = (Worker::Called, false, period);
+        (self.worker, self.was_worth, self.last_call.period) = (Worker::Called, false, period);
         Route::DirectAndCallWorker
     }
 

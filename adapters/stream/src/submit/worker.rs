@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use urox_core::{contain, loaded};
+use urox_core::{contain, loaded, process};
 
-use super::policy::{self, Worker};
+use super::policy::{self, Call, Worker};
 use super::scheduler::Scheduler;
 use crate::driver::Vendor;
 use crate::host::{device_waits, workers};
@@ -45,7 +45,10 @@ fn spin_until(deadline: Instant, is_over: impl Fn() -> bool) -> Option<Instant> 
 impl<D: Vendor> Scheduler<D> {
     #[cold]
     pub(super) fn call_worker(self: &Arc<Self>) {
-        self.pending.lock().policy.when_called.1 = workers::note_caller();
+        let (is_contended, callers_core) = (workers::note_caller(), process::current_core());
+        let mut pending = self.pending.lock();
+        pending.policy.last_call = Call { is_contended, callers_core, ..pending.policy.last_call };
+        drop(pending);
         // Each worker has a caller that needs a core as well.
         if !workers::try_start(self.clone(), workers::spare_cores().div_ceil(2)) {
             self.pending.lock().policy.go_without_worker();
@@ -80,10 +83,16 @@ impl<D: Vendor> Scheduler<D> {
     }
 
     /// Submits for as long as commands come quickly enough to pay for it, and the process has loaded no more files than
-    /// `loads`. Returns whether the visit has paid, or `None` if the worker lost its core.
+    /// `loads`. Returns whether the visit has paid, or `None` if the worker has no core to itself.
     fn attend(&self, loads: u64) -> Option<bool> {
+        let Call { period, is_contended, callers_core } = self.pending.lock().policy.last_call;
+        // With no core free, a worker is woken on its caller's, and would keep it from making the commands it waits for.
+        if callers_core.is_some() && callers_core == process::current_core() {
+            workers::give_way();
+            return None;
+        }
+        self.worker_arrives();
         let arrival = Instant::now();
-        let (period, is_contended) = self.pending.lock().policy.when_called;
         let factor = if is_contended { CONTENDED_FACTOR } else { 1 };
         let (each, linger) = (SPARED.max(period * 3 / 4) * factor, LINGER * factor);
         let (mut deadline, mut next_survey) = (arrival + linger, arrival + SURVEY_INTERVAL);
@@ -122,11 +131,7 @@ impl<D: Vendor> workers::Job for Scheduler<D> {
         if !device_waits::are_possible(loads) {
             // The driver sets a thread up in its first call, which may need the dynamic loader's lock.
             let is_bound = self.streams.gpu.bind().is_ok();
-            let visit = || {
-                self.worker_arrives();
-                self.attend(loads)
-            };
-            let has_paid = contain(|| Ok(is_bound && visit() == Some(true)));
+            let has_paid = contain(|| Ok(is_bound && self.attend(loads) == Some(true)));
             self.worker_leaves(has_paid.unwrap_or_else(|error| {
                 self.streams.fail(error, None, None);
                 false

@@ -85,6 +85,12 @@ pub fn allowed_cores() -> usize {
     }
 }
 
+/// The core that the calling thread is on, if the system says.
+pub fn current_core() -> Option<usize> {
+    // SAFETY: no precondition.
+    unsafe { libc::sched_getcpu() }.try_into().ok()
+}
+
 /// Starts a thread of Urox's own, with the program's signals blocked.
 ///
 /// Never wait without a limit for it to start. It first takes the dynamic loader's lock, which the caller may hold.

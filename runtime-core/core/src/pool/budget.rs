@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use super::heap::Request;
 use super::shelf::{Block, Class, Shelf};
 use super::timeline::{Scope, Ticket};
-use crate::backend::MemoryKind;
+use crate::backend::{ALIGNMENT, MemoryKind};
 
 /// A block up to this size is kept with no sign that it will be wanted again.
 pub const SMALL: usize = 4 << 20;
@@ -104,11 +104,36 @@ impl Budget {
         self.pending_bytes + self.shelf.bytes > self.ceiling()
     }
 
-    /// The capacities that may serve a request. All the live blocks together waste at most a 512th of the device.
+    /// The capacities that may serve a request. All the live blocks together waste at most a 512th of the device, or a
+    /// 128th with those of loose requests.
     #[inline]
     pub fn fit(&self, request: &Request) -> RangeInclusive<usize> {
-        let slack = (self.terms.memory as usize / 512).saturating_sub(self.waste);
-        request.needed..=(request.rounded + request.rounded / 4).min(request.needed + slack)
+        let (share, largest) =
+            if request.is_loose { (128, 4 * request.rounded) } else { (512, request.rounded + request.rounded / 4) };
+        let slack = (self.terms.memory as usize / share).saturating_sub(self.waste);
+        request.needed..=largest.min(request.needed + slack)
+    }
+
+    /// Whether a loose request is a little larger than the last new size, so that larger ones are likely to follow.
+    pub fn is_growing(&self, heap: usize, request: &Request) -> bool {
+        let follows = |size: usize| size < request.rounded && request.rounded <= 2 * size;
+        request.is_loose && self.known_sizes.front().is_some_and(|last| last.0 == heap && follows(last.1))
+    }
+
+    /// The size of a new block for a request that is about to be [noted](Self::note_miss).
+    pub fn capacity_for(&self, heap: usize, request: &Request) -> usize {
+        let fit = self.fit(request);
+        if self.is_growing(heap, request) {
+            // The program's other growing blocks need their share of the slack.
+            let headroom = (request.needed / 2).min((fit.end() - request.needed) / 2);
+            return request.needed + headroom - headroom % ALIGNMENT;
+        }
+        if fit.contains(&request.rounded) { request.rounded } else { request.needed }
+    }
+
+    /// Makes surplus of the large blocks that are on the shelf now.
+    pub fn outgrow(&mut self) {
+        self.stale_until = self.shelf.clock;
     }
 
     /// Notes that `heap` has no block for a request, and gives the class of the new one.

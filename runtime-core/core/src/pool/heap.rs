@@ -79,6 +79,8 @@ pub struct Request {
     pub rounded: usize,
     /// Whether the block may serve another request afterwards.
     pub is_reusable: bool,
+    /// Whether a block may be much larger than is needed, as in the drivers' own pools for asynchronous allocation.
+    pub is_loose: bool,
 }
 
 impl Request {
@@ -90,6 +92,6 @@ impl Request {
         let least = size + alignment.saturating_sub(ALIGNMENT);
         let round = |unit| least.next_multiple_of(unit).min(least.max(limit));
         let rounded = round((least.next_power_of_two() / 16).clamp(ALIGNMENT, 2 << 20));
-        Ok(Self { size, alignment, needed: round(ALIGNMENT), rounded, is_reusable: true })
+        Ok(Self { size, alignment, needed: round(ALIGNMENT), rounded, is_reusable: true, is_loose: false })
     }
 }

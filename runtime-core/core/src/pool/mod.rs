@@ -124,9 +124,8 @@ impl Pool {
             return Ok(pointer);
         }
         let budget = &mut inventory.budgets[heap.budget];
+        let mut capacity = budget.capacity_for(heap.id(), &request);
         let class = budget.note_miss(heap.id(), &request);
-        let mut capacity =
-            if budget.fit(&request).contains(&request.rounded) { request.rounded } else { request.needed };
         let waiting = if budget.shelf.bytes > budget.ceiling() { Waiting::IfNeeded } else { Waiting::Never };
         drop(inventory);
         self.release(heap.budget, completed, 0, waiting);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use urox_abi::*;
 
 use super::Pool;
+use super::budget::SMALL;
 use super::heap::{Heap, Request};
 use super::inventory::Inventory;
 use super::named::{Accounts, Cover, Named, NamedId, Parked, Sign};
@@ -46,9 +47,11 @@ impl Pool {
         request: Request,
         on: Option<OnQueue>,
     ) -> Result<Pointer> {
-        let (order, size) = (self.order(heap, request, Some(id)), request.size);
+        let (mut order, size) = (self.order(heap, request, Some(id)), request.size);
         let mut inventory = self.inventory.lock();
         let Accounts { used, maximum, .. } = &mut inventory.named.get_mut(&id).expect("its owner is alive").accounts;
+        let request = Request { is_loose: on.is_some() && maximum.is_none() && request.rounded > SMALL, ..request };
+        order.request = request;
         let (before, maximum) = (used.now, maximum.unwrap_or(usize::MAX));
         ensure!(
             before + size <= maximum,
@@ -65,7 +68,7 @@ impl Pool {
             if let Some(block) = named.take(heap.id(), &fit, in_order) {
                 return Ok(inventory.begin(block.base, &order, true));
             }
-            let (allowed, worth_a_fence) = (budget.ceiling().max(named.accounts.threshold), budget.keep() / 8);
+            let (allowed, worth_a_fence) = (budget.ceiling().max(named.accounts.threshold), budget.keep());
             let allowed = allowed.saturating_add(named.accounts.used.peak);
             let room = maximum.saturating_sub(*fit.end());
             named.shrink(room, budgets);
@@ -84,8 +87,17 @@ impl Pool {
             self.advance_parked(true, |other, parked| other == id && (is_full || !is_exempt(parked)));
             (inventory, is_current) = (self.inventory.lock(), true);
         }
+        let is_growing = inventory.budgets[heap.budget].is_growing(heap.id(), &request);
         drop(inventory);
-        self.fulfil(&order).inspect_err(|_| self.with_accounts(id, |accounts| accounts.used.now -= size))
+        let pointer =
+            self.fulfil(&order).inspect_err(|_| self.with_accounts(id, |accounts| accounts.used.now -= size))?;
+        if is_growing {
+            // The commands that used the outgrown blocks have mostly ended while the driver made the new one.
+            self.advance_parked(true, |other, _| other == id);
+            self.inventory.lock().budgets[heap.budget].outgrow();
+            self.release(heap.budget, self.completed_for(heap.budget), 0, Waiting::Never);
+        }
+        Ok(pointer)
     }
 
     /// As [`Self::free`], where all use of the memory is on `queue` or is awaited by it. It never waits.

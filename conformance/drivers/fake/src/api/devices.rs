@@ -134,6 +134,11 @@ pub fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) -> Result {
     answer(context, || driver::device(device).map(Context::retain))
 }
 
+pub fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) -> Result {
+    let is_active = driver::device(device)?.primary.lock().is_some();
+    answer(flags, || Ok(0)).and_then(|()| answer(active, || Ok(is_active.into())))
+}
+
 pub fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Result {
     Context::release(driver::device(device)?)
 }

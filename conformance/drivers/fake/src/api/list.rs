@@ -19,6 +19,7 @@ macro_rules! for_all_entry_points {
             cuDeviceGetP2PAttribute(value: Out<i32>, attribute: u32, device: i32, peer: i32);
             cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32);
             cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32);
+            cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>);
             cuDevicePrimaryCtxRelease_v2(device: i32);
             cuCtxGetCurrent(context: Out<Handle>);
             cuCtxSetCurrent(context: Handle);

@@ -30,6 +30,7 @@ pub struct State {
     queues: Vec<(u64, u64)>,
     pub taken_by_others: usize,
     pub allocations: usize,
+    pub bytes_allocated: usize,
     pub fences: usize,
     /// How often a call has waited for pending work.
     pub waits: usize,
@@ -120,6 +121,7 @@ impl Allocator for Device {
         let mut state = self.enter();
         ensure!(state.held() + state.taken_by_others + size <= MEMORY, UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "full");
         state.allocations += 1;
+        state.bytes_allocated += size;
         let address = state.allocations * MEMORY;
         state.blocks.insert(address, (size, Vec::new()));
         // SAFETY: nothing reads through it.

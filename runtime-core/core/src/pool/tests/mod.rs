@@ -141,7 +141,7 @@ fn an_idle_process_keeps_only_what_a_threshold_asks_for() {
         let context = device.context();
         let (queue, named) = (context.queue(true), context.named(Accounts { threshold: MIB, ..Accounts::default() }));
         context.stock(100 * MIB);
-        [50 * MIB, MIB].into_iter().for_each(|size| _ = queue.use_temporary(named, size));
+        [20 * MIB, MIB].into_iter().for_each(|size| _ = queue.use_temporary(named, size));
         queue.drain();
         device.idle_for(IDLE_TICKS - 1);
         assert_eq!(device.state().held(), 101 * MIB);
@@ -273,6 +273,33 @@ fn a_loop_that_never_waits_stays_within_the_maximum_or_the_ceiling() {
         assert!(device.pool.with_accounts(named, |it| it.reserved.peak) <= limit);
         assert_eq!(queue.allocate(named, 301 * MIB).is_err(), maximum.is_some());
     }
+}
+
+/// Allocates and frees in a queue's order, with `alive` at a time. Gives the share of the bytes that came from the driver,
+/// and the most that was held as a multiple of the most that was in use.
+fn cost_of_sizes(alive: usize, sizes: impl Iterator<Item = usize>) -> (f64, f64) {
+    let device = Device::new();
+    let context = device.context();
+    let (queue, named) = (context.queue(true), context.named(Accounts::default()));
+    let (mut live, mut total, mut peak) = (std::collections::VecDeque::new(), 0, 0);
+    for size in sizes {
+        live.push_back(queue.allocate(named, size).unwrap());
+        (total, peak) = (total + size, peak.max(device.state().held()));
+        queue.launch(&[live[live.len() - 1]]);
+        live.drain(..live.len().saturating_sub(alive)).for_each(|pointer| queue.free(pointer));
+        queue.drain();
+    }
+    let used = device.pool.with_accounts(named, |it| it.used.peak);
+    (device.state().bytes_allocated as f64 / total as f64, peak as f64 / used as f64)
+}
+
+#[test]
+fn ordered_allocations_of_ever_new_sizes_seldom_reach_the_driver() {
+    let (share, peak) = cost_of_sizes(1, (0..600).map(|step| 13 * MIB + step * 600_000));
+    assert!(share < 0.1 && peak < 1.3, "growing: {share}, {peak}");
+    let spread = (0..600).map(|step: u64| (step * step).wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64 / u64::MAX as f64);
+    let (share, peak) = cost_of_sizes(8, spread.map(|it| (9.7 + 18.0 * it).exp2() as usize));
+    assert!(share < 0.65 && peak < 1.6, "random: {share}, {peak}");
 }
 
 #[test]
