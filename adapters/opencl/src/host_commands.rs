@@ -45,7 +45,8 @@ pub fn run(command: &Command<OpenCl>) {
         match *command {
             Command::Copy { to, from, size } => copy(to.pointer, from.pointer, size),
             Command::Fill { to, pattern, size } => fill(to.pointer, pattern, size),
-            _ => {}
+            Command::Prefetch { .. } | Command::Advise { .. } | Command::Marker | Command::Barrier => {}
+            Command::Launch(_) | Command::Copy2d { .. } => unreachable!("it is never small"),
         }
     }
 }

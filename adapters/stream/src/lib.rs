@@ -31,21 +31,34 @@
 //! 2. `objects/kernel` picks the function and the shape, which make a `Dispatch`.
 //! 3. `Scheduler::begin`, in `submit/slot.rs`, picks a stream and adds a wait for each dependency to the *pending* list.
 //!    The launch and a copy of its arguments follow them.
-//! 4. `Scheduler::commit` asks `submit/policy.rs` whether the caller flushes the list now or leaves it to the worker.
-//! 5. Either way `submit/submitter.rs` takes the list and calls the driver, through the graph cache where that pays.
+//! 4. `Scheduler::commit` asks `submit/policy.rs` whether the command is direct. A kernel's first launch and a cooperative
+//!    one always are.
+//! 5. If so, the caller takes the list in `Scheduler::submit_all`. If not, the worker does in `submit/worker.rs`, or any
+//!    caller that gets there first because it has to wait.
+//! 6. Either way `Submitter::step` calls the driver: a graph from the graph cache where that pays, or else one launch.
 //!
-//! A new kind of command starts in `Queue::enqueue`. If it can be deferred, it gets a variant of `Op` in
-//! `submit/command.rs` and an arm in `Submitter::issue`. If it cannot, it calls the driver inside `Queue::on_stream`.
+//! A new kind of command starts in core, whose tour has the steps, and reaches `Queue::enqueue`. If it can be deferred,
+//! it gets a variant of `Op` in `submit/command.rs` and an arm in `Submitter::issue`. If it cannot, it calls the driver
+//! inside `Queue::on_stream`, as a launch in clusters does. It still takes its place through steps 3 and 4. A new call of
+//! the driver goes in `driver/calls.rs` and in the test drivers, and a node for command buffers in `objects/graph.rs`.
 //!
 //! # Lock order
 //!
-//! 1. A GPU's count of users, in `objects/state.rs`.
-//! 2. A scheduler's submitter. It is held across driver calls that can block, so it is only ever tried.
-//! 3. A scheduler's pending list, which is never held across a call that can block.
-//! 4. A scheduler's unreported failure.
+//! 1. A scheduler's submitter. It is held across driver calls that can block, so it is only ever tried. A try cannot
+//!    deadlock, and is also made under the pending list's lock.
+//! 2. A scheduler's pending list, which is never held across a call that can block.
+//! 3. A scheduler's unreported failure.
 //!
-//! The clock's, the bounce buffers' and the submitter's come before the GPU's list of streams and its side stream. All
-//! other locks are leaves. A worker never parks on any of 2 to 4: see `host::sync::lock_briefly`.
+//! A worker never parks on these: see `host::sync::lock_briefly`. The clock's, the bounce buffers' and the submitter's come
+//! before the GPU's list of streams and its side stream. A GPU's count of users takes other locks only as its last context
+//! goes, when no other thread can hold them. All other locks are leaves.
+//!
+//! # Words
+//!
+//! The *driver* is the vendor's library, and [`Driver`] is what an adapter says of it. A command is *pending* until the
+//! driver has it. A stream is *exposed* once native code has it too, which core calls a shared queue. A *sync point* is a
+//! position in a stream that can be waited for. A *graph* in `submit` is a cached run of launches, and in `objects` it is
+//! part of a command buffer.
 
 mod code;
 pub mod driver;

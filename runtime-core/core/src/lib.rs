@@ -29,12 +29,18 @@
 //!
 //! # A launch
 //!
-//! The generated `urEnqueueKernelLaunch` in `boundary` catches panics and converts its `arguments`. The function of that
-//! name in `api/launch.rs` turns the kernel's collected values into a [`backend::Command::Launch`]. [`Submission`] gives
-//! that to [`backend::Queue::enqueue`], tells the pool that the queue is busy, and wraps the event.
+//! The loader passes `urEnqueueKernelLaunch` to the generated entry point in `boundary`, which catches panics and turns
+//! the C parameters into Rust types. Later releases' forms of the call are restated as that one. The function of that name
+//! in `api/launch.rs` turns the kernel's collected values into a [`backend::Command::Launch`]. [`Submission`] gives that
+//! to [`backend::Queue::enqueue`], tells the pool that the queue is busy, and wraps the event.
 //!
-//! A new kind of command is a variant of [`backend::Command`] and a function in `api`. If command buffers can record it,
-//! it is a variant of `recording::Operation` too.
+//! # A new kind of command
+//!
+//! 1. Its call is stated in `runtime-core/abi/table`, and served by a function of the same name in `api`.
+//! 2. It is a variant of [`backend::Command`]. No adapter compiles until its `Queue::enqueue` handles that.
+//! 3. To be recorded in a command buffer, it needs a function in `api/command_buffer_append.rs` and a variant of
+//!    `recording::Operation`. The compiler does not ask for two more things: `Operation::fetch_buffers` must name any
+//!    buffer that it uses, and a backend's `Graph::add` must give it a node, or else graphs are cut in two around it.
 //!
 //! # Locks
 //!
@@ -52,6 +58,8 @@
 //!
 //! A *texture* is what UR calls an image, since an *image* here is device code. A *fence* marks a point in a queue's work
 //! for core's own use. To *adopt* is to wrap a native handle. To *retire* an object is to drop it once pending work is done.
+//! Work is *pending* until it has finished, and so is a freed block until that work has. A queue is *shared* once the
+//! caller has its native handle. A *sync point* is UR's name for a command's number in a command buffer.
 
 mod api;
 mod arguments;

@@ -185,7 +185,10 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
     fn close(&self) -> Result<()> {
         let finished = self.scheduler.finish();
         self.scheduler.end_exposure();
-        if self.told_of_failure.load(Relaxed) { Ok(()) } else { finished }
+        // A device's fault comes back at every wait, but a deferred command's failure is told only once.
+        finished.or_else(
+            |error| if self.told_of_failure.load(Relaxed) && !error.is_belated() { Ok(()) } else { Err(error) },
+        )
     }
 }
 

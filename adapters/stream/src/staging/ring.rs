@@ -154,7 +154,7 @@ impl<D: Vendor> Staging<D> {
         }
         let ring = self.take_ring(gpu, size)?;
 
-        let transfer = Arc::new(Transfer {
+        let transfer = Arc::new(StagedCopy {
             direction,
             host,
             ring: ring.memory,
@@ -192,7 +192,7 @@ impl<D: Vendor> Staging<D> {
     }
 }
 
-struct Transfer {
+struct StagedCopy {
     direction: Direction,
     host: HostRows,
     ring: Pointer,
@@ -204,7 +204,7 @@ struct Transfer {
     is_over: AtomicBool,
 }
 
-impl Transfer {
+impl StagedCopy {
     fn share(&self) -> usize {
         (self.block / (2 * MAX_THREADS)).max(SMALLEST_SHARE)
     }
@@ -281,7 +281,7 @@ impl Transfer {
     }
 }
 
-impl workers::Job for Transfer {
+impl workers::Job for StagedCopy {
     fn run(self: Arc<Self>) -> Duration {
         if !self.is_over.load(Relaxed) {
             self.call_workers();

@@ -32,9 +32,9 @@ pub enum Worker {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Deferral {
     Allowed,
-    /// No, but its like can join a batch, so it counts towards a burst.
+    /// This one is direct, but it counts towards a burst, since later commands of its kind may be deferred.
     NotThisTime,
-    /// No, and it ends a burst as a wait does.
+    /// It is direct, and ends a burst as a wait does.
     Never,
 }
 

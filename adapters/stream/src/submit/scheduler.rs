@@ -113,22 +113,32 @@ impl<D: Vendor> Scheduler<D> {
 
     /// Unlocks the list without waiting. An exposed stream has no worker, so its list is flushed if the submitter is free.
     pub(super) fn flush_if_exposed(&self, pending: MutexGuard<Pending<D>>) {
-        if pending.exposed && self.submitter.0.try_lock().is_some() {
-            self.submit_all(pending);
-        } else {
-            self.publish(pending);
+        match pending.exposed.then(|| self.free_submitter()).flatten() {
+            Some(mut submitter) => self.submit_list(&mut submitter, pending),
+            None => self.publish(pending),
+        }
+    }
+
+    /// The submitter, if nobody is using it and its last batch is over.
+    #[inline(always)]
+    fn free_submitter(&self) -> Option<MutexGuard<'_, Submitter<D>>> {
+        self.submitter.0.try_lock().filter(|submitter| submitter.is_drained())
+    }
+
+    #[inline(always)]
+    fn submit_list(&self, submitter: &mut Submitter<D>, mut pending: MutexGuard<Pending<D>>) {
+        submitter.take(&mut pending);
+        drop(pending);
+        while !submitter.is_drained() {
+            submitter.step(&self.streams);
         }
     }
 
     /// Returns once the driver has all of the list, with the submitter if nobody else was using it.
     #[inline(always)]
-    pub(super) fn submit_all(&self, mut pending: MutexGuard<Pending<D>>) -> Option<MutexGuard<'_, Submitter<D>>> {
-        if let Some(mut submitter) = self.submitter.0.try_lock().filter(|submitter| submitter.is_drained()) {
-            submitter.take(&mut pending);
-            drop(pending);
-            while !submitter.is_drained() {
-                submitter.step(&self.streams);
-            }
+    pub(super) fn submit_all(&self, pending: MutexGuard<Pending<D>>) -> Option<MutexGuard<'_, Submitter<D>>> {
+        if let Some(mut submitter) = self.free_submitter() {
+            self.submit_list(&mut submitter, pending);
             return Some(submitter);
         }
         let batches = pending.batches + u64::from(!pending.list.commands.is_empty());

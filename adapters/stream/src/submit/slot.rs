@@ -24,7 +24,7 @@ pub struct Request<W, D: Vendor> {
     /// `None` if there are no dependencies.
     pub waits: Option<W>,
     pub want_event: bool,
-    /// Launches come too quickly to afford a question to the driver for each.
+    /// Choosing a stream may poll the driver for an idle one, which would cost a launch too much.
     pub is_launch: bool,
     /// The time of the call, if the command is profiled.
     pub enqueued: Option<Moment<D>>,
@@ -195,12 +195,12 @@ impl<D: Vendor> Slot<'_, D> {
         let timing = timing.inspect(|timing| pending.end_timing(timing));
         let point = timing.or_else(|| want_event.then(|| pending.hold_tail(&scheduler.streams, stream)));
         // Native code may add work to an exposed stream, which a later record would take in.
-        // In the other two cases someone is about to wait for the event.
-        let is_shared = pending.exposed || crosses_queues;
-        if is_shared || deferral == Deferral::NotThisTime {
+        // After a wait for another queue, or a command that is direct this time, someone is about to wait for the event.
+        let must_be_direct = pending.exposed || crosses_queues;
+        if must_be_direct || deferral == Deferral::NotThisTime {
             pending.record_tail(&scheduler.streams, stream);
         }
-        scheduler.commit(pending, if is_shared { Deferral::Never } else { deferral })?;
+        scheduler.commit(pending, if must_be_direct { Deferral::Never } else { deferral })?;
         Ok(point.map(|point| Event { point, source: Source::Command(scheduler.clone()) }))
     }
 }

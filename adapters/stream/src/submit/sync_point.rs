@@ -61,7 +61,7 @@ impl<D: Vendor> SyncPoint<D> {
         if self.is_recorded() { self.event(api) } else { self.never_recorded.get(api) }
     }
 
-    /// Once a point has left the tail of its stream only a holder can make another holder, so a no is final.
+    /// Once a point has left the tail of its stream only a holder can make another holder, so `false` never turns to `true`.
     pub fn is_held(&self) -> bool {
         self.holders.load(Relaxed) > 0
     }

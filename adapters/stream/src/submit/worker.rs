@@ -17,7 +17,7 @@ use crate::host::{device_waits, workers};
 const SPARED: Duration = Duration::from_micros(6);
 /// What waking a worker costs.
 const WAKING: Duration = Duration::from_micros(40);
-/// How long it waits for its first command, and the most of what it has spared that it keeps for waiting.
+/// The longest that a worker waits for the next command.
 const LINGER: Duration = Duration::from_micros(150);
 /// Threads that launch at once take turns in libsycl and in the driver. Each has pauses, and costs the others time too.
 const CONTENDED_FACTOR: u32 = 3;

@@ -123,6 +123,10 @@ impl Error {
         self
     }
 
+    pub fn is_belated(&self) -> bool {
+        self.0.belated
+    }
+
     pub fn code(&self) -> ur_result_t {
         self.0.code
     }

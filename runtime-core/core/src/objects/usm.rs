@@ -19,19 +19,19 @@ pub(crate) struct Usm<B: Backend> {
     devices: Arc<[Shared<Device<B>>]>,
 }
 
-struct Driver<B: Backend> {
+struct BackendAllocator<B: Backend> {
     context: Arc<B::Context>,
     kind: MemoryKind,
     device: Option<Shared<Device<B>>>,
 }
 
-impl<B: Backend> Driver<B> {
+impl<B: Backend> BackendAllocator<B> {
     fn device(&self) -> Option<&B::Device> {
         self.device.as_ref().map(|device| &device.inner)
     }
 }
 
-impl<B: Backend> Allocator for Driver<B> {
+impl<B: Backend> Allocator for BackendAllocator<B> {
     fn allocate(&self, size: usize) -> Result<Pointer> {
         self.context.allocate(self.kind, self.device(), size)
     }
@@ -58,7 +58,7 @@ fn new_heap<B: Backend>(work: &Work<B>, devices: &[Shared<Device<B>>], location:
     let is_unified = |device: &Device<B>| Reply::capture(|it| device.inner.info(DeviceQuery::HostUnifiedMemory(it)));
     let place = || device.map(|device| format!(" of {}", device.label())).unwrap_or_default();
     Arc::new(Heap {
-        allocator: Box::new(Driver { context: work.context.clone(), kind, device: device.cloned() }),
+        allocator: Box::new(BackendAllocator { context: work.context.clone(), kind, device: device.cloned() }),
         context: work.owner.id,
         location,
         budget: POOL.budget(Terms { device: key, kind, memory, cap, free_stalls_other_threads }),

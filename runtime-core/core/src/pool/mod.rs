@@ -42,7 +42,7 @@ use parking_lot::Mutex;
 use release::Waiting;
 use shelf::{Block, Class};
 pub use timeline::{Activity, ContextId, Fence, Owner, Queue, Scope};
-use timeline::{Position, Ticket, Timeline};
+use timeline::{Progress, Ticket, Timeline};
 
 use crate::backend::MemoryKind;
 use crate::base::process::host_time;
@@ -52,8 +52,8 @@ pub static POOL: LazyLock<Pool> = LazyLock::new(Pool::default);
 
 /// Makes a driver call, and once more if it failed for want of memory and the pools had some to give back.
 ///
-/// This frees only blocks that are known to be idle, and calls nothing of the backend's but the frees of its contexts.
-/// So any thread may use it, under any lock that those do not take. It must not be used around those frees themselves.
+/// This frees only blocks that are known to be idle. Of the backend's calls it makes only frees, and the drop of a released
+/// context whose last block that was. So any thread may use it, under any lock that those do not take.
 #[inline]
 pub fn retry_with_pools_emptied<T>(mut call: impl FnMut() -> Result<T>) -> Result<T> {
     match call() {
@@ -149,7 +149,7 @@ impl Pool {
     /// If it `may_wait`, it does so when the spare blocks are over their ceiling, as the driver's own free always would.
     #[inline]
     pub fn free(&'static self, pointer: Pointer, may_wait: bool) -> Option<Result<()>> {
-        let Position { issued, completed, .. } = self.timeline.now();
+        let Progress { issued, completed, .. } = self.timeline.now();
         let mut inventory = self.inventory.lock();
         let block = match inventory.end(pointer, Some(issued))? {
             Ok((block, _)) => block,
@@ -209,7 +209,7 @@ impl Pool {
     pub fn retire(&self, context: ContextId, object: Box<dyn Send>) {
         let ticket = self.timeline.now().issued;
         self.retired.lock().push((ticket, context, object));
-        let Position { completed, is_idle, .. } = self.timeline.poll(Scope::All);
+        let Progress { completed, is_idle, .. } = self.timeline.poll(Scope::All);
         if is_idle || self.retired.lock().len() > MOST_RETIRED {
             self.drop_retired(|ticket, _| ticket <= completed);
         }

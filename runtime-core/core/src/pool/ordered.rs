@@ -31,7 +31,7 @@ impl Pool {
     /// Its live allocations stay valid.
     pub fn remove_named(&'static self, id: NamedId) {
         let Some(mut named) = self.inventory.lock().named.remove(&id) else { return };
-        self.defer(named.drain());
+        self.add_pending(named.drain());
         self.collect();
     }
 
@@ -115,7 +115,11 @@ impl Pool {
             }
             None => {
                 drop(inventory);
-                self.defer(vec![if live.since.is_some() { Block { class: Class::Unusable, ..block } } else { block }]);
+                self.add_pending(vec![if live.since.is_some() {
+                    Block { class: Class::Unusable, ..block }
+                } else {
+                    block
+                }]);
             }
         }
         Some(Ok(()))

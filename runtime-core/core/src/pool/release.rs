@@ -10,7 +10,7 @@ use super::Pool;
 use super::heap::Heap;
 use super::inventory::{Entry, Inventory};
 use super::shelf::{Block, Class};
-use super::timeline::{ContextId, Position, Scope, Ticket};
+use super::timeline::{ContextId, Progress, Scope, Ticket};
 use crate::Result;
 use crate::base::process::host_time;
 
@@ -99,8 +99,8 @@ impl Pool {
     }
 
     /// Takes blocks that any command enqueued so far may be using.
-    pub(super) fn defer(&'static self, blocks: Vec<Block>) {
-        let Position { issued, completed, .. } = self.timeline.now();
+    pub(super) fn add_pending(&'static self, blocks: Vec<Block>) {
+        let Progress { issued, completed, .. } = self.timeline.now();
         for block in blocks {
             let mut inventory = self.inventory.lock();
             inventory.budgets[block.budget].add(block, issued, completed);
@@ -125,10 +125,10 @@ impl Pool {
             inventory.budgets.iter().any(|budget| budget.has_surplus() || budget.pending_bytes > super::budget::SMALL)
         };
         if is_left(&self.inventory.lock()) || self.has_retired() {
-            let position = self.timeline.catch_up();
-            self.release_all(position.completed, 0, Waiting::IfIdle);
+            let progress = self.timeline.catch_up();
+            self.release_all(progress.completed, 0, Waiting::IfIdle);
             // Unloading a program waits for the device too.
-            self.drop_retired(|ticket, _| position.is_idle && ticket <= position.completed);
+            self.drop_retired(|ticket, _| progress.is_idle && ticket <= progress.completed);
         }
         let (has_retired, inventory) = (self.has_retired(), self.inventory.lock());
         if has_retired || is_left(&inventory) || inventory.named.values().any(|named| named.has_parked()) {
@@ -141,19 +141,19 @@ impl Pool {
     /// Unless `at_once`, its blocks are left for later if freeing them now would wait for another context's work.
     pub fn empty_context(&'static self, context: ContextId, at_once: bool) {
         self.timeline.wait(self.timeline.now().issued, Scope::Context(context));
-        let position = self.timeline.poll(Scope::All);
+        let progress = self.timeline.poll(Scope::All);
         self.drop_retired(|_, owner| owner == context);
         let mut inventory = self.inventory.lock();
         let mut blocks = inventory.take_spare_of(context);
         blocks.extend(inventory.named.values_mut().filter(|it| it.context == context).flat_map(|it| it.drain()));
-        if at_once || position.is_idle {
+        if at_once || progress.is_idle {
             let entries: Vec<_> = blocks.into_iter().map(|block| inventory.check_out(block)).collect();
             drop(inventory);
             entries.into_iter().for_each(|entry| _ = self.give_to_driver(entry, Waiting::Always));
             return self.wait_for_releases();
         }
         drop(inventory);
-        self.defer(blocks.into_iter().map(|block| Block { class: Class::Unusable, ..block }).collect());
+        self.add_pending(blocks.into_iter().map(|block| Block { class: Class::Unusable, ..block }).collect());
     }
 
     /// Gives the driver every block that is known to be free. It asks nothing of any queue or event.

@@ -1,6 +1,6 @@
 //! Tells when the work that was enqueued before some moment has finished, on any queue of the process.
 //!
-//! A queue lists itself as busy after a command. Whoever asks for the present [`Position`] takes a fence on each listed
+//! A queue lists itself as busy after a command. Whoever asks for the present [`Progress`] takes a fence on each listed
 //! queue, under a new ticket. A ticket is complete once its fences and all earlier ones are.
 //!
 //! A command is enqueued and then the flag is read, while the flag is cleared and then the fence is taken. Both go
@@ -76,7 +76,7 @@ impl Activity {
 }
 
 #[derive(Clone, Copy)]
-pub struct Position {
+pub struct Progress {
     pub issued: Ticket,
     pub completed: Ticket,
     /// Whether no queue has work, as far as Urox can know.
@@ -109,9 +109,9 @@ struct State {
 }
 
 impl State {
-    fn position(&self) -> Position {
+    fn progress(&self) -> Progress {
         let completed = self.slots.front().map_or(self.issued, |slot| slot.ticket - 1);
-        Position { issued: self.issued, completed, is_idle: self.slots.is_empty() && self.busy.is_empty() }
+        Progress { issued: self.issued, completed, is_idle: self.slots.is_empty() && self.busy.is_empty() }
     }
 }
 
@@ -137,10 +137,10 @@ impl Timeline {
 
     /// Its `issued` ticket covers all the work enqueued so far.
     #[inline]
-    pub fn now(&self) -> Position {
+    pub fn now(&self) -> Progress {
         let state = self.0.lock();
         if state.busy.is_empty() && state.shared.is_empty() {
-            return state.position();
+            return state.progress();
         }
         drop(state);
         self.fence_queues(|_| true)
@@ -154,7 +154,7 @@ impl Timeline {
         state.shared.retain(|listed| !std::ptr::addr_eq(listed.as_ptr(), queue));
     }
 
-    fn fence_queues(&self, is_chosen: impl Fn(&Weak<dyn Queue>) -> bool) -> Position {
+    fn fence_queues(&self, is_chosen: impl Fn(&Weak<dyn Queue>) -> bool) -> Progress {
         // The last reference to a queue may be among these, so they go only once every slot is filled.
         let mut queues = SmallVec::<[Arc<dyn Queue>; 4]>::new();
         let mut state = self.0.lock();
@@ -173,27 +173,27 @@ impl Timeline {
         slots.iter().zip(&queues).for_each(|(slot, queue)| _ = slot.fence.set(queue.fence()));
         // Looking at two for each one that is added keeps the line short, even if nobody else looks.
         let looks = if self.0.lock().slots.len() > 64 { 2 * slots.len() } else { 0 };
-        Position { issued: ticket, ..self.advance(Scope::All, looks) }
+        Progress { issued: ticket, ..self.advance(Scope::All, looks) }
     }
 
     /// Finds how far the work has come, with no new fence and no wait.
-    pub fn poll(&self, scope: Scope) -> Position {
+    pub fn poll(&self, scope: Scope) -> Progress {
         self.advance(scope, usize::MAX)
     }
 
     /// Asks the backend about no more than `looks` fences.
-    fn advance(&self, scope: Scope, mut looks: usize) -> Position {
+    fn advance(&self, scope: Scope, mut looks: usize) -> Progress {
         loop {
             let state = self.0.lock();
             let front = state.slots.iter().find(|slot| slot.is_in(scope)).cloned();
             let completed = front.as_ref().map_or(state.issued, |slot| slot.ticket - 1);
-            let position = Position { completed, ..state.position() };
+            let progress = Progress { completed, ..state.progress() };
             drop(state);
-            let Some(slot) = front else { return position };
+            let Some(slot) = front else { return progress };
             match slot.fence.get() {
                 Some(None) => {}
                 Some(Some(fence)) if looks > 0 && fence.is_complete() => looks -= 1,
-                _ => return position,
+                _ => return progress,
             }
             let slots = &mut self.0.lock().slots;
             slots.iter().position(|other| Arc::ptr_eq(other, &slot)).inspect(|&place| _ = slots.remove(place));
@@ -201,10 +201,10 @@ impl Timeline {
     }
 
     /// As [`Self::poll`], but it also finds out whether the queues that are listed as busy still are.
-    pub fn catch_up(&self) -> Position {
-        let (position, start) = (self.poll(Scope::All), Instant::now());
-        if position.completed < position.issued && !self.has_shared_queues() {
-            return position;
+    pub fn catch_up(&self) -> Progress {
+        let (progress, start) = (self.poll(Scope::All), Instant::now());
+        if progress.completed < progress.issued && !self.has_shared_queues() {
+            return progress;
         }
         let ticket = self.now().issued;
         while self.poll(Scope::All).completed < ticket && self.has_shared_queues() && start.elapsed() < EMPTY_FENCE_TIME
@@ -216,19 +216,19 @@ impl Timeline {
 
     /// Takes no fence, and does not wait for the lock.
     pub fn may_be_busy(&self) -> bool {
-        self.0.try_lock().is_none_or(|state| !state.position().is_idle || !state.shared.is_empty())
+        self.0.try_lock().is_none_or(|state| !state.progress().is_idle || !state.shared.is_empty())
     }
 
-    /// As [`Position::is_idle`], from what is known already.
+    /// As [`Progress::is_idle`], from what is known already.
     pub fn is_idle(&self) -> bool {
-        self.0.lock().position().is_idle
+        self.0.lock().progress().is_idle
     }
 
     pub fn has_shared_queues(&self) -> bool {
         !self.0.lock().shared.is_empty()
     }
 
-    pub fn wait(&self, ticket: Ticket, scope: Scope) -> Position {
+    pub fn wait(&self, ticket: Ticket, scope: Scope) -> Progress {
         let is_awaited = |slot: &&Arc<Slot>| slot.ticket <= ticket && slot.is_in(scope);
         let slots: Vec<_> = self.0.lock().slots.iter().filter(is_awaited).cloned().collect();
         slots.iter().filter_map(|slot| slot.fence.wait().as_ref()).for_each(|fence| fence.wait());
