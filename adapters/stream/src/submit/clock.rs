@@ -2,7 +2,7 @@
 //!
 //! Drivers give only the time between two events, in single precision, which blurs as the two move apart. So times are
 //! measured from an anchor event that is renewed as the program runs. A stream shares its hardware queue with others, so
-//! a new anchor can be held up by their work. The old one then serves until the new one is there.
+//! a new anchor can be held up by their work. Beside other work it is never waited for, and the old one serves meanwhile.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,8 +15,8 @@ use crate::driver::{Bound, Gpu, Handle, LazyEvent, Vendor};
 
 /// Short enough that the host's and the device's clocks drift apart by less than a launch takes.
 const ANCHOR_LIFE: u64 = 50_000_000;
-/// A few round trips to the GPU.
-const PATIENCE: u64 = 20_000;
+/// The longest that an event takes to complete if nothing holds it up.
+const LATENCY: u64 = 10_000;
 /// A thread that loses its core while it takes an anchor reads the host's time late, and so tries again.
 const MOST_BLUR: u64 = 500_000;
 const MOST_TRIES: u32 = 4;
@@ -43,8 +43,8 @@ struct Running<D: Vendor> {
     /// A device time that is never ahead of the device, and the host's time then.
     last: Moment<D>,
     host_time: u64,
-    /// The next anchor, if it has been recorded and was not seen to complete at once.
-    held_up: Option<LazyEvent<D>>,
+    /// The next anchor if it is not being waited for, and the host's time before it was recorded.
+    next: Option<(LazyEvent<D>, u64)>,
     /// Whether any caller has been given one of its times.
     is_used: bool,
 }
@@ -57,49 +57,53 @@ impl<D: Vendor> Default for Clock<D> {
     }
 }
 
-/// Records an event. If it was seen to complete, as it always is if `may_wait`, also gives the host's time just after.
-fn record<D: Vendor>(gpu: &Gpu<D>, may_wait: bool) -> Result<(LazyEvent<D>, Option<u64>)> {
+/// Records an event and waits for it. Also gives the host's time just after.
+fn record_and_wait<D: Vendor>(gpu: &Gpu<D>) -> Result<(LazyEvent<D>, u64)> {
     let (api, stream, event) = (gpu.bind()?, gpu.side_stream()?, LazyEvent::new(gpu.api, true));
     let (handle, mut tries) = (event.get(api)?, 0);
     loop {
         let start = host_time();
-        api.record(handle, stream)?;
-        while !may_wait && !api.event_is_done(handle)? {
-            if host_time() - start > PATIENCE {
-                return Ok((event, None));
-            }
-        }
-        api.wait_for_event(handle)?;
+        api.record(handle, stream).and_then(|()| api.wait_for_event(handle))?;
         tries += 1;
         let end = host_time();
         if end - start < MOST_BLUR || tries == MOST_TRIES {
-            return Ok((event, Some(end)));
+            return Ok((event, end));
         }
     }
 }
 
 impl<D: Vendor> Running<D> {
-    fn new(event: LazyEvent<D>, time: u64) -> Self {
+    fn new((event, time): (LazyEvent<D>, u64)) -> Self {
         let last = Moment { time, anchor: Arc::new(Anchor { event, device_time: time }) };
-        Self { last, host_time: time, held_up: None, is_used: false }
+        Self { last, host_time: time, next: None, is_used: false }
     }
 
     fn renew(&mut self, gpu: &Gpu<D>) -> Result<()> {
         let api = gpu.bind()?;
-        let (event, seen) = match self.held_up.take() {
-            Some(event) => (event, None),
-            None => record(gpu, gpu.becomes_idle(Duration::ZERO))?,
-        };
-        let (is_prompt, now) = (seen.is_some(), seen.unwrap_or_else(host_time));
-        if is_prompt && !self.is_used {
-            *self = Self::new(event, now);
-        } else if is_prompt || api.event_is_done(event.get(api)?)? {
-            let device_time = self.last.time_of(api, event.get(api)?)?;
-            // Only a prompt event tells how the two clocks stand to each other.
-            let time = if is_prompt { device_time } else { device_time.max(self.last.time + (now - self.host_time)) };
-            (self.last, self.host_time) = (Moment { time, anchor: Arc::new(Anchor { event, device_time }) }, now);
-        } else {
-            self.held_up = Some(event);
+        match self.next.take() {
+            Some((event, recorded)) if api.event_is_done(event.get(api)?)? => {
+                let (device_time, now) = (self.last.time_of(api, event.get(api)?)?, host_time());
+                // The device's time is at most `latest`, and is close to that unless the event was held up.
+                let (latest, expected) = (device_time + (now - recorded), self.last.time + (now - self.host_time));
+                let time = if latest < expected + 3 * LATENCY { latest - LATENCY } else { expected }.max(device_time);
+                (self.last, self.host_time) = (Moment { time, anchor: Arc::new(Anchor { event, device_time }) }, now);
+                if now - recorded >= ANCHOR_LIFE {
+                    return self.renew(gpu);
+                }
+            }
+            Some(unfinished) => self.next = Some(unfinished),
+            None if !gpu.becomes_idle(Duration::ZERO) => {
+                let event = LazyEvent::new(gpu.api, true);
+                let (handle, stream, recorded) = (event.get(api)?, gpu.side_stream()?, host_time());
+                self.next = Some(api.record(handle, stream).map(|()| (event, recorded))?);
+            }
+            None if !self.is_used => *self = Self::new(record_and_wait(gpu)?),
+            None => {
+                let (event, now) = record_and_wait(gpu)?;
+                let time = self.last.time_of(api, event.get(api)?)?;
+                (self.last, self.host_time) =
+                    (Moment { time, anchor: Arc::new(Anchor { event, device_time: time }) }, now);
+            }
         }
         Ok(())
     }
@@ -109,8 +113,7 @@ impl<D: Vendor> Clock<D> {
     /// Takes the first anchor, which may wait for other streams' work.
     pub fn start(&self, gpu: &Gpu<D>) -> Result<()> {
         if self.0.lock().is_none() {
-            let (event, seen) = record(gpu, true)?;
-            let first = Running::new(event, seen.unwrap_or_else(host_time));
+            let first = Running::new(record_and_wait(gpu)?);
             self.0.lock().get_or_insert(first);
         }
         Ok(())
