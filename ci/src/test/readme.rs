@@ -34,14 +34,14 @@ fn follow(runner: Runner, site: &Site) -> Result<()> {
 
     // It stands for the checkout, so that what the commands make is thrown away.
     let folder = tempfile::tempdir_in(workspace::output(""))?;
-    ["target", ".venv/lib"].iter().try_for_each(|name| fs::create_dir_all(folder.path().join(name)))?;
+    ["target", ".llama/lib"].iter().try_for_each(|name| fs::create_dir_all(folder.path().join(name)))?;
     for (name, source) in [
         ("target/packages", package::folder(site)),
         ("target/test-drivers", site.test_drivers.clone()),
         ("conformance", workspace::root().join("conformance")),
         ("app", site.program("image_mismatch-spir64")?),
         // That program needs its compiler's, which may be newer than the system's.
-        (".venv/lib/libstdc++.so.6", site.runtime.join("libstdc++.so.6")),
+        (".llama/lib/libstdc++.so.6", site.runtime.join("libstdc++.so.6")),
     ] {
         symlink(source, folder.path().join(name))?;
     }
