@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <dlfcn.h>
@@ -43,6 +44,12 @@ void *realloc(void *old, size_t size) { return ++allocations, __libc_realloc(old
   if (!(condition))                                                                                                    \
   throw std::runtime_error("line " + std::to_string(__LINE__) + ": " #condition)
 
+// Workers stay away while the machine has no free core, so a case that needs one keeps trying for this long.
+bool mayTryAgain() {
+  static const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(150);
+  return std::chrono::steady_clock::now() < deadline;
+}
+
 struct Counting : Session {
   void *counter = allocate(4);
   unsigned launched = 0;
@@ -72,10 +79,9 @@ struct Counting : Session {
     EXPECT(value == launched);
   }
 
-  // When a helper arrives depends on the machine's load, so this keeps trying.
   template <class Condition> void burstUntil(Condition condition) {
-    for (int round = 0; !condition(); ++round) {
-      EXPECT(round < 2000);
+    while (!condition()) {
+      EXPECT(mayTryAgain());
       burst(1000);
     }
   }
@@ -159,8 +165,8 @@ void smallCopiesAndFillsJoinTheBatch() {
   char *scratch = static_cast<char *>(s.allocate(64));
   auto separateCalls = [] { return uroxFakeCalls("cuMemcpyAsync") + uroxFakeCalls("cuMemsetD32Async"); };
   // One that no launch follows in its batch is left to the copy engines.
-  for (uint64_t round = 0, before = separateCalls() - 60; separateCalls() - before > 30; ++round) {
-    EXPECT(round < 20000);
+  for (uint64_t before = separateCalls() - 60; separateCalls() - before > 30;) {
+    EXPECT(mayTryAgain());
     before = separateCalls();
     for (int i = 0; i < 20; ++i) {
       s.burst(1);
@@ -186,9 +192,9 @@ void aDeferredFailureReachesTheNextWait() {
   Counting s;
   s.burstUntil(batchesWereMade);
   const size_t one = 1;
-  // Either the call or the wait must fail. The second happens only while a helper attends.
-  for (int round = 0;; ++round) {
-    EXPECT(round < 2000);
+  // Either the call or the wait must fail. The second happens only while a worker attends.
+  while (true) {
+    EXPECT(mayTryAgain());
     uroxFakeFail("");
     s.burst(500);
     OK(urQueueFlush(s.queue));
