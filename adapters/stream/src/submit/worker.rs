@@ -87,8 +87,10 @@ impl<D: Vendor> Scheduler<D> {
     fn attend(&self, loads: u64) -> Option<bool> {
         let Call { period, is_contended, callers_core } = self.pending.lock().policy.last_call;
         // With no core free, a worker is woken on its caller's, and would keep it from making the commands it waits for.
-        if callers_core.is_some() && callers_core == process::current_core() {
+        if let Some(core) = callers_core.filter(|&core| Some(core) == process::current_core()) {
             workers::give_way();
+            // Linux tends to wake a thread where it last ran, even if another core has become free.
+            process::leave_core(core);
             return None;
         }
         self.worker_arrives();

@@ -91,6 +91,22 @@ pub fn current_core() -> Option<usize> {
     unsafe { libc::sched_getcpu() }.try_into().ok()
 }
 
+/// Moves the calling thread off `core` if it may run elsewhere, and leaves its affinity as it was.
+pub fn leave_core(core: usize) {
+    // SAFETY: an all-zero set is valid, each call uses no more than its size, and `core` is within the set.
+    unsafe {
+        let mut allowed = std::mem::zeroed();
+        let size = size_of_val(&allowed);
+        if libc::sched_getaffinity(0, size, &mut allowed) == 0 && core < 8 * size {
+            let mut others = allowed;
+            libc::CPU_CLR(core, &mut others);
+            if libc::sched_setaffinity(0, size, &others) == 0 {
+                libc::sched_setaffinity(0, size, &allowed);
+            }
+        }
+    }
+}
+
 /// Starts a thread of Urox's own, with the program's signals blocked.
 ///
 /// Never wait without a limit for it to start. It first takes the dynamic loader's lock, which the caller may hold.
