@@ -66,10 +66,11 @@ pub enum Environment {
     Nvvm,
     MklHeaders,
     Mkl2026,
+    MathHeaders,
 }
 
 impl Environment {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Python,
         Self::Sycl,
         Self::Pocl,
@@ -83,6 +84,7 @@ impl Environment {
         Self::Nvvm,
         Self::MklHeaders,
         Self::Mkl2026,
+        Self::MathHeaders,
     ];
 
     pub fn prefix(self) -> PathBuf {
@@ -103,6 +105,7 @@ impl Environment {
             Self::Nvvm => "nvvm",
             Self::MklHeaders => "mkl-headers",
             Self::Mkl2026 => "mkl-2026",
+            Self::MathHeaders => "math-headers",
         };
         toolchain.join(NESTED).join(name)
     }
@@ -141,6 +144,10 @@ impl Environment {
                 "intel-cmplr-lib-rt==2026.2.1",
                 "intel-cmplr-lib-ur==2026.2.1",
             ],
+            // Those of the wheel's `math` extra.
+            Self::MathHeaders => {
+                &["libcublas-dev=12.9", "libcufft-dev=11.4", "libcusolver-dev=11.7", "cuda-crt-dev_linux-64=12.9"]
+            }
             Self::Nvvm => {
                 &["nvidia-cuda-nvcc-cu11==11.8.89", "nvidia-cuda-nvcc-cu12==12.2.140", "nvidia-nvvm==13.0.88"]
             }
@@ -194,7 +201,8 @@ impl Environment {
         } else if let (Self::Mkl2026, Some(python)) = (self, &installer) {
             cmd!(shell, "{python} -m pip install --quiet --no-deps --prefix {prefix} {packages...}").quiet().run()?;
         } else if let Some(python) = installer {
-            cmd!(shell, "{python} ci/toolchain/install.py {prefix} {packages...}").quiet().run().context(
+            let alone = (self == Self::MathHeaders).then_some("--no-deps");
+            cmd!(shell, "{python} ci/toolchain/install.py {alone...} {prefix} {packages...}").quiet().run().context(
                 "cannot install from conda-forge: check the network and the free disk space, then run again",
             )?;
         } else {

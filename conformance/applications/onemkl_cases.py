@@ -49,7 +49,7 @@ def run(*command: object, year: int = 2025, **settings: str) -> str:
     return ran.stdout + ran.stderr
 
 
-def compile_cpp(source: str, output: str, *options: object, year: int = 2025) -> None:
+def compile_cpp(source: str | Path, output: str, *options: object, year: int = 2025) -> None:
     headers, folder, (*_, version) = release(year)
     libraries = [folder / f"libmkl_{name}.so.{version}" for name in ["intel_ilp64", "sequential", "core"]]
     flags = ["-std=c++20", "-O0", "-w", "-fp-model=precise", "-DMKL_ILP64", "-Wl,--no-as-needed"]
@@ -67,6 +67,21 @@ def provide_libraries() -> None:
         compile_cpp("doubles.cpp", "libcublas.so.12", "-shared", "-fPIC", driver)
         for name in ["libcufft.so.11", "libcusolver.so.11"]:
             (BUILT / name).symlink_to("libcublas.so.12")
+
+
+def signatures() -> None:
+    """Urox passes plain words, so only the doubles say what each function takes. NVIDIA's headers must agree."""
+    provide_libraries()
+    exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", BUILT / "libcublas.so.12").split()
+    names = [name for name in exported if name.startswith(("cublas", "cufft", "cusolver"))]
+    assert "cublasGemmEx" in names, exported
+    lines = ['#include "signatures.hpp"', *(f"#define {name} double_{name}" for name in names)]
+    lines += ['#include "doubles.cpp"', *(f"#undef {name}" for name in names)]
+    lines += [f"static_assert(agree({name}, double_{name}));" for name in names]
+    source = BUILT / "signatures.cpp"
+    source.write_text("\n".join(lines))
+    folders = [HERE / "onemkl", TOOLCHAIN / "envs/math-headers/targets/x86_64-linux/include"]
+    compile_cpp(source, "signatures", "-fsyntax-only", *(f"-I{folder}" for folder in folders))
 
 
 @cache
@@ -146,5 +161,5 @@ def inert() -> None:
 
 if __name__ == "__main__":
     cases = {f"calls/{year}/{it}": partial(calls, year, it) for year in [2025, 2026] for it in ["spirv", "cuda"]}
-    on_doubles = [refused, unusable, starts_later] if SIMULATED else []
+    on_doubles = [signatures, refused, unusable, starts_later] if SIMULATED else []
     main(cases | {case.__name__: case for case in [buffers, served, switched_off, inert, *on_doubles]})

@@ -5,7 +5,7 @@ use super::tally::Tally;
 use crate::device::Device::{CudaSpirv, FakeCudaSpirv};
 use crate::site::Site;
 use crate::stack::{Stack, no_driver_complaint};
-use crate::toolchain::Environment;
+use crate::toolchain::{Environment, install_all};
 use crate::workspace;
 
 const GROUP: &str = "applications/";
@@ -26,7 +26,7 @@ pub fn run(tally: &Tally, site: &Site) {
                 let mut python =
                     Stack::urox(site, device).command(&Environment::Applications.install()?.join("bin/python"))?;
                 if application == "onemkl" {
-                    Environment::MklHeaders.install()?;
+                    install_all(&[Environment::MklHeaders, Environment::MathHeaders])?;
                     python.env("UROX_TEST_MKL_2026", Environment::Mkl2026.install()?);
                 }
                 python
