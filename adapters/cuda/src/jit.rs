@@ -3,12 +3,13 @@
 
 use std::ffi::CStr;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use cudarc::driver::sys::CUjit_option::*;
 use cudarc::driver::sys::CUjitInputType::*;
 use urox_cache::{Cache, Key};
-use urox_core::Result;
 use urox_core::image::{Choice, Format};
+use urox_core::{Result, report_compilation};
 use urox_stream::Gpu;
 use urox_stream::driver::Handle;
 
@@ -40,11 +41,23 @@ pub fn cached<'a>(
     static RELEASE: LazyLock<Vec<u8>> =
         LazyLock::new(|| std::fs::read("/proc/driver/nvidia/version").unwrap_or_default());
 
-    let Some(cache) = &*CACHE else { return make() };
+    let Some(cache) = &*CACHE else { return uncached(make) };
     let machine = format!("{} {}", gpu.description.target, gpu.api.version);
     let mut all = vec![machine.as_bytes(), &RELEASE];
     parts.into_iter().for_each(|part| all.push(part));
-    cache.get_or_make(&Key::new(all), make)
+    let (start, mut is_cached) = (Instant::now(), true);
+    let cubin = cache.get_or_make(&Key::new(all), || {
+        is_cached = false;
+        make()
+    });
+    report_compilation(is_cached, start.elapsed());
+    cubin
+}
+
+pub fn uncached(make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let (start, cubin) = (Instant::now(), make());
+    report_compilation(false, start.elapsed());
+    cubin
 }
 
 /// The number after `maxrregcount`, as DPC++ passes it on from `-Xcuda-ptxas`.

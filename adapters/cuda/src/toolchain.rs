@@ -68,7 +68,7 @@ impl Toolchain for Nvvm {
         };
         // The cache keeps no PTX to dump.
         match settings::DUMP_DIR.get() {
-            Some(_) => compile(),
+            Some(_) => jit::uncached(compile),
             None => jit::cached(gpu, [fingerprint.as_bytes(), kernel.ir.as_bytes()], compile),
         }
     }

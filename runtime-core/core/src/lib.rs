@@ -79,6 +79,7 @@ pub use base::handle::{Object, Shared};
 pub use base::info::{self, Answered, Reply};
 pub use base::logging::warn;
 pub use base::pointer::Pointer;
+pub use base::trace::report_compilation;
 pub use base::{host, library, process};
 pub use boundary::export;
 pub use objects::{Submission, UsmBuffer, WithBuffers, fill_steps, library_call};

@@ -22,6 +22,11 @@ pub enum Record<'a> {
     Command(Command<'a>),
     #[serde(borrow)]
     Pool(PoolChange<'a>),
+    /// A thread has waited this long for machine code.
+    Compilation {
+        is_cached: bool,
+        nanoseconds: u64,
+    },
 }
 
 /// Something that a device has done.

@@ -16,7 +16,7 @@ pub struct Options {
     /// Write a timeline of API calls, kernels and copies, for ui.perfetto.dev; %p stands for urox's process number
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     trace: Option<PathBuf>,
-    /// Print each kernel's device time and the memory pools' peaks to standard error at the end
+    /// Print each kernel's device time, the time spent compiling and the memory pools' peaks to standard error at the end
     #[arg(long)]
     stats: bool,
 }
@@ -55,6 +55,9 @@ impl Watch {
             (Record::Pool(change), timeline) => {
                 let level = self.pools.add(process, &change);
                 timeline.iter_mut().for_each(|timeline| timeline.pool(process, &change, level));
+            }
+            (Record::Compilation { is_cached, nanoseconds }, _) => {
+                self.stats.iter_mut().for_each(|stats| stats.add_compilation(is_cached, nanoseconds));
             }
             (Record::Process { name }, Some(timeline)) => timeline.process(process, name),
             (Record::Call { function, result, thread, start, end }, Some(timeline)) => {

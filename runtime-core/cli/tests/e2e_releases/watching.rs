@@ -68,6 +68,21 @@ fn stats_count_kernels_and_the_pools_peaks() {
 }
 
 #[test]
+fn stats_tell_compiling_from_reading_the_cache() {
+    let folder = scratch();
+    let program = launches(folder.path(), &[]);
+    let counts = |cache_size| {
+        let mut urox = on_fake_gpu(&["--stats"]);
+        urox.env("UROX_CACHE_DIR", folder.path().join("cache")).env("UROX_CACHE_MIB", cache_size);
+        let printed = urox.arg(&program).arg("1").succeeded().err;
+        let count = |name| printed.lines().find(|line| line.contains(name))?.split_whitespace().next()?.parse().ok();
+        ["Compiled", "From the kernel cache"].map(count)
+    };
+    // One module is the program's, and one holds the built-in kernels.
+    assert_eq!(["1", "1", "0"].map(counts), [[Some(2), None], [None, Some(2)], [Some(2), None]]);
+}
+
+#[test]
 fn kernels_are_traced_under_a_built_in_loader_and_on_opencl() {
     let folder = scratch();
     let file = folder.path().join("trace.json");

@@ -1,6 +1,7 @@
 //! What `urox run --trace` and `--stats` are told.
 
 use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
 
 use urox_trace::{PoolChange, Record, Reporter};
 
@@ -20,6 +21,11 @@ pub fn start() {
 #[inline]
 pub fn reporter() -> Option<&'static Reporter> {
     REPORTER.get()
+}
+
+/// Reports a wait for machine code, which came from the kernel cache or from a compiler.
+pub fn report_compilation(is_cached: bool, time: Duration) {
+    reporter().inspect(|it| it.send(&Record::Compilation { is_cached, nanoseconds: time.as_nanos() as u64 }));
 }
 
 /// Reports bytes that the program has `used` or freed, and that the driver has given (`held`) or got back.
