@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use urox_nvvm::math;
+use urox_nvvm::math::{self, Lack};
 
 /// It bears oneMKL's symbols, and so is preloaded.
 pub const ENTRY: &str = "liburox_mkl.so";
@@ -21,12 +21,15 @@ pub fn libraries() -> Vec<Result<String, String>> {
     }
     let (mut lines, mut absent) = (Vec::new(), Vec::new());
     for library in [math::CUBLAS, math::CUFFT, math::CUSOLVER] {
-        let (best, older) = (library.files(true).into_iter().next(), library.files(false).into_iter().next());
-        let Some(file) = best else {
-            absent.push(library.title);
-            continue;
+        let file = match library.load(true) {
+            Ok((file, _)) => file,
+            Err(lack) => {
+                lines.extend(matches!(lack, Lack::Broken(_)).then(|| Err(format!("{} {lack}", library.title))));
+                absent.push(library.title);
+                continue;
+            }
         };
-        let condition = match older {
+        let condition = match library.load(false).ok().map(|(older, _)| older) {
             Some(older) if older == file => String::new(),
             Some(older) => format!(", or before driver 580 or sm_75 {}", older.display()),
             None => ", from driver 580 and sm_75 on".to_owned(),

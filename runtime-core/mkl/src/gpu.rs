@@ -155,7 +155,7 @@ impl Service {
     }
 
     fn library(&self, gpu: &Gpu) -> Option<&Library> {
-        let advise = |reason: &String| self.complain(format_args!("{reason}; {}", math::INSTALL_ADVICE));
+        let advise = |reason: &math::Lack| self.complain(format_args!("{reason}; {}", math::INSTALL_ADVICE));
         self.library.get_or_init(|| Library::math(self.which, gpu.takes_cuda_13).inspect_err(advise).ok()).as_ref()
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use libloading::os::unix::Library as Loaded;
-use urox_nvvm::math::MathLibrary;
+use urox_nvvm::math::{Lack, MathLibrary};
 
 use crate::release::already_loaded;
 
@@ -36,21 +36,11 @@ impl Library {
     }
 
     /// The copy that the process has, as one that uses CuPy or PyTorch may, or else the best that loads.
-    pub fn math(library: &MathLibrary, takes_cuda_13: bool) -> Result<Self, String> {
+    pub fn math(library: &MathLibrary, takes_cuda_13: bool) -> Result<Self, Lack> {
         if let Some(loaded) = library.names(takes_cuda_13).iter().find_map(|name| already_loaded(name.as_ref())) {
             return Ok(Self(loaded));
         }
-        let mut failure = None;
-        for file in library.files(takes_cuda_13) {
-            // SAFETY: it is NVIDIA's library.
-            match unsafe { Loaded::new(&file) } {
-                Ok(loaded) => return Ok(Self(loaded)),
-                Err(error) => {
-                    _ = failure.get_or_insert(std::error::Error::source(&error).unwrap_or(&error).to_string())
-                }
-            }
-        }
-        Err(failure.map_or_else(|| "is not installed".to_owned(), |reason| format!("does not load ({reason})")))
+        library.load(takes_cuda_13).map(|(_, loaded)| Self(loaded.into()))
     }
 
     /// # Safety

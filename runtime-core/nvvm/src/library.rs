@@ -31,9 +31,13 @@ pub struct Library {
     log: Output,
 }
 
+/// The dynamic loader's own words.
+pub fn explain(error: libloading::Error) -> String {
+    std::error::Error::source(&error).unwrap_or(&error).to_string()
+}
+
 impl Library {
     pub fn load(path: &Path) -> Result<Self, String> {
-        let explain = |error: libloading::Error| std::error::Error::source(&error).unwrap_or(&error).to_string();
         // SAFETY: libnvvm's initialisers are harmless, each type is that of `nvvm.h`, and the library is never unloaded.
         unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(path).map_err(explain)?));

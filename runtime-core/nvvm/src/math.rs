@@ -3,6 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use libloading::Library;
+
+use crate::library::explain;
 use crate::search::Places;
 
 pub struct MathLibrary {
@@ -22,14 +25,38 @@ pub const CUSOLVER: MathLibrary =
 /// CUDA 12's libraries run on more drivers and GPUs than CUDA 13's.
 pub const INSTALL_ADVICE: &str = "run `pip install nvidia-cublas-cu12 nvidia-cufft-cu12 nvidia-cusolver-cu12`";
 
+/// Its text follows the library's title.
+#[derive(Debug, thiserror::Error)]
+pub enum Lack {
+    #[error("is not installed")]
+    Absent,
+    /// With the reason for the best copy.
+    #[error("does not load ({0})")]
+    Broken(String),
+}
+
 impl MathLibrary {
     pub fn names(&self, takes_cuda_13: bool) -> Vec<String> {
         let versions = self.versions.iter().skip(usize::from(!takes_cuda_13));
         versions.map(|version| format!("lib{}.so.{version}", self.package)).collect()
     }
 
+    /// The best copy that loads.
+    #[allow(unsafe_code)]
+    pub fn load(&self, takes_cuda_13: bool) -> Result<(PathBuf, Library), Lack> {
+        let mut failure = None;
+        for file in self.files(takes_cuda_13) {
+            // SAFETY: it is NVIDIA's library.
+            match unsafe { Library::new(&file) } {
+                Ok(loaded) => return Ok((file, loaded)),
+                Err(error) => _ = failure.get_or_insert_with(|| explain(error)),
+            }
+        }
+        Err(failure.map_or(Lack::Absent, Lack::Broken))
+    }
+
     /// Those that exist, best first. pip's come before a toolkit's, since PyTorch will get whichever is loaded first.
-    pub fn files(&self, takes_cuda_13: bool) -> Vec<PathBuf> {
+    fn files(&self, takes_cuda_13: bool) -> Vec<PathBuf> {
         let Places(roots) = Places::from_environment();
         let is_from_pip = |root: &PathBuf| root.parent().is_some_and(|parent| parent.ends_with("nvidia"));
         let (from_pip, toolkits): (Vec<_>, Vec<_>) = roots.into_iter().partition(is_from_pip);

@@ -111,6 +111,21 @@ fn the_doctor_names_a_missing_function_a_broken_adapter_and_a_wrong_runtime() {
 }
 
 #[test]
+fn the_doctor_passes_only_math_libraries_that_load() {
+    let folder = scratch();
+    let [damaged, sound] = ["libcublas.so.13", "libcufft.so.12"].map(|name| folder.path().join(name));
+    fs::write(&damaged, "").unwrap();
+    fs::copy(toolchain("lib/libgcc_s.so.1"), &sound).unwrap();
+    let said = findings(&mut urox_with(&[test_drivers("cuda"), folder.path().to_owned()], &["doctor"]), "onemkl");
+    assert_mentions(&said, &[&format!("ok: transforms: {}", sound.display())]);
+    assert!(!said.contains(&format!("ok: products: {}", damaged.display())), "{said}");
+    // This machine may have a copy to fall back on.
+    if !said.contains("ok: products") {
+        assert_mentions(&said, &[&format!("cuBLAS does not load ({}", damaged.display()), "pip install"]);
+    }
+}
+
+#[test]
 fn the_doctor_says_which_level_zero_adapter_is_in_use() {
     for (choice, maker) in [("", "Intel's"), ("urox", "Urox's")] {
         let mut doctor = urox_with(&[level_zero_loader()], &["doctor"]);
