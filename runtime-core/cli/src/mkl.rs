@@ -21,8 +21,9 @@ pub fn libraries() -> Vec<Result<String, String>> {
     }
     let (mut lines, mut absent) = (Vec::new(), Vec::new());
     for library in [math::CUBLAS, math::CUFFT, math::CUSOLVER] {
-        let file = match library.load(true) {
-            Ok((file, _)) => file,
+        // It stays loaded, since the best copy for older drivers is often the same one.
+        let (file, _loaded) = match library.load(true) {
+            Ok(best) => best,
             Err(lack) => {
                 lines.extend(matches!(lack, Lack::Broken(_)).then(|| Err(format!("{} {lack}", library.title))));
                 absent.push(library.title);
