@@ -107,6 +107,11 @@ pub fn map(path: &Path) -> Option<Mmap> {
     unsafe { Mmap::map(&File::open(path).ok()?) }.ok()
 }
 
+/// The dynamic linker's own words, which `libloading` keeps as its error's source.
+pub fn linker_reason(error: impl std::error::Error) -> String {
+    error.source().unwrap_or(&error).to_string()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

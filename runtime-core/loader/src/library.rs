@@ -1,7 +1,6 @@
 //! Loads one adapter's file, and refuses it unless its tables have the served release's layout.
 #![allow(unsafe_code)]
 
-use std::error::Error;
 use std::fs::File;
 use std::io::Read;
 use std::mem::ManuallyDrop;
@@ -85,7 +84,7 @@ pub(crate) fn open(path: &Path) -> Result<Library, String> {
     let deep_bind = if settings::ADAPTERS_DEEP_BIND.get() == Some(true) { libc::RTLD_DEEPBIND } else { 0 };
     // SAFETY: running its initialisers is what loading an adapter or a driver means.
     let library = unsafe { Library::open(Some(&path), RTLD_LAZY | RTLD_LOCAL | deep_bind) };
-    library.map_err(|error| error.source().map_or(error.to_string(), ToString::to_string))
+    library.map_err(urox_loaded::linker_reason)
 }
 
 /// `dlopen` maps a file that was cut short without complaint, and the process then dies of SIGBUS.

@@ -4,6 +4,8 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::path::Path;
 
+use urox_loaded::linker_reason;
+
 type Program = *mut c_void;
 type Add = unsafe extern "C" fn(Program, *const u8, usize, *const c_char) -> i32;
 /// A text's size, and the text.
@@ -31,19 +33,14 @@ pub struct Library {
     log: Output,
 }
 
-/// The dynamic loader's own words.
-pub fn explain(error: libloading::Error) -> String {
-    std::error::Error::source(&error).unwrap_or(&error).to_string()
-}
-
 impl Library {
     pub fn load(path: &Path) -> Result<Self, String> {
         // SAFETY: libnvvm's initialisers are harmless, each type is that of `nvvm.h`, and the library is never unloaded.
         unsafe {
-            let library = Box::leak(Box::new(libloading::Library::new(path).map_err(explain)?));
+            let library = Box::leak(Box::new(libloading::Library::new(path).map_err(linker_reason)?));
             macro_rules! symbol {
                 ($name:literal) => {
-                    *library.get($name).map_err(explain)?
+                    *library.get($name).map_err(linker_reason)?
                 };
             }
             let ir_version: unsafe extern "C" fn(*mut i32, *mut i32, *mut i32, *mut i32) -> i32 =

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use libloading::Library;
 
-use crate::library::explain;
 use crate::search::Places;
 
 pub struct MathLibrary {
@@ -49,7 +48,7 @@ impl MathLibrary {
             // SAFETY: it is NVIDIA's library.
             match unsafe { Library::new(&file) } {
                 Ok(loaded) => return Ok((file, loaded)),
-                Err(error) => _ = failure.get_or_insert_with(|| explain(error)),
+                Err(error) => _ = failure.get_or_insert_with(|| urox_loaded::linker_reason(error)),
             }
         }
         Err(failure.map_or(Lack::Absent, Lack::Broken))

@@ -17,9 +17,8 @@ use urox_image::program::{SYSTEM_FOLDERS, system_libraries};
 /// # Safety
 /// The library's initialisers run.
 pub unsafe fn open(name: impl AsRef<Path>) -> Result<Library, String> {
-    let reason = |error: libloading::Error| std::error::Error::source(&error).unwrap_or(&error).to_string();
     // SAFETY: the caller's promise.
-    let load = |file: &Path| unsafe { Library::new(file) }.map_err(reason);
+    let load = |file: &Path| unsafe { Library::new(file) }.map_err(urox_loaded::linker_reason);
     let (name, folders) = (name.as_ref(), search_path());
     let chosen: Vec<_> = env::split_paths(&env::var_os("LD_LIBRARY_PATH").unwrap_or_default()).collect();
     let is_meant = |folder: &&PathBuf| *folder != Path::new(".") || chosen.contains(folder);
