@@ -179,6 +179,19 @@ template <class T, Form form> void lu() {
   a.keep(uploads[0]), b.keep(uploads[0]), pivots.keep(uploads[0]);
 }
 
+// Around the largest system that fits one block, with pivots that only the numbers decide.
+template <class T> void smallSystems() {
+  Scratch<T> scratch;
+  long n = oneOf({2, 16, 31, 32, 33}), columns = std::max(0L, 1024 / n - n + upTo(2) - 1);
+  Matrices<T> a(n, n), b(n, columns);
+  Matrices<long> pivots(n, 1);
+  upload(a, b, pivots);
+  auto done = columns ? LAPACK(gesv, n, columns, a, a.ld, pivots, b, b.ld) : LAPACK(getrf, n, n, a, a.ld, pivots);
+  a.keep(done), b.keep(done), pivots.keep(done);
+  // These matrices are not well conditioned.
+  tolerance *= 10;
+}
+
 template <class T, Form form> void cholesky() {
   Scratch<T> scratch;
   uplo triangle = anyTriangle();
@@ -331,12 +344,12 @@ void exhaustMemory() {
 }
 
 // Each is followed by a call that works, on the same queue.
-void failures() {
+template <long n> void failures() {
   if (INTEL_MKL_VERSION >= 20260000 && queue->get_device().is_gpu()) exhaustMemory();
   using T = double;
   Scratch<T> scratch;
   constexpr bool isRowMajor = false;
-  const long n = 5, count = 4;
+  const long count = 4;
   auto attempt = [&](auto call) {
     Matrices<T> a(n, n, count), b(n, 1);
     Matrices<long> pivots(n, 1, count);
@@ -453,7 +466,9 @@ int main(int count, char **arguments) {
   runMixed<mkl::bfloat16, mkl::bfloat16, float>("bfloat16"), runMixed<mkl::bfloat16, float, float>("bfloat16_to_float");
   runMixed<int8_t, int, float>("bytes"), runMixed<int8_t, float, float>("bytes_to_float");
   run("blas/dot/float_to_double", 8, dot<float, double>), run("blas/dot/half", 6, dot<sycl::half>);
-  run("queue/failures", 1, failures), run("queue/deferred", 1, deferred), run("queue/recorded", 1, recorded);
+  run("lapack/lu_small/float", 12, smallSystems<float>), run("lapack/lu_small/double", 12, smallSystems<double>);
+  run("queue/failures/small", 1, failures<5>), run("queue/failures/large", 1, failures<40>);
+  run("queue/deferred", 1, deferred), run("queue/recorded", 1, recorded);
   run("lapack/scratchpads", 1, scratchpads);
   uploads.clear();
   printf("%d passed, %d failed\n", reference.passed, reference.failed);

@@ -2,42 +2,18 @@
 //!
 //! Values pass through a double, which holds each exactly.
 
-use std::collections::BTreeMap;
-
 use cudarc::cublas::sys::cublasFillMode_t::{self, *};
-use parking_lot::Mutex;
 
 use crate::array::{Array, Element, Shape, matrices};
-use crate::library::{Library, Status, words};
+use crate::kernels::Form;
 use crate::work::{Outcome, Stream};
 
 const BLOCK: i64 = 256;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum Source {
     Value(Element),
     Address,
-}
-
-/// Each form is compiled when it is first needed.
-#[derive(Default)]
-pub struct Kernels(Mutex<BTreeMap<(Source, Element), usize>>);
-
-impl Kernels {
-    fn get(&self, driver: &Library, source: Source, target: Element) -> Result<usize, Status> {
-        let mut kernels = self.0.lock();
-        if let Some(&kernel) = kernels.get(&(source, target)) {
-            return Ok(kernel);
-        }
-        let text = include_str!("convert.ptx").replace("READ", read(source)).replace("WRITE", write(target)) + "\0";
-        let (mut module, mut kernel) = (0_usize, 0_usize);
-        // SAFETY: these are the driver's signatures.
-        unsafe {
-            driver.call("cuModuleLoadData", words![&raw mut module, text.as_ptr()])?;
-            driver.call("cuModuleGetFunction", words![&raw mut kernel, module, c"urox_mkl_convert".as_ptr()])?;
-        }
-        Ok(*kernels.entry((source, target)).or_insert(kernel))
-    }
 }
 
 fn read(source: Source) -> &'static str {
@@ -104,14 +80,8 @@ impl Stream {
             (array.element, [self.at(array) as i64, a, b, c, d])
         });
         let rest = [shape[0], shape[1], shape[2], count, triangle, scale.to_bits() as i64];
-        let values = [&to.1[..], &from.1, &rest].concat();
-        let parameters: Vec<*const i64> = values.iter().map(std::ptr::from_ref).collect();
-        let driver = &self.gpu.driver;
-        self.prepared(self.gpu.kernels.get(driver, source, to.0).and_then(|kernel| {
-            let blocks = (count + BLOCK - 1) / BLOCK;
-            let launch = words![kernel, blocks, 1, 1, BLOCK, 1, 1, 0, self.raw, parameters.as_ptr(), 0];
-            // SAFETY: this is the driver's signature, and these are the kernel's parameters.
-            unsafe { driver.call("cuLaunchKernel", launch) }
-        }))
+        let blanks = [("READ", read(source)), ("WRITE", write(to.0))];
+        let form = Form { name: c"urox_mkl_convert", text: include_str!("convert.ptx"), blanks };
+        self.launch(form, (count + BLOCK - 1) / BLOCK, [BLOCK, 1], &[&to.1[..], &from.1, &rest].concat())
     }
 }

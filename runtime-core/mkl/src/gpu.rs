@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 use urox_nvvm::math::{self, MathLibrary};
 
 use crate::library::{Library, Status, words};
-use crate::{convert, dft, warn};
+use crate::{dft, kernels, lapack, warn};
 
 pub struct Gpu {
     pub driver: Library,
@@ -19,8 +19,9 @@ pub struct Gpu {
     blas: Service,
     solver: Service,
     fft: Service,
-    pub kernels: convert::Kernels,
+    pub kernels: kernels::Kernels,
     pub plans: dft::Plans,
+    pub infos: lapack::Infos,
 }
 
 /// One of NVIDIA's libraries, as far as it has been brought up.
@@ -88,6 +89,7 @@ impl Gpu {
             fft: Service::new(&math::CUFFT),
             kernels: Default::default(),
             plans: Default::default(),
+            infos: Default::default(),
         })
     }
 

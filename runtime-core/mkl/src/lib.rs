@@ -15,6 +15,7 @@ mod dft;
 mod exceptions;
 mod frame;
 mod gpu;
+mod kernels;
 mod lapack;
 mod library;
 mod release;

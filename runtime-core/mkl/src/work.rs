@@ -92,8 +92,13 @@ impl Stream {
             Err(status) if midway.contains(&status.1) => Err(Failure::Broken(status)),
             result => self.prepared(result),
         };
-        self.has_begun.set(true);
+        self.begin();
         outcome
+    }
+
+    /// Notes that the caller's arrays may have been written, so that the call can no longer be left to oneMKL.
+    pub fn begin(&self) {
+        self.has_begun.set(true);
     }
 
     /// Lends `issue` a way to call the library on this stream, with its handle to itself.
@@ -118,11 +123,17 @@ impl Stream {
     pub fn check(&self, infos: Array, count: i64) -> Outcome {
         let mut values = vec![0_i32; count as usize];
         let copy = words![values.as_mut_ptr(), self.at(infos), size_of_val(&values[..]), self.raw];
-        // SAFETY: these are the driver's signatures, and the copy is over before `values` is used.
-        self.prepared(unsafe {
-            let driver = &self.gpu.driver;
-            driver.call("cuMemcpyDtoHAsync_v2", copy).and(driver.call("cuStreamSynchronize", &[self.raw]))
-        })?;
-        if values.iter().all(|info| *info == 0) { Ok(()) } else { Err(Failure::Numerical(values)) }
+        // SAFETY: this is the driver's signature, and the copy is over before `values` is used.
+        self.prepared(unsafe { self.gpu.driver.call("cuMemcpyDtoHAsync_v2", copy) })?;
+        self.wait().and_then(|()| judge(values))
     }
+
+    pub fn wait(&self) -> Outcome {
+        // SAFETY: this is the driver's signature.
+        self.prepared(unsafe { self.gpu.driver.call("cuStreamSynchronize", &[self.raw]) })
+    }
+}
+
+pub fn judge(infos: Vec<i32>) -> Outcome {
+    if infos.iter().all(|info| *info == 0) { Ok(()) } else { Err(Failure::Numerical(infos)) }
 }

@@ -2,7 +2,7 @@
 
 use cudarc::cublas::sys::cublasOperation_t::{self, CUBLAS_OP_N};
 
-use super::{Solver, holds_lists, is_batched};
+use super::{Solver, holds_lists, is_batched, small};
 use crate::arguments::{holds, holds_each};
 use crate::array::{Array, Element, matrices, vectors};
 use crate::gpu::Gpu;
@@ -74,6 +74,9 @@ pub fn getrf(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
     if m == 0 || n == 0 || count == 0 {
         return Some(Work::nothing());
     }
+    if let Some(work) = (m == n && count == 1).then(|| small::lu(gpu, [n, 0], [a, pivots, a])).flatten() {
+        return Some(work);
+    }
     let mut workspace = Workspace::default();
     let (_, factor) = factor(gpu, &mut workspace, [m, n, count], (a, pivots))?;
     Some(workspace.work(factor).that_can_fail())
@@ -102,6 +105,9 @@ pub fn gesv(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
     }
     if n == 0 || columns == 0 {
         return Some(Work::nothing());
+    }
+    if let Some(work) = small::lu(gpu, [n, columns], [a, pivots, b]) {
+        return Some(work);
     }
     let mut workspace = Workspace::default();
     let (narrow, factor) = factor(gpu, &mut workspace, [n, n, 1], (a, pivots))?;

@@ -1,15 +1,18 @@
-//! LAPACK on cuSOLVER, and on cuBLAS for batches of small matrices. A single problem is read as a batch of one.
+//! LAPACK on cuSOLVER, on cuBLAS for batches of small matrices, and in `small` for one of them.
+//! A single problem is read as a batch of one.
 //!
 //! Workspaces come from the pool, and the caller's scratchpad is left alone.
 
 mod cholesky;
 mod lu;
 mod qr;
+mod small;
 mod spectral;
 
 pub use cholesky::{potrf, potrs};
 pub use lu::{gesv, getrf, getri, getrs};
 pub use qr::{geqrf, orgqr};
+pub use small::Infos;
 pub use spectral::{gesvd, syevd};
 
 use object::{Object, ObjectSymbol};
