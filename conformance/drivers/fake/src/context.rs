@@ -122,7 +122,7 @@ impl Context {
 
     pub fn synchronize(&self) -> Result {
         let markers: Vec<_> = self.streams.lock().iter().map(Stream::mark).collect();
-        markers.iter().for_each(|marker| marker.wait());
+        crate::pool::wait_and_trim(&markers);
         self.check_health()
     }
 }

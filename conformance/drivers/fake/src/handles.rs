@@ -45,6 +45,10 @@ impl<T> Table<T> {
         self.live.write().retain(|_, object| !doomed(object));
     }
 
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.live.read().values().cloned().collect()
+    }
+
     pub fn count(&self) -> u64 {
         self.live.read().len() as u64
     }

@@ -10,6 +10,7 @@ use crate::graph::{EXECUTABLES, GRAPHS};
 use crate::launch::KERNELS_RUN;
 use crate::mapping::{PHYSICAL, RESERVATIONS};
 use crate::module::{LINKS, MODULES};
+use crate::pool::POOLS;
 use crate::region::Kind;
 use crate::stream::{EVENTS, STREAMS};
 use crate::{calls, clock, driver, memory};
@@ -25,6 +26,7 @@ pub(crate) fn live_objects() -> Vec<(&'static str, u64)> {
         (LINKS.kind, LINKS.count()),
         (GRAPHS.kind, GRAPHS.count()),
         (EXECUTABLES.kind, EXECUTABLES.count()),
+        (POOLS.kind, POOLS.count()),
         (PHYSICAL.kind, PHYSICAL.count()),
         ("reservation", RESERVATIONS.lock().len() as u64),
         ("mapping", of_kind(Kind::Mapped)),

@@ -21,6 +21,7 @@ mod launch;
 mod mapping;
 mod memory;
 mod module;
+mod pool;
 mod ptx;
 mod region;
 mod stream;

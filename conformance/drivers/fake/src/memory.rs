@@ -11,6 +11,7 @@ use crate::context::Context;
 use crate::driver::{self, Device};
 use crate::error::{Code, Result};
 use crate::mapping::{self, READ, READ_WRITE};
+use crate::pool::Pool;
 use crate::region::{Kind, Region, Span};
 
 static REGIONS: RwLock<BTreeMap<u64, Arc<Region>>> = RwLock::new(BTreeMap::new());
@@ -31,14 +32,25 @@ pub fn replace(region: Region) {
 }
 
 pub fn allocate(device: &'static Device, kind: Kind, size: u64) -> Result<Arc<Region>> {
+    add(device, kind, size, size, None)
+}
+
+/// `growth` is how much the pool has to take from the device for it.
+pub fn allocate_in_pool(pool: &Arc<Pool>, size: u64, growth: u64) -> Result<Arc<Region>> {
+    add(pool.device, Kind::Device, size, growth, Some(pool.clone()))
+}
+
+fn add(device: &'static Device, kind: Kind, size: u64, growth: u64, pool: Option<Arc<Pool>>) -> Result<Arc<Region>> {
     Code::INVALID_VALUE.unless(size > 0, "the size is zero")?;
     let mut regions = REGIONS.write();
     let on_device = matches!(kind, Kind::Device | Kind::Variable);
     let room = if on_device { device.model.memory - device.bytes_in_use.load(SeqCst) } else { 64 << 30 };
-    Code::OUT_OF_MEMORY.unless(size <= room, "there is not that much free memory")?;
+    Code::OUT_OF_MEMORY.unless(growth <= room, "there is not that much free memory")?;
     let address = on_device.then(|| fresh_addresses(size, ALIGNMENT)).transpose()?;
-    let region = Arc::new(Region::map(kind, device, address, size)?);
-    device.bytes_in_use.fetch_add(if on_device { size } else { 0 }, SeqCst);
+    let mut region = Region::map(kind, device, address, size)?;
+    region.pool = pool;
+    let region = Arc::new(region);
+    device.bytes_in_use.fetch_add(if on_device { growth } else { 0 }, SeqCst);
     regions.insert(region.address, region.clone());
     Ok(region)
 }
@@ -62,11 +74,13 @@ pub fn free(address: u64, kinds: &[Kind], refusal: Code) -> Result {
         let _ = context.synchronize();
     }
     forget(&region);
+    region.pool.as_ref().inspect(|pool| pool.note_free(&region, None));
     Context::current().map(drop)
 }
 
 pub fn forget(region: &Region) {
-    if REGIONS.write().remove(&region.address).is_some() && matches!(region.kind, Kind::Device | Kind::Variable) {
+    let holds_bytes = matches!(region.kind, Kind::Device | Kind::Variable) && region.pool.is_none();
+    if REGIONS.write().remove(&region.address).is_some() && holds_bytes {
         region.device.bytes_in_use.fetch_sub(region.size, SeqCst);
     }
 }
@@ -129,8 +143,11 @@ impl<'a> KernelView<'a> {
         let granted = region.mapping.as_ref().map(|it| it.access.get(&self.context.device.ordinal).map_or(0, |it| *it));
         Code::ILLEGAL_ADDRESS
             .unless(granted.is_none_or(|it| it >= needed), "the mapping does not allow that access")?;
-        let is_mapped =
-            granted.is_some() || owner == self.context.device.ordinal || self.context.peers.lock().contains(&owner);
+        let is_peer = || match &region.pool {
+            Some(pool) => pool.books.lock().peers.contains(&self.context.device.ordinal),
+            None => self.context.peers.lock().contains(&owner),
+        };
+        let is_mapped = granted.is_some() || owner == self.context.device.ordinal || is_peer();
         Code::ILLEGAL_ADDRESS
             .unless(is_mapped || !region.is_on_device(), "the memory is on a device that is no peer")?;
         let span = region.span(address, size);

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use crate::driver::Device;
 use crate::error::{Code, Result};
 use crate::mapping::Mapping;
+use crate::pool::Pool;
 
 /// Fresh memory begins with this much rubbish. Poisoning all of it would commit every page.
 const POISONED_BYTES: u64 = 64 << 10;
@@ -36,6 +37,8 @@ pub struct Region {
     pub address: u64,
     pub size: u64,
     pub mapping: Option<Mapping>,
+    /// What holds the device's bytes for it, if it does not itself.
+    pub pool: Option<Arc<Pool>>,
     /// Where the bytes are once they have an IPC handle.
     pub exported: Mutex<Option<File>>,
     bytes: Span,
@@ -90,6 +93,7 @@ impl Region {
             size: bytes.size as u64,
             bytes,
             mapping: None,
+            pool: None,
             exported: Mutex::default(),
             host: None,
         }

@@ -42,6 +42,8 @@ struct Queue {
     commands: VecDeque<Command>,
     submitted: u64,
     completed: u64,
+    /// How far the host has waited.
+    awaited: u64,
     has_thread: bool,
     closed: bool,
 }
@@ -54,8 +56,22 @@ pub struct Marker {
 }
 
 impl Marker {
+    pub fn is_of(&self, stream: &Arc<Stream>) -> bool {
+        Arc::ptr_eq(&self.stream, stream)
+    }
+
     pub fn is_reached(&self) -> bool {
         self.stream.queue.lock().completed >= self.position
+    }
+
+    pub fn was_awaited(&self) -> bool {
+        self.stream.queue.lock().awaited >= self.position
+    }
+
+    pub fn wait_on_host(&self) {
+        self.wait();
+        let awaited = &mut self.stream.queue.lock().awaited;
+        *awaited = self.position.max(*awaited);
     }
 
     pub fn wait(&self) {
@@ -118,7 +134,7 @@ impl Stream {
     }
 
     pub fn synchronize(self: &Arc<Self>) -> Result {
-        self.frontier()?.iter().for_each(Marker::wait);
+        crate::pool::wait_and_trim(&self.frontier()?);
         self.context.check_health()
     }
 

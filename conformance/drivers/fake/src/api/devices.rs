@@ -119,6 +119,7 @@ pub fn cuDeviceGetAttribute(value: Out<i32>, attribute: u32, device: i32) -> Res
         97 => model.max_shared(),
         106 => config::BLOCKS_PER_MULTIPROCESSOR,
         102 | 103 => 1,                          // virtual memory, and exporting it as a file descriptor
+        115 => 1,                                // memory pools
         120 => (model.capability.0 >= 9).into(), // clusters
         139 => 0x2330_10de,                      // PCI device and vendor
         // Overlap, mapped memory, concurrent kernels, ECC, unified addressing, priorities, L1 caches, managed memory
@@ -149,7 +150,10 @@ pub fn cuCtxGetCurrent(context: Out<Handle>) -> Result {
 
 pub fn cuCtxSetCurrent(context: Handle) -> Result {
     if context == 0 { driver::devices().map(drop) } else { Context::device_of(context).map(drop) }?;
-    CURRENT.set(context);
+    if CURRENT.replace(context) == 0 {
+        // A thread's first parking takes the dynamic loader's lock. That is for its set-up, and not for some later launch.
+        parking_lot::Condvar::new().wait_for(&mut parking_lot::Mutex::new(()).lock(), std::time::Duration::ZERO);
+    }
     Ok(())
 }
 

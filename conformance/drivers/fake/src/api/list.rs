@@ -37,6 +37,13 @@ macro_rules! for_all_entry_points {
             cuMemAllocManaged(address: Out<u64>, size: u64, flags: u32);
             cuMemFree_v2(address: u64);
             cuMemFreeAsync(address: u64, stream: Handle);
+            cuMemPoolCreate(pool: Out<Handle>, properties: Option<&PhysicalProperties>);
+            cuMemPoolDestroy(pool: Handle);
+            cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *mut c_void);
+            cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: Out<u64>);
+            cuMemPoolSetAccess(pool: Handle, grants: *const Grant, count: usize);
+            cuMemPoolTrimTo(pool: Handle, keep: u64);
+            cuMemAllocFromPoolAsync(address: Out<u64>, size: u64, pool: Handle, stream: Handle);
             cuMemFreeHost(address: u64);
             cuMemHostRegister_v2(address: u64, size: u64, flags: u32);
             cuMemHostUnregister(address: u64);

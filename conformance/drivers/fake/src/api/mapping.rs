@@ -41,8 +41,8 @@ pub struct PhysicalProperties {
 /// `CUmemAccessDesc`.
 #[repr(C)]
 pub struct Grant {
-    location: Location,
-    access: u32,
+    pub(super) location: Location,
+    pub(super) access: u32,
 }
 
 /// `CUipcMemHandle`. Here it names a file that the exporting process has open.
@@ -51,12 +51,12 @@ pub struct Grant {
 pub struct IpcHandle([u8; 64]);
 
 impl Location {
-    fn device(self) -> Result<&'static Device> {
+    pub(super) fn device(self) -> Result<&'static Device> {
         INVALID.unless(self.kind == 1, "the location is not a device").and_then(|()| driver::device(self.device))
     }
 }
 
-fn checked(properties: Option<&PhysicalProperties>) -> Result<(&'static Device, bool)> {
+pub(super) fn checked(properties: Option<&PhysicalProperties>) -> Result<(&'static Device, bool)> {
     let &PhysicalProperties { kind, handle_types, location, windows } =
         properties.ok_or(INVALID.because("the properties are null"))?;
     INVALID.unless(kind == 1 && handle_types <= FILE_DESCRIPTOR && windows == 0, "a property is not valid")?;
@@ -147,7 +147,7 @@ pub unsafe fn cuMemExportToShareableHandle(out: *mut c_void, handle: Handle, kin
 /// Moves the allocation's bytes into a file, the first time.
 pub fn cuIpcGetMemHandle(handle: Out<IpcHandle>, address: u64) -> Result {
     let context = Context::current()?;
-    let region = memory::find(address).filter(|region| region.kind == Kind::Device);
+    let region = memory::find(address).filter(|region| region.kind == Kind::Device && region.pool.is_none());
     let region = region.ok_or(INVALID.because("the address is not in memory from cuMemAlloc"))?;
     let mut exported = region.exported.lock();
     if exported.is_none() {

@@ -98,15 +98,14 @@ pub fn cuMemFreeAsync(address: u64, stream: Handle) -> Result {
     let (stream, region) = (Stream::for_work(stream)?, memory::find(address).filter(|it| it.address == address));
     let region = region.ok_or(Code::INVALID_VALUE.because("no allocation starts there"))?;
     Code::NOT_SUPPORTED.unless(region.kind == Kind::Device, "only device memory is freed in a stream")?;
-    if crate::config::SETTINGS.do_nothing {
-        memory::forget(&region);
-        return Ok(());
-    }
+    let freed = region.clone();
     let free = move || {
-        memory::forget(&region);
+        memory::forget(&freed);
         Ok(())
     };
-    stream.submit(free).map(drop)
+    let done = if crate::config::SETTINGS.do_nothing { free().map(|()| None) } else { stream.submit(free).map(Some) }?;
+    region.pool.as_ref().inspect(|pool| pool.note_free(&region, done));
+    Ok(())
 }
 
 pub fn cuMemFreeHost(address: u64) -> Result {

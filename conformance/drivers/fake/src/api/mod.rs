@@ -13,6 +13,7 @@ mod list;
 mod mapping;
 mod memory;
 mod modules;
+mod pools;
 mod streams;
 
 use std::ffi::{CStr, c_char};
@@ -20,7 +21,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
 pub use self::{
-    arrays::*, clusters::*, devices::*, graphs::*, kernels::*, mapping::*, memory::*, modules::*, streams::*,
+    arrays::*, clusters::*, devices::*, graphs::*, kernels::*, mapping::*, memory::*, modules::*, pools::*, streams::*,
 };
 use crate::error::{Code, Result};
 pub use crate::handles::Handle;

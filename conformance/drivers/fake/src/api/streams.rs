@@ -102,7 +102,7 @@ pub fn cuEventQuery(event: Handle) -> Result {
 pub fn cuEventSynchronize(event: Handle) -> Result {
     unless_idle(|| {
         let event = Event::find(event)?;
-        event.latest().iter().for_each(|record| record.marker.wait());
+        crate::pool::wait_and_trim(event.latest().iter().map(|record| &record.marker));
         event.context.check_health()
     })
 }
