@@ -46,7 +46,6 @@ driver_table! {
     optional {
         CtxSetLimit(CUlimit, usize);
         LaunchHostFunc(Handle, extern "C" fn(usize), usize);
-        MemFreeAsync(usize, Handle);
         FuncGetName(*mut *const c_char, Handle);
         FuncGetModule(*mut Handle, Handle);
         LaunchKernelEx(*const CUlaunchConfig, Handle, *mut *mut c_void, *mut *mut c_void);
@@ -93,6 +92,7 @@ impl Runtime for Cuda {
     const INSTALL_ADVICE: &str = "install NVIDIA's driver 520 or later (in a container, start it with --gpus)";
     const VISIBILITY_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
     const ERRORS: &[KnownError] = errors::ERRORS;
+    const POOL_ATTRIBUTE: Option<i32> = Some(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED as i32);
 
     fn symbol(call: &str) -> String {
         format!("cu{call}{}", if SECOND_VERSIONS.contains(&call) { "_v2" } else { "" })
@@ -175,7 +175,6 @@ impl Devices for Cuda {
 impl Transfers for Cuda {
     const SMALL_WRITE: usize = 64 << 10;
     const READS_ROWS_AT_ONCE: bool = true;
-    const FREES_IN_STREAMS: bool = true;
 
     fn copy(gpu: Bound<Self>, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()> {
         // SAFETY: the caller of the copy vouched for both ranges.
@@ -215,12 +214,6 @@ impl Transfers for Cuda {
             [CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_ARRAY, CU_MEMORYTYPE_UNIFIED]
                 .map(|kind| kind as u32);
         gpu.copy_3d::<usize>(copy, MemoryTypes { host, device, array, unknown }, stream)
-    }
-
-    fn free_in_stream(gpu: Bound<Self>, pointer: Pointer, stream: Handle) -> Result<()> {
-        let free = gpu.driver.MemFreeAsync.ok_or_else(|| urox_core::Error::unsupported("this needs CUDA 11.2"))?;
-        // SAFETY: the pointer is one that `cuMemAlloc` gave, which the call takes too.
-        check(unsafe { free(pointer.address(), stream) }, "cuMemFreeAsync")
     }
 
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory> {

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUlaunchConfig};
 use urox_stream::driver::memory::{self, Grant, IpcBytes, Location, PhysicalProperties};
+use urox_stream::driver::pool::{self, PoolCalls, PoolProperties};
 use urox_stream::driver::{Calls, KernelCall, arrays};
 
 type Memcpy3d = arrays::Memcpy3d<usize>;
@@ -63,6 +64,7 @@ fn size(rust: &str) -> usize {
         "CUDA_MEMSET_NODE_PARAMS" => size_of::<CUDA_MEMSET_NODE_PARAMS>(),
         "CUlaunchConfig" => size_of::<CUlaunchConfig>(),
         "PhysicalProperties" => size_of::<PhysicalProperties>(),
+        "PoolProperties" => size_of::<PoolProperties>(),
         "Grant" => size_of::<Grant>(),
         "Location" => size_of::<Location>(),
         "IpcBytes" => size_of::<IpcBytes>(),
@@ -81,8 +83,8 @@ fn calls() -> Vec<(&'static str, Vec<&'static str>)> {
         .lines()
         .filter_map(|line| line.trim().strip_suffix(");")?.split_once('('));
     let own = own.map(|(name, parameters)| (name, parameters.split(", ").collect()));
-    let all: Vec<_> =
-        Calls::SIGNATURES.iter().map(|(name, parameters)| (*name, parameters.to_vec())).chain(own).collect();
+    let shared = Calls::SIGNATURES.iter().chain(PoolCalls::SIGNATURES);
+    let all: Vec<_> = shared.map(|(name, parameters)| (*name, parameters.to_vec())).chain(own).collect();
     assert!(all.iter().any(|(name, _)| *name == "CtxSetCurrent"), "the adapter's own table was not found");
     all
 }
@@ -143,7 +145,7 @@ fn a_copy_is_laid_out_as_a_node() {
 }
 
 #[test]
-fn mappings_are_as_in_the_header() {
+fn mappings_and_pools_are_as_in_the_header() {
     let facts = [
         ("offsetof(CUmemAllocationProp, requestedHandleTypes)", offset_of!(PhysicalProperties, handle_types)),
         ("offsetof(CUmemAllocationProp, location.id)", offset_of!(PhysicalProperties, location.device)),
@@ -155,6 +157,11 @@ fn mappings_are_as_in_the_header() {
         ("CU_MEM_ACCESS_FLAGS_PROT_READ", memory::ACCESS_READ as usize),
         ("CU_MEM_ACCESS_FLAGS_PROT_READWRITE", memory::ACCESS_READ_WRITE as usize),
         ("CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS", memory::IPC_ENABLE_PEER_ACCESS as usize),
+        ("offsetof(CUmemPoolProps, location.id)", offset_of!(PoolProperties, location.device)),
+        ("CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES", pool::ALLOW_INTERNAL_DEPENDENCIES as usize),
+        ("CU_MEMPOOL_ATTR_RELEASE_THRESHOLD", pool::RELEASE_THRESHOLD as usize),
+        ("CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT", pool::RESERVED_NOW as usize),
+        ("CU_MEMPOOL_ATTR_USED_MEM_CURRENT", pool::USED_NOW as usize),
     ];
     header_agrees("mappings", facts.map(|(theirs, ours)| format!("{theirs} == {ours}")));
 }

@@ -5,7 +5,7 @@ use super::usm_pool;
 
 const CLAIM: ur_device_info_t = UR_DEVICE_INFO_ASYNC_USM_ALLOCATIONS_SUPPORT_EXP;
 
-fn allocate(t: &Session, queue: &Queue, pool: ur_usm_pool_handle_t, size: usize) -> Checked<*mut c_void> {
+pub fn allocate(t: &Session, queue: &Queue, pool: ur_usm_pool_handle_t, size: usize) -> Checked<*mut c_void> {
     t.needs(CLAIM)?;
     let mut start = null_mut();
     urEnqueueUSMDeviceAllocExp(**queue, pool, size, null(), 0, null(), &mut start, null_mut()).ok()?;
@@ -61,6 +61,28 @@ fn use_temporaries(t: &Session, queue: &Queue, pool: ur_usm_pool_handle_t, count
     }
     queue.finish()?;
     state.holds(&[mix_all(0, 0..count)])
+}
+
+/// Two at a time, each with a word at its end that must last until it is read.
+fn new_sizes(t: &Session, flags: ur_queue_flags_t) -> Checked {
+    const COUNT: u32 = 12;
+    let (queue, store, fold, state) = (t.queue_with(flags)?, t.kernel(c"store")?, t.kernel(c"fold_from")?, t.zeros(1)?);
+    let (_hold, mut earlier) = (t.hold(&queue)?, None);
+    for word in 0..=COUNT {
+        let size = (5 + word as usize * 7 % 13) << 20;
+        let start = allocate(t, &queue, null_mut(), size)?;
+        let end = start.wrapping_byte_add(size - 4);
+        queue.barrier(&[])?;
+        queue.launch(&store, 1, &[Argument::Pointer(end), value(word)])?;
+        if let Some((start, end)) = earlier.replace((start, end)) {
+            queue.launch(&fold, 1, &[state.argument(), Argument::Pointer(end)])?;
+            queue.barrier(&[])?;
+            free(&queue, null_mut(), start)?;
+        }
+    }
+    queue.finish()?;
+    earlier.into_iter().try_for_each(|(start, _)| free(&queue, null_mut(), start))?;
+    state.holds(&[mix_all(0, 0..COUNT)])
 }
 
 /// What Urox promises of reuse, beyond the specification.
@@ -178,6 +200,9 @@ pub fn cases(cases: &mut Group) {
             equal("the bytes in use", statistic(pool, UR_USM_POOL_INFO_USED_CURRENT_EXP)?, 0)
         })
     });
+    for (order, flags) in ORDERS {
+        cases.add(format_args!("{order}/large_temporaries_of_ever_new_sizes"), move |t| new_sizes(t, flags));
+    }
     cases.add("a_few_temporaries", |t| with_pool(t, |pool| use_temporaries(t, &t.queue()?, pool, 9, false)));
     cases.add("temporaries_from_a_new_pool", |t| with_pool(t, |pool| temporaries(t, pool)));
     for (kind, command, enqueue) in [

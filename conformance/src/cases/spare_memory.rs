@@ -1,6 +1,6 @@
 //! Freed memory is available, to the program and to other libraries, and keeping or returning it makes nothing wait.
 
-use super::async_alloc::leave_a_spare_block;
+use super::async_alloc::{allocate, leave_a_spare_block};
 use super::prelude::*;
 use super::usm::needs_own_memory;
 
@@ -17,6 +17,7 @@ pub fn cases(cases: &mut Group) {
     add("contexts_share_one_cap", one_cap);
     add("sizes_that_never_come_back_are_not_kept", one_off_sizes);
     add("an_idle_process_gives_it_back", idle);
+    add("a_process_that_never_waits_gives_back_what_it_has_outgrown", outgrown);
 }
 
 /// How much the pool keeps, as the manual gives it.
@@ -111,4 +112,15 @@ fn idle(t: &Session) -> Checked {
     (0..3).try_for_each(|_| t.alloc(Kind::Device, cap / 2).map(drop))?;
     leave_a_spare_block(t, &queue, cap / 4)?;
     eventually("the pools are empty", || Ok(check_kept(t, before, cap / 16).is_ok()))
+}
+
+/// The last, small block may be made of the large one, whose rest is then the driver's pool's.
+fn outgrown(t: &Session) -> Checked {
+    let (queue, cap) = (t.queue()?, default_cap(t)?);
+    queue.marker(&[])?.wait()?;
+    let before = free_for_others(t)?;
+    leave_a_spare_block(t, &queue, cap)?;
+    let small = allocate(t, &queue, null_mut(), 8 * MIB)?;
+    eventually("the large block is gone", || Ok(check_kept(t, before, cap / 8).is_ok()))?;
+    urUSMFree(*t.context, small).ok()
 }

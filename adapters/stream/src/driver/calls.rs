@@ -12,6 +12,7 @@ use urox_core::{Error, Pointer, Result, retry_with_pools_emptied};
 
 use super::arrays::{ArrayShape, Filtering, Resource};
 use super::memory::{Grant, IpcBytes, Location, PhysicalProperties};
+use super::pool::PoolCalls;
 use super::{Attribute, Bound, Devices, Handle, KernelCall, Runtime, Status, Transfers, pinned};
 use crate::host::sync::Backoff;
 
@@ -106,6 +107,7 @@ const HOST_PORTABLE_AND_MAPPED: u32 = 1 | 2;
 /// A loaded, initialised driver.
 pub struct Api<D> {
     pub calls: Calls,
+    pub pool_calls: Option<PoolCalls>,
     pub driver: D,
     pub version: i32,
 }
@@ -134,7 +136,8 @@ impl<D: Runtime> Api<D> {
         let library = &*ManuallyDrop::new(library);
         let lacks = |symbol| format!("the {} driver lacks {symbol}; {}", D::NAME, D::INSTALL_ADVICE);
         let (calls, driver) = (Calls::load(library, D::symbol).map_err(lacks)?, D::load(library).map_err(lacks)?);
-        let api = Self { calls, driver, version: 0 };
+        let pool_calls = D::POOL_ATTRIBUTE.and_then(|_| PoolCalls::load(library, D::symbol).ok());
+        let api = Self { calls, pool_calls, driver, version: 0 };
         match call!(api.Init(0)).and_then(|()| call!(api.DriverGetVersion(&mut version) -> version)) {
             Ok(version) => Ok(Self { version, ..api }),
             Err(error) if error.native() == Some(Status::NO_DEVICE.0) => Err(Self::no_device()),

@@ -46,7 +46,7 @@ impl Default for IpcBytes {
     }
 }
 
-fn location(device: i32) -> Location {
+pub(super) fn location(device: i32) -> Location {
     Location { kind: LOCATION_DEVICE, device }
 }
 

@@ -10,6 +10,7 @@ mod launch;
 pub mod memory;
 mod peer;
 pub(crate) mod pinned;
+pub mod pool;
 mod table;
 mod traits;
 

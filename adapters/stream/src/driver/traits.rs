@@ -27,6 +27,8 @@ pub trait Runtime: Sized + Send + Sync + 'static {
     const WAIT_LOCKS_EVENT: bool = false;
     /// Whether the driver holds a lock while a free waits for the device.
     const FREE_STALLS_OTHER_THREADS: bool = true;
+    /// The number of the device attribute for [`super::pool`], if the driver's pools are to be used.
+    const POOL_ATTRIBUTE: Option<i32> = None;
 
     /// Why the driver can have no GPU here, where that is quicker to tell than to load it.
     fn rule_out() -> Option<String> {
@@ -93,7 +95,6 @@ pub trait Transfers: Runtime {
     /// Whether a copy from ordinary memory to an array is done with that memory when its call returns. Such a driver
     /// must also tell for itself what kind of memory an address is.
     const READS_ROWS_AT_ONCE: bool = false;
-    const FREES_IN_STREAMS: bool = false;
 
     /// Between memory of any two kinds.
     fn copy(gpu: Bound<Self>, to: Pointer, from: Pointer, size: usize, stream: Handle) -> Result<()>;
@@ -102,11 +103,6 @@ pub trait Transfers: Runtime {
 
     /// Calls [`Bound::copy_3d`] with this driver's form of the description.
     fn copy_3d(gpu: Bound<Self>, copy: &ArrayCopy, stream: Handle) -> Result<()>;
-
-    /// For a driver that has `FREES_IN_STREAMS`: frees device memory once `stream` gets there, with no wait for others.
-    fn free_in_stream(_: Bound<Self>, _: Pointer, _stream: Handle) -> Result<()> {
-        Err(Error::unsupported("this driver's frees wait for the device"))
-    }
 
     /// `None` for ordinary host memory.
     fn identify(&self, pointer: Pointer) -> Option<ForeignMemory>;

@@ -79,10 +79,11 @@ impl<D: Driver> backend::Context<Streams<D>> for Context<D> {
 
     fn free_without_waiting(&self, kind: MemoryKind, device: Option<&Device<D>>, pointer: Pointer) -> Result<bool> {
         let gpu = self.gpu_of(device);
-        let stream = (D::FREES_IN_STREAMS && kind == MemoryKind::Device).then(|| gpu.side_stream().ok()).flatten();
+        let stream =
+            (gpu.api.pool_calls.is_some() && kind == MemoryKind::Device).then(|| gpu.side_stream().ok()).flatten();
         let (Some(stream), Ok(api)) = (stream, gpu.bind()) else { return Ok(false) };
         // Not every GPU has it, and a refusal frees nothing.
-        if api.beside_captures(|| D::free_in_stream(api, pointer, stream)).is_err() {
+        if api.free_in_stream(pointer, stream).is_err() {
             return Ok(false);
         }
         api.finish_stream(stream).map(|()| true)

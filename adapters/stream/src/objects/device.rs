@@ -1,7 +1,7 @@
 //! Finding GPUs, and answering what is asked about them.
 
 use urox_core::abi::*;
-use urox_core::backend::{self, Description};
+use urox_core::backend::{self, Description, DriverPool};
 use urox_core::info::{DeviceQuery, PlatformQuery};
 use urox_core::{Answered, Error, Result};
 
@@ -248,7 +248,12 @@ impl<D: Driver> backend::Device for Device<D> {
     }
 
     fn set_peer_access(&self, peer: &Self, enabled: bool) -> Result<()> {
-        self.gpu.set_peer_access(peer.gpu, enabled)
+        self.gpu.set_peer_access(peer.gpu, enabled)?;
+        peer.state.memory_pool.set_peer_access(self.gpu.device, enabled)
+    }
+
+    fn driver_pool(&self) -> Option<&'static dyn DriverPool> {
+        Some(&self.state.memory_pool).filter(|pool| pool.is_offered()).map(|pool| pool as _)
     }
 
     fn timestamps(&self) -> Result<(u64, u64)> {

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use parking_lot::Mutex;
 
 use crate::code::builtin::Builtins;
+use crate::driver::pool::MemoryPool;
 use crate::staging::bounce::BounceBuffers;
 use crate::staging::ring::Staging;
 use crate::submit::{Clock, Scheduler};
@@ -22,12 +23,14 @@ pub struct GpuState<D: Driver> {
     pub clock: Clock<D>,
     pub bounce_buffers: BounceBuffers,
     pub staging: Staging<D>,
+    pub memory_pool: MemoryPool<D>,
 }
 
 impl<D: Driver> GpuState<D> {
     pub fn new(gpu: &'static Gpu<D>) -> Self {
         let (has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging) = Default::default();
-        Self { gpu, has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging }
+        let memory_pool = MemoryPool::new(gpu);
+        Self { gpu, has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging, memory_pool }
     }
 
     /// Does what would wait for the whole device later. It is for when no kernel can be running, or a program's
@@ -59,6 +62,7 @@ impl<D: Driver> GpuState<D> {
             self.gpu.destroy_side_stream();
             self.bounce_buffers.clear(api);
             self.staging.clear();
+            self.memory_pool.close();
         }
     }
 }

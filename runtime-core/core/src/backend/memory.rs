@@ -1,7 +1,24 @@
-//! Memory beyond USM, which only some drivers have: address ranges with mappings, and memory for other processes.
+//! What only some drivers have: a pool of their own, address ranges with mappings, and memory for other processes.
 
 use super::Backend;
 use crate::{Error, Pointer, Result};
+
+/// A driver's own pool of one device's memory, which makes new sizes out of what it is given back.
+///
+/// A `stream` is from [`super::Queue::run_on_stream`], and the call takes effect in its order. With none, it is at once.
+/// No call waits for any work. They are made only while a context has the device, but for the last two.
+pub trait DriverPool: Send + Sync {
+    /// From now on, each of the program's waits leaves the pool `keep` bytes, or what is in use if that is more.
+    fn allocate(&self, size: usize, keep: usize, stream: Option<usize>) -> Result<Pointer>;
+
+    fn free(&self, base: Pointer, stream: Option<usize>) -> Result<()>;
+
+    /// The bytes that it holds for no allocation.
+    fn spare(&self) -> usize;
+
+    /// Gives those up, but for what pending work still uses and, if it `keeps`, what a wait would leave it.
+    fn trim(&self, keeps: bool);
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {

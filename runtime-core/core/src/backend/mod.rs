@@ -19,7 +19,7 @@ use std::ffi::CStr;
 
 pub use command::{Argument, Command, Launch, Memory, Range};
 pub use graph::{Graph, GraphNode};
-pub use memory::{Access, Exportable, IpcHandle, Sharing, Span, VirtualMemory};
+pub use memory::{Access, DriverPool, Exportable, IpcHandle, Sharing, Span, VirtualMemory};
 pub use program::{Build, Constant, ExecInfo, Image, Input, Kernel, Program, Step};
 pub(crate) use texture::{Backing, answer_about_textures, pixel_bytes};
 pub use texture::{
@@ -128,6 +128,11 @@ pub trait Device: Sized + Send + Sync {
     /// In bytes, without what the pool holds. The pool asks this too, about devices on which it has memory.
     fn free_memory(&self) -> Result<u64> {
         Err(Error::unsupported_query(UR_DEVICE_INFO_GLOBAL_MEM_FREE))
+    }
+
+    /// For a backend that has `LENDS_STREAMS`. Large asynchronous allocations come from it.
+    fn driver_pool(&self) -> Option<&'static dyn DriverPool> {
+        None
     }
 
     /// The device's and the host's clock now, in nanoseconds. The first is the clock of [`Event::times`].

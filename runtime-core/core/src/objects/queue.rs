@@ -119,4 +119,10 @@ impl<B: Backend> pool::Queue for Object<Queue<B>> {
     fn fence(&self) -> Option<Box<dyn pool::Fence>> {
         self.context.work.fence(&self.inner)
     }
+
+    fn on_stream(&self, issue: &mut dyn FnMut(usize) -> Result<()>) -> Result<()> {
+        let outcome = self.inner.run_on_stream(Waits::NONE, false, issue);
+        self.mark_busy();
+        outcome.map(drop)
+    }
 }

@@ -15,6 +15,8 @@ use crate::{Pointer, Reply, Result, Shared, ensure, settings};
 pub(crate) struct Usm<B: Backend> {
     /// Host memory, and then the device and shared memory of each device.
     heaps: Vec<Arc<Heap>>,
+    /// For each device, the memory that comes from its driver's own pool.
+    carved: Vec<Option<Arc<Heap>>>,
     work: Work<B>,
     devices: Arc<[Shared<Device<B>>]>,
 }
@@ -49,7 +51,7 @@ impl<B: Backend> Allocator for BackendAllocator<B> {
     }
 }
 
-fn new_heap<B: Backend>(work: &Work<B>, devices: &[Shared<Device<B>>], location: Location) -> Arc<Heap> {
+fn new_heap<B: Backend>(work: &Work<B>, devices: &[Shared<Device<B>>], location: Location) -> Heap {
     let (kind, device) = (location.kind, location.device.map(|index| &devices[index]));
     let memory = device.unwrap_or(&devices[0]).root().inner.describe().memory;
     // Other libraries and processes share the device, so the pool keeps only a small part of its memory.
@@ -57,24 +59,29 @@ fn new_heap<B: Backend>(work: &Work<B>, devices: &[Shared<Device<B>>], location:
     let (key, free_stalls_other_threads) = (device.map_or(0, |it| it.pool_key()), B::FREE_STALLS_OTHER_THREADS);
     let is_unified = |device: &Device<B>| Reply::capture(|it| device.inner.info(DeviceQuery::HostUnifiedMemory(it)));
     let place = || device.map(|device| format!(" of {}", device.label())).unwrap_or_default();
-    Arc::new(Heap {
+    Heap {
         allocator: Box::new(BackendAllocator { context: work.context.clone(), kind, device: device.cloned() }),
+        driver_pool: None,
         context: work.owner.id,
         location,
         budget: POOL.budget(Terms { device: key, kind, memory, cap, free_stalls_other_threads }),
         max_allocation: device.map_or(1 << 47, |device| device.inner.describe().max_allocation),
         migrates: kind == MemoryKind::Shared && device.is_some_and(|it| is_unified(it).is_ok_and(|unified| !unified)),
         label: trace::reporter().map(|_| format!("{kind:?} memory{}", place())),
-    })
+    }
 }
 
 impl<B: Backend> Usm<B> {
     pub fn new(work: &Work<B>, devices: &Arc<[Shared<Device<B>>]>) -> Self {
         let on_device = |device| [MemoryKind::Device, MemoryKind::Shared].map(|kind| Location::new(kind, device));
         let locations = [Location::HOST].into_iter().chain((0..devices.len()).flat_map(on_device));
-        let heaps = locations.map(|location| new_heap(work, devices, location)).collect();
+        let carved = |index: usize| {
+            let driver_pool = Some(devices[index].inner.driver_pool()?);
+            Some(Arc::new(Heap { driver_pool, ..new_heap(work, devices, Location::new(MemoryKind::Device, index)) }))
+        };
         Self {
-            heaps,
+            heaps: locations.map(|location| Arc::new(new_heap(work, devices, location))).collect(),
+            carved: (0..devices.len()).map(carved).collect(),
             work: Work { owner: work.owner.clone(), context: work.context.clone() },
             devices: devices.clone(),
         }
@@ -83,6 +90,11 @@ impl<B: Backend> Usm<B> {
     #[inline]
     pub fn heap(&self, Location { kind, device }: Location) -> &Arc<Heap> {
         &self.heaps[device.map_or(0, |device| 1 + 2 * device + usize::from(kind == MemoryKind::Shared))]
+    }
+
+    /// Its blocks have no IPC handles.
+    pub fn carved_heap(&self, Location { kind, device }: Location) -> Option<&Arc<Heap>> {
+        self.carved[device.filter(|_| kind == MemoryKind::Device)?].as_ref()
     }
 
     #[inline]

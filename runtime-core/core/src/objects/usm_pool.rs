@@ -29,6 +29,8 @@ pub(crate) struct Policy {
 pub struct UsmPool<B: Backend> {
     pub(crate) id: NamedId,
     pub(crate) policy: Policy,
+    /// A driver's pool could hold more than its blocks, so one with a maximum takes whole allocations.
+    has_maximum: bool,
     pub(crate) context: Weak<Object<Context<B>>>,
     /// `None` for a default pool, which its context owns.
     owner: Option<Shared<Context<B>>>,
@@ -47,7 +49,8 @@ impl<B: Backend> UsmPool<B> {
         is_default: bool,
     ) -> Shared<Self> {
         let (id, owner) = (pool::unique_id(), (!is_default).then(|| context.share()));
-        let pool = Object::new(Self { id, policy, context: Arc::downgrade(&context.share()), owner });
+        let has_maximum = limits.maximum.is_some();
+        let pool = Object::new(Self { id, policy, has_maximum, context: Arc::downgrade(&context.share()), owner });
         POOL.add_named(id, context.work.owner.id, pool.handle().expose_provenance(), limits);
         pool
     }
@@ -72,7 +75,8 @@ impl<B: Backend> UsmPool<B> {
         size: usize,
         align: usize,
     ) -> Result<Pointer> {
-        let heap = context.usm.heap(at);
+        let may_carve = on.is_some() && size > pool::SMALL && !self.has_maximum;
+        let heap = context.usm.carved_heap(at).filter(|_| may_carve).unwrap_or(context.usm.heap(at));
         let mut request = Request::new(heap, size, align)?;
         if self.policy.isolates {
             request = Request { size, ..Request::new(heap, size.next_multiple_of(PAGE), align.max(PAGE))? };

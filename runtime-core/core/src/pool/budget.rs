@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use super::heap::Request;
 use super::shelf::{Block, Class, Shelf};
 use super::timeline::{Scope, Ticket};
-use crate::backend::{ALIGNMENT, MemoryKind};
+use crate::backend::{DriverPool, MemoryKind};
 
 /// A block up to this size is kept with no sign that it will be wanted again.
 pub const SMALL: usize = 4 << 20;
@@ -30,6 +30,15 @@ pub struct Terms {
     pub free_stalls_other_threads: bool,
 }
 
+/// A large size that has been asked for.
+struct KnownSize {
+    heap: usize,
+    needed: usize,
+    rounded: usize,
+    /// The shelf's clock at that time.
+    clock: u64,
+}
+
 pub struct Budget {
     pub terms: Terms,
     /// Blocks that no command uses.
@@ -44,11 +53,14 @@ pub struct Budget {
     pub waste: usize,
     /// Whether the driver last said that it cannot free a block without waiting.
     pub free_waits: bool,
+    /// The one that blocks have been carved from, and how many of the trimmer's ticks are left before it is trimmed.
+    pub driver_pool: Option<&'static dyn DriverPool>,
+    pub ticks_to_trim: Option<usize>,
     /// What `held` could grow to, and when that was found.
     room: u64,
     measured_at: u64,
-    /// Each with its heap, and the shelf's clock when it was first asked for.
-    known_sizes: VecDeque<(usize, usize, u64)>,
+    /// The latest first.
+    known_sizes: VecDeque<KnownSize>,
     stale_until: u64,
 }
 
@@ -56,7 +68,7 @@ impl Budget {
     pub fn new(terms: Terms) -> Self {
         let room = if terms.kind == MemoryKind::Host { u64::MAX } else { terms.memory };
         let (shelf, pending, pending_bytes, known_sizes, stale_until) = Default::default();
-        let (held, live, waste, free_waits, measured_at) = Default::default();
+        let (held, live, waste, free_waits, driver_pool, ticks_to_trim, measured_at) = Default::default();
         Self {
             terms,
             shelf,
@@ -66,6 +78,8 @@ impl Budget {
             live,
             waste,
             free_waits,
+            driver_pool,
+            ticks_to_trim,
             room,
             measured_at,
             known_sizes,
@@ -104,49 +118,33 @@ impl Budget {
         self.pending_bytes + self.shelf.bytes > self.ceiling()
     }
 
-    /// The capacities that may serve a request. All the live blocks together waste at most a 512th of the device, or a
-    /// 128th with those of loose requests.
+    /// The capacities that may serve a request. All the live blocks together waste at most a 512th of the device.
     #[inline]
     pub fn fit(&self, request: &Request) -> RangeInclusive<usize> {
-        let (share, largest) =
-            if request.is_loose { (128, 4 * request.rounded) } else { (512, request.rounded + request.rounded / 4) };
-        let slack = (self.terms.memory as usize / share).saturating_sub(self.waste);
-        request.needed..=largest.min(request.needed + slack)
+        let slack = (self.terms.memory as usize / 512).saturating_sub(self.waste);
+        request.needed..=(request.rounded + request.rounded / 4).min(request.needed + slack)
     }
 
-    /// Whether a loose request is a little larger than the last new size, so that larger ones are likely to follow.
-    pub fn is_growing(&self, heap: usize, request: &Request) -> bool {
-        let follows = |size: usize| size < request.rounded && request.rounded <= 2 * size;
-        request.is_loose && self.known_sizes.front().is_some_and(|last| last.0 == heap && follows(last.1))
-    }
-
-    /// The size of a new block for a request that is about to be [noted](Self::note_miss).
-    pub fn capacity_for(&self, heap: usize, request: &Request) -> usize {
-        let fit = self.fit(request);
-        if self.is_growing(heap, request) {
-            // The program's other growing blocks need their share of the slack.
-            let headroom = (request.needed / 2).min((fit.end() - request.needed) / 2);
-            return request.needed + headroom - headroom % ALIGNMENT;
-        }
-        if fit.contains(&request.rounded) { request.rounded } else { request.needed }
-    }
-
-    /// Makes surplus of the large blocks that are on the shelf now.
-    pub fn outgrow(&mut self) {
-        self.stale_until = self.shelf.clock;
+    /// The size of a new block for a request.
+    pub fn capacity_for(&self, request: &Request) -> usize {
+        if self.fit(request).contains(&request.rounded) { request.rounded } else { request.needed }
     }
 
     /// Notes that `heap` has no block for a request, and gives the class of the new one.
-    pub fn note_miss(&mut self, heap: usize, request: &Request) -> Class {
-        if request.rounded <= SMALL {
+    pub fn note_miss(&mut self, heap: usize, &Request { needed, rounded, .. }: &Request) -> Class {
+        if rounded <= SMALL {
             return Class::Small;
         }
-        if self.known_sizes.iter().any(|known| (known.0, known.1) == (heap, request.rounded)) {
+        // Among many sizes some are alike by chance, so likeness counts only for the last few.
+        let is_same = |(age, known): (usize, &KnownSize)| {
+            known.heap == heap && (known.needed == needed || (known.rounded == rounded && age < NEW_SIZES_TO_GO_STALE))
+        };
+        if self.known_sizes.iter().enumerate().any(is_same) {
             return Class::Recurring;
         }
-        self.known_sizes.push_front((heap, request.rounded, self.shelf.clock));
+        self.known_sizes.push_front(KnownSize { heap, needed, rounded, clock: self.shelf.clock });
         self.known_sizes.truncate(KNOWN_SIZES);
-        self.stale_until = self.known_sizes.get(NEW_SIZES_TO_GO_STALE - 1).map_or(0, |known| known.2);
+        self.stale_until = self.known_sizes.get(NEW_SIZES_TO_GO_STALE - 1).map_or(0, |known| known.clock);
         Class::OneOff
     }
 

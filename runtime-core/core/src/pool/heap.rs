@@ -3,7 +3,7 @@
 use urox_abi::*;
 
 use super::timeline::ContextId;
-use crate::backend::{ALIGNMENT, MemoryKind};
+use crate::backend::{ALIGNMENT, DriverPool, MemoryKind};
 use crate::base::trace;
 use crate::{Pointer, Result, ensure};
 
@@ -37,6 +37,8 @@ pub trait Allocator: Send + Sync {
 /// One location of one context. A block is reused only within its heap.
 pub struct Heap {
     pub allocator: Box<dyn Allocator>,
+    /// Where its blocks are carved from, if they are not whole allocations.
+    pub driver_pool: Option<&'static dyn DriverPool>,
     pub context: ContextId,
     pub location: Location,
     /// From [`super::Pool::budget`].
@@ -79,8 +81,6 @@ pub struct Request {
     pub rounded: usize,
     /// Whether the block may serve another request afterwards.
     pub is_reusable: bool,
-    /// Whether a block may be much larger than is needed, as in the drivers' own pools for asynchronous allocation.
-    pub is_loose: bool,
 }
 
 impl Request {
@@ -92,6 +92,6 @@ impl Request {
         let least = size + alignment.saturating_sub(ALIGNMENT);
         let round = |unit| least.next_multiple_of(unit).min(least.max(limit));
         let rounded = round((least.next_power_of_two() / 16).clamp(ALIGNMENT, 2 << 20));
-        Ok(Self { size, alignment, needed: round(ALIGNMENT), rounded, is_reusable: true, is_loose: false })
+        Ok(Self { size, alignment, needed: round(ALIGNMENT), rounded, is_reusable: true })
     }
 }

@@ -8,6 +8,7 @@ use urox_abi::*;
 use super::budget::Budget;
 use super::heap::{Allocation, Heap, Request};
 use super::named::{Named, NamedId};
+use super::ordered::OnQueue;
 use super::shelf::{Block, Class};
 use super::timeline::{ContextId, Ticket};
 use crate::{Error, Pointer, Result};
@@ -17,8 +18,6 @@ pub struct Entry {
     pub heap: Arc<Heap>,
     /// `None` while the block is spare.
     pub live: Option<Live>,
-    /// The rounded size of the last request that it served.
-    last_size: usize,
 }
 
 /// What a block is being used for.
@@ -38,6 +37,7 @@ pub struct Order<'a> {
     pub heap: &'a Arc<Heap>,
     pub request: Request,
     pub named: Option<NamedId>,
+    pub on: Option<OnQueue<'a>>,
     pub since: Option<Ticket>,
 }
 
@@ -68,7 +68,7 @@ impl Inventory {
 
     /// Takes in a block from the driver, for `order`.
     pub fn add(&mut self, block: Block, order: &Order) -> Pointer {
-        self.blocks.insert(block.base, Entry { block, heap: order.heap.clone(), live: None, last_size: 0 });
+        self.blocks.insert(block.base, Entry { block, heap: order.heap.clone(), live: None });
         self.budgets[block.budget].held += block.capacity;
         order.heap.trace(0, block.capacity as i64);
         self.reserve(block, order);
@@ -85,12 +85,9 @@ impl Inventory {
     /// Gives the program a block that is on no shelf.
     #[inline]
     pub fn begin(&mut self, base: Pointer, order: &Order, is_reuse: bool) -> Pointer {
-        let &Order { heap, request: Request { size, alignment, needed, rounded, is_reusable, is_loose }, named, since } =
-            order;
-        let Entry { block, live, last_size, .. } = self.blocks.get_mut(&base).expect("every block is listed");
-        // A loose fit is no sign that a size has come back.
-        let has_come_back = std::mem::replace(last_size, rounded) == rounded || !is_loose;
-        if is_reuse && has_come_back && block.class == Class::OneOff {
+        let &Order { heap, request: Request { size, alignment, needed, is_reusable, .. }, named, since, .. } = order;
+        let Entry { block, live, .. } = self.blocks.get_mut(&base).expect("every block is listed");
+        if is_reuse && block.class == Class::OneOff {
             block.class = Class::Recurring;
         }
         let (start, waste) = (base.aligned_up(alignment.max(1)), block.capacity - needed);

@@ -3,12 +3,13 @@
 //! A *block* is one allocation from the driver. It is *live* while the program has it, and *spare* after that. Callers
 //! free without waiting, so a spare block is first *pending*, until the [`timeline`] says that the work enqueued before
 //! the free has finished, or *parked* with the queue that freed it. It is then on a *shelf*, ready for reuse, until its
-//! [`budget`] calls it *surplus*.
+//! [`budget`] calls it *surplus*. Some are *carved* out of a driver's own pool, as [`carving`] tells.
 //!
 //! The pool has three locks: the timeline's, the inventory's, and that of the retired objects. It never holds two, and
 //! it never calls or drops anything of a backend's under one.
 
 mod budget;
+mod carving;
 mod heap;
 mod inventory;
 mod named;
@@ -62,6 +63,12 @@ pub fn retry_with_pools_emptied<T>(mut call: impl FnMut() -> Result<T>) -> Resul
     }
 }
 
+/// The start and size of the block, live or spare, that holds an address.
+#[inline]
+pub fn block_at(pointer: Pointer) -> Option<(Pointer, usize)> {
+    POOL.inventory.lock().find(pointer).map(|entry| (entry.block.base, entry.block.capacity))
+}
+
 /// For a context or a named pool.
 pub fn unique_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -94,19 +101,27 @@ impl Pool {
 
     /// The device memory that pools hold for reuse, which counts as free.
     pub fn spare_bytes(&self, device: usize) -> usize {
-        let is_meant = |budget: &&Budget| (budget.terms.device, budget.terms.kind) == (device, MemoryKind::Device);
-        self.inventory.lock().budgets.iter().find(is_meant).map_or(0, Budget::spare)
+        self.spare_in(|_, budget| (budget.terms.device, budget.terms.kind) == (device, MemoryKind::Device))
+    }
+
+    /// The spare bytes of the chosen budgets, with those of their drivers' pools.
+    fn spare_in(&self, is_chosen: impl Fn(usize, &Budget) -> bool) -> usize {
+        let inventory = self.inventory.lock();
+        let chosen = inventory.budgets.iter().enumerate().filter(|&(index, budget)| is_chosen(index, budget));
+        let parts: Vec<_> = chosen.map(|(_, budget)| (budget.spare(), budget.driver_pool)).collect();
+        drop(inventory);
+        parts.into_iter().map(|(own, driver_pool)| own + driver_pool.map_or(0, |it| it.spare())).sum()
     }
 
     /// It waits only if the driver is out of memory, and pending work holds enough to help.
     #[inline]
     pub fn allocate(&'static self, heap: &Arc<Heap>, request: Request) -> Result<Pointer> {
-        self.fulfil(&self.order(heap, request, None))
+        self.fulfil(&self.order(heap, request))
     }
 
     #[inline]
-    fn order<'a>(&self, heap: &'a Arc<Heap>, request: Request, named: Option<NamedId>) -> Order<'a> {
-        Order { heap, request, named, since: heap.migrates.then(|| self.timeline.now().issued) }
+    fn order<'a>(&self, heap: &'a Arc<Heap>, request: Request) -> Order<'a> {
+        Order { heap, request, named: None, on: None, since: heap.migrates.then(|| self.timeline.now().issued) }
     }
 
     #[inline]
@@ -124,19 +139,26 @@ impl Pool {
             return Ok(pointer);
         }
         let budget = &mut inventory.budgets[heap.budget];
-        let mut capacity = budget.capacity_for(heap.id(), &request);
+        let mut capacity = budget.capacity_for(&request);
         let class = budget.note_miss(heap.id(), &request);
         let waiting = if budget.shelf.bytes > budget.ceiling() { Waiting::IfNeeded } else { Waiting::Never };
+        let mut keeps_spare = class == Class::Recurring && budget.spare() <= budget.keep();
         drop(inventory);
-        self.release(heap.budget, completed, 0, waiting);
+        // Surplus that a new block can be carved from is better given back with the request for that.
+        if heap.driver_pool.is_none() {
+            self.release(heap.budget, completed, 0, waiting);
+        }
 
         let attempt = || {
             let capacity = std::mem::replace(&mut capacity, request.needed);
-            let base = heap.allocator.allocate(capacity)?;
+            let base = match heap.driver_pool {
+                Some(driver_pool) => self.carve(driver_pool, order, capacity, std::mem::take(&mut keeps_spare)),
+                None => heap.allocator.allocate(capacity),
+            }?;
             Ok(Block { base, capacity, heap: heap.id(), budget: heap.budget, class })
         };
         let could_help = || {
-            let spare = self.inventory.lock().budgets[heap.budget].spare();
+            let spare = self.spare_in(|index, _| index == heap.budget);
             spare > 0 && heap.allocator.free_memory().is_none_or(|free| free as usize + spare >= request.needed)
         };
         let doing = format_args!("allocating {} bytes of {:?} memory", request.size, heap.location.kind);

@@ -114,8 +114,13 @@ impl Named {
 
     /// Every spare block, whether or not commands still use it.
     pub fn drain(&mut self) -> Vec<Block> {
-        let shelves = self.parked.iter_mut().map(|parked| &mut parked.shelf).chain([&mut self.shelf]);
-        let blocks: Vec<_> = shelves.flat_map(|shelf| shelf.take_if(|_| true)).collect();
+        self.drain_if(|_| true, |_| true)
+    }
+
+    /// The chosen blocks that are on the shelf, or are parked with the chosen queues.
+    pub fn drain_if(&mut self, is_open: impl Fn(&Parked) -> bool, is_chosen: impl Fn(&Block) -> bool) -> Vec<Block> {
+        let parked = self.parked.iter_mut().filter(|parked| is_open(parked)).map(|parked| &mut parked.shelf);
+        let blocks: Vec<_> = parked.chain([&mut self.shelf]).flat_map(|shelf| shelf.take_if(&is_chosen)).collect();
         self.accounts.reserved.now -= blocks.iter().map(|block| block.capacity).sum::<usize>();
         blocks
     }

@@ -6,9 +6,8 @@ use std::sync::{Arc, Weak};
 use urox_abi::*;
 
 use super::Pool;
-use super::budget::SMALL;
 use super::heap::{Heap, Request};
-use super::inventory::Inventory;
+use super::inventory::{Inventory, Order};
 use super::named::{Accounts, Cover, Named, NamedId, Parked, Sign};
 use super::release::{POLL_INTERVAL, Waiting};
 use super::shelf::{Block, Class};
@@ -47,11 +46,9 @@ impl Pool {
         request: Request,
         on: Option<OnQueue>,
     ) -> Result<Pointer> {
-        let (mut order, size) = (self.order(heap, request, Some(id)), request.size);
+        let (order, size) = (Order { named: Some(id), on, ..self.order(heap, request) }, request.size);
         let mut inventory = self.inventory.lock();
         let Accounts { used, maximum, .. } = &mut inventory.named.get_mut(&id).expect("its owner is alive").accounts;
-        let request = Request { is_loose: on.is_some() && maximum.is_none() && request.rounded > SMALL, ..request };
-        order.request = request;
         let (before, maximum) = (used.now, maximum.unwrap_or(usize::MAX));
         ensure!(
             before + size <= maximum,
@@ -74,7 +71,9 @@ impl Pool {
             named.shrink(room, budgets);
             let is_full = named.accounts.reserved.now > room;
             let is_own = |parked: &Parked| on.is_some_and(|on| parked.is_of(on.queue));
-            let is_awaited = |it: &Parked| it.shelf.bytes > 0 && (is_full || (is_own(it) && it.shelf.bytes > allowed));
+            let is_own_over =
+                |it: &Parked, limit| is_own(it) && it.shelf.bytes > limit && order.carving_queue().is_none();
+            let is_awaited = |it: &Parked| it.shelf.bytes > 0 && (is_full || is_own_over(it, allowed));
             if !named.has_parked() || (is_current && !named.parked.iter().any(is_awaited)) {
                 break;
             }
@@ -83,21 +82,12 @@ impl Pool {
                 std::thread::sleep(POLL_INTERVAL);
             }
             // A fence would only end the batch of an in-order queue, which can take its own blocks anyway.
-            let is_exempt = |it: &Parked| in_order.is_some() && is_own(it) && it.shelf.bytes <= worth_a_fence;
+            let is_exempt = |it: &Parked| in_order.is_some() && is_own(it) && !is_own_over(it, worth_a_fence);
             self.advance_parked(true, |other, parked| other == id && (is_full || !is_exempt(parked)));
             (inventory, is_current) = (self.inventory.lock(), true);
         }
-        let is_growing = inventory.budgets[heap.budget].is_growing(heap.id(), &request);
         drop(inventory);
-        let pointer =
-            self.fulfil(&order).inspect_err(|_| self.with_accounts(id, |accounts| accounts.used.now -= size))?;
-        if is_growing {
-            // The commands that used the outgrown blocks have mostly ended while the driver made the new one.
-            self.advance_parked(true, |other, _| other == id);
-            self.inventory.lock().budgets[heap.budget].outgrow();
-            self.release(heap.budget, self.completed_for(heap.budget), 0, Waiting::Never);
-        }
-        Ok(pointer)
+        self.fulfil(&order).inspect_err(|_| self.with_accounts(id, |accounts| accounts.used.now -= size))
     }
 
     /// As [`Self::free`], where all use of the memory is on `queue` or is awaited by it. It never waits.
@@ -197,5 +187,6 @@ impl Pool {
         named.get_mut(&id).expect("its owner is alive").shrink(keep, budgets);
         drop(inventory);
         self.release_all(self.timeline.catch_up().completed, u64::MAX, Waiting::IfIdle);
+        self.trim_driver_pools(false);
     }
 }

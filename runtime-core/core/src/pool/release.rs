@@ -56,25 +56,36 @@ impl Pool {
         let tries_other = !may_wait || matches!(waiting, Waiting::IfIdle | Waiting::IfNeeded);
         let mut free_waits = false;
         let freed = crate::contain(|| {
+            if let Some(driver_pool) = entry.heap.driver_pool {
+                return driver_pool.free(block.base, None).map(|()| driver_pool.trim(false));
+            }
             free_waits = tries_other && !allocator.free_without_waiting(block.base)?;
             if may_wait && (free_waits || !tries_other) { allocator.free(block.base) } else { Ok(()) }
         });
         _ = freed.inspect_err(|error| tracing::warn!("{error}"));
         let is_gone = may_wait || !free_waits;
         let mut inventory = self.inventory.lock();
-        inventory.releasing -= 1;
         let budget = &mut inventory.budgets[block.budget];
         budget.free_waits = free_waits || (budget.free_waits && !tries_other);
         if is_gone {
-            budget.held -= block.capacity;
             drop(inventory);
-            entry.heap.trace(0, -(block.capacity as i64));
+            self.note_gone(&entry);
         } else {
             budget.shelve(block);
+            inventory.releasing -= 1;
             inventory.blocks.insert(block.base, entry);
             self.has_chores.store(true, Relaxed);
         }
         is_gone
+    }
+
+    /// The driver has taken a block that was checked out.
+    pub(super) fn note_gone(&self, Entry { block, heap, .. }: &Entry) {
+        let mut inventory = self.inventory.lock();
+        inventory.releasing -= 1;
+        inventory.budgets[block.budget].held -= block.capacity;
+        drop(inventory);
+        heap.trace(0, -(block.capacity as i64));
     }
 
     pub(super) fn measure(&self, heap: &Heap) {
@@ -130,6 +141,7 @@ impl Pool {
             // Unloading a program waits for the device too.
             self.drop_retired(|ticket, _| progress.is_idle && ticket <= progress.completed);
         }
+        self.trim_driver_pools(true);
         let (has_retired, inventory) = (self.has_retired(), self.inventory.lock());
         if has_retired || is_left(&inventory) || inventory.named.values().any(|named| named.has_parked()) {
             self.has_chores.store(true, Relaxed);
@@ -167,7 +179,7 @@ impl Pool {
         drop(inventory);
         self.release_all(completed, u64::MAX, waiting);
         self.wait_for_releases();
-        had_any
+        self.trim_driver_pools(false) || had_any
     }
 
     fn wait_for_releases(&self) {
@@ -179,7 +191,7 @@ impl Pool {
 
     /// Makes a call, and again with the pools empty if it fails for want of memory. The caller holds no backend's lock.
     pub fn retry<T>(&self, call: impl FnMut() -> Result<T>) -> Result<T> {
-        self.retry_while(call, || self.inventory.lock().budgets.iter().any(|budget| budget.spare() > 0))
+        self.retry_while(call, || self.spare_in(|_, _| true) > 0)
     }
 
     /// It goes on trying, as pending work ends, for as long as the spare blocks `could_help`.

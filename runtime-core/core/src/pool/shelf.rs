@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use crate::Pointer;
 
-/// One allocation from the driver. Blocks are never split, so native libraries and IPC see what they expect.
+/// One allocation from the driver. Urox never splits it, so native libraries see what they expect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
     pub base: Pointer,

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use smallvec::SmallVec;
 
 use super::sync::{AtomicBool, Mutex};
+use crate::Result;
 
 /// A shared queue's fence is a command even if the queue is idle, and this is ample for one.
 const EMPTY_FENCE_TIME: Duration = Duration::from_micros(100);
@@ -50,6 +51,9 @@ pub trait Queue: Send + Sync {
 
     /// Covers all the work so far, or is `None` if that is known to be complete. It does not wait.
     fn fence(&self) -> Option<Box<dyn Fence>>;
+
+    /// Runs `issue` as a command, with the driver's stream that has all the earlier ones. Only carving asks for this.
+    fn on_stream(&self, issue: &mut dyn FnMut(usize) -> Result<()>) -> Result<()>;
 }
 
 /// What the timeline keeps in each queue. The flags are written only under its lock.

@@ -19,7 +19,8 @@ pub type History = Vec<[u64; IDLE_TICKS]>;
 
 /// Whether the trimmer could free a part of it that is worth a thread.
 fn is_worth_trimming(budget: &Budget) -> bool {
-    budget.spare() > SMALL && !(budget.free_waits && budget.terms.free_stalls_other_threads)
+    budget.ticks_to_trim.is_some()
+        || (budget.spare() > SMALL && !(budget.free_waits && budget.terms.free_stalls_other_threads))
 }
 
 impl Pool {
@@ -40,6 +41,7 @@ impl Pool {
         self.advance_parked(false, |_, _| true);
         history.resize(self.inventory.lock().budgets.len(), [0; IDLE_TICKS]);
         for (index, clocks) in history.iter_mut().enumerate() {
+            self.trim_driver_pool_if_idle(index);
             let inventory = self.inventory.lock();
             let budget = &inventory.budgets[index];
             let Some(block) = budget.any_block() else { continue };
@@ -54,8 +56,9 @@ impl Pool {
             clocks[0] = clock;
         }
         let mut inventory = self.inventory.lock();
-        let has_blocks = inventory.budgets.iter().any(|it| is_worth_trimming(it) && it.any_block().is_some());
-        inventory.has_trimmer = has_blocks || inventory.named.values().any(|named| named.has_parked());
+        let has_work = |it: &Budget| is_worth_trimming(it) && (it.any_block().is_some() || it.ticks_to_trim.is_some());
+        inventory.has_trimmer =
+            inventory.budgets.iter().any(has_work) || inventory.named.values().any(|named| named.has_parked());
         inventory.has_trimmer
     }
 }

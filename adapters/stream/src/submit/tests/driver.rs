@@ -138,7 +138,7 @@ pub fn gpu() -> &'static Gpu<Mock> {
         GraphInstantiateWithFlags(out: *mut Handle, graph: Handle, _: u64) => ok((m, unsafe { out.write(graph) })),
         GraphLaunch(graph: Handle, stream: Handle) => m.give(stream, &m.graphs[graph.0].clone()),
     };
-    let mut gpu = Gpu::new(Box::leak(Box::new(Api { calls, driver: Mock, version: 0 })), 0).unwrap();
+    let mut gpu = Gpu::new(Box::leak(Box::new(Api { calls, pool_calls: None, driver: Mock, version: 0 })), 0).unwrap();
     (gpu.may_defer, gpu.shortest_graph) = (false, 1);
     Box::leak(Box::new(gpu))
 }

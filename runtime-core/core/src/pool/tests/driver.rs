@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use urox_abi::*;
 
-use crate::backend::MemoryKind;
+use crate::backend::{DriverPool, MemoryKind};
 use crate::pool::{
     self, Accounts, Activity, Allocator, ContextId, Heap, Location, NamedId, OnQueue, Owner, Pool, Request, Terms,
     unique_id,
@@ -28,9 +28,10 @@ pub struct State {
     blocks: BTreeMap<usize, (usize, Vec<(usize, u64)>)>,
     /// For each queue, how many commands have been enqueued, and how many are done.
     queues: Vec<(u64, u64)>,
+    /// What the driver's pool holds for no block, with the commands that it is waiting for.
+    offcuts: Vec<(usize, Vec<(usize, u64)>)>,
     pub taken_by_others: usize,
     pub allocations: usize,
-    pub bytes_allocated: usize,
     pub fences: usize,
     /// How often a call has waited for pending work.
     pub waits: usize,
@@ -40,13 +41,15 @@ pub struct State {
 
 impl State {
     pub fn held(&self) -> usize {
-        self.blocks.values().map(|block| block.0).sum()
+        self.blocks.values().chain(&self.offcuts).map(|block| block.0).sum()
     }
 
     fn check_unused(&self, block: usize, unless_on: Option<usize>) {
-        for &(queue, command) in &self.blocks[&block].1 {
-            assert!(self.queues[queue].1 >= command || unless_on == Some(queue), "a command still uses {block:#x}");
-        }
+        assert!(self.are_done(&self.blocks[&block].1, unless_on), "a command still uses {block:#x}");
+    }
+
+    fn are_done(&self, commands: &[(usize, u64)], unless_on: Option<usize>) -> bool {
+        commands.iter().all(|&(queue, command)| self.queues[queue].1 >= command || unless_on == Some(queue))
     }
 
     fn finish(&mut self, queue: usize, until: u64) {
@@ -88,9 +91,19 @@ impl Device {
     }
 
     pub fn context_of(&self, kind: MemoryKind) -> Context {
+        self.context_over(kind, None)
+    }
+
+    /// Its blocks come from the driver's pool.
+    pub fn carving_context(&self) -> Context {
+        self.context_over(MemoryKind::Device, Some(Box::leak(Box::new(*self))))
+    }
+
+    fn context_over(&self, kind: MemoryKind, driver_pool: Option<&'static dyn DriverPool>) -> Context {
         let (memory, cap) = (MEMORY as u64, CAP as u64);
         let heap = Heap {
             allocator: Box::new(*self),
+            driver_pool,
             context: unique_id(),
             location: Location::new(kind, 0),
             budget: self.pool.budget(Terms { device: 0, kind, memory, cap, free_stalls_other_threads: false }),
@@ -121,7 +134,6 @@ impl Allocator for Device {
         let mut state = self.enter();
         ensure!(state.held() + state.taken_by_others + size <= MEMORY, UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY, "full");
         state.allocations += 1;
-        state.bytes_allocated += size;
         let address = state.allocations * MEMORY;
         state.blocks.insert(address, (size, Vec::new()));
         // SAFETY: nothing reads through it.
@@ -145,6 +157,45 @@ impl Allocator for Device {
     fn free_memory(&self) -> Option<u64> {
         let state = self.enter();
         Some((MEMORY - state.held() - state.taken_by_others) as u64)
+    }
+}
+
+impl DriverPool for Device {
+    fn allocate(&self, size: usize, _: usize, stream: Option<usize>) -> Result<Pointer> {
+        let (mut state, mut wanted) = (self.enter(), size);
+        let (before, mut inherited) = (state.offcuts.clone(), Vec::new());
+        for (index, (bytes, commands)) in before.iter().enumerate() {
+            if wanted > 0 && state.are_done(commands, stream) {
+                state.offcuts[index].0 -= wanted.min(*bytes);
+                wanted = wanted.saturating_sub(*bytes);
+                inherited.extend(commands);
+            }
+        }
+        drop(state);
+        let base = Allocator::allocate(self, size).inspect_err(|_| self.state().offcuts = before)?;
+        let mut state = self.state();
+        state.offcuts.retain(|offcut| offcut.0 > 0);
+        state.blocks.insert(base.address(), (size, inherited));
+        Ok(base)
+    }
+
+    fn free(&self, base: Pointer, stream: Option<usize>) -> Result<()> {
+        let mut state = self.enter();
+        *self.fault.lock() = true;
+        state.check_unused(base.address(), stream);
+        let offcut = state.blocks.remove(&base.address());
+        state.offcuts.extend(offcut);
+        *self.fault.lock() = false;
+        Ok(())
+    }
+
+    fn spare(&self) -> usize {
+        self.enter().offcuts.iter().map(|offcut| offcut.0).sum()
+    }
+
+    fn trim(&self, _: bool) {
+        let mut state = self.enter();
+        state.offcuts = state.offcuts.iter().filter(|offcut| !state.are_done(&offcut.1, None)).cloned().collect();
     }
 }
 
@@ -258,6 +309,10 @@ impl pool::Queue for Queue {
         let (until, done) = state.queues[self.index];
         state.fences += 1;
         (done < until).then(|| Box::new(Fence { device: self.device, queue: self.index, until, polls: 0.into() }) as _)
+    }
+
+    fn on_stream(&self, issue: &mut dyn FnMut(usize) -> Result<()>) -> Result<()> {
+        issue(self.index)
     }
 }
 

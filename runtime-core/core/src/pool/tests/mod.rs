@@ -275,31 +275,68 @@ fn a_loop_that_never_waits_stays_within_the_maximum_or_the_ceiling() {
     }
 }
 
-/// Allocates and frees in a queue's order, with `alive` at a time. Gives the share of the bytes that came from the driver,
-/// and the most that was held as a multiple of the most that was in use.
-fn cost_of_sizes(alive: usize, sizes: impl Iterator<Item = usize>) -> (f64, f64) {
+#[test]
+fn large_sizes_that_are_only_alike_count_as_one_while_they_follow_each_other() {
     let device = Device::new();
     let context = device.context();
-    let (queue, named) = (context.queue(true), context.named(Accounts::default()));
-    let (mut live, mut total, mut peak) = (std::collections::VecDeque::new(), 0, 0);
-    for size in sizes {
-        live.push_back(queue.allocate(named, size).unwrap());
-        (total, peak) = (total + size, peak.max(device.state().held()));
-        queue.launch(&[live[live.len() - 1]]);
-        live.drain(..live.len().saturating_sub(alive)).for_each(|pointer| queue.free(pointer));
-        queue.drain();
-    }
-    let used = device.pool.with_accounts(named, |it| it.used.peak);
-    (device.state().bytes_allocated as f64 / total as f64, peak as f64 / used as f64)
+    [100, 30, 40, 50, 60].into_iter().for_each(|size| context.free(context.allocate(size * MIB)));
+    context.free(context.allocate(100 * MIB - 1000));
+    assert_eq!(device.state().held(), 0);
+    context.free(context.allocate(100 * MIB - 2000));
+    assert_eq!(device.state().held(), 100 * MIB);
 }
 
 #[test]
-fn ordered_allocations_of_ever_new_sizes_seldom_reach_the_driver() {
-    let (share, peak) = cost_of_sizes(1, (0..600).map(|step| 13 * MIB + step * 600_000));
-    assert!(share < 0.1 && peak < 1.3, "growing: {share}, {peak}");
-    let spread = (0..600).map(|step: u64| (step * step).wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64 / u64::MAX as f64);
-    let (share, peak) = cost_of_sizes(8, spread.map(|it| (9.7 + 18.0 * it).exp2() as usize));
-    assert!(share < 0.65 && peak < 1.6, "random: {share}, {peak}");
+fn carving_holds_no_more_than_the_largest_use_and_needs_no_fence() {
+    let device = Device::new();
+    let context = device.carving_context();
+    let (queue, named) = (context.queue(true), context.named(Accounts::default()));
+    (1..=100).for_each(|step| _ = queue.use_temporary(named, step * 64 * MIB));
+    let state = device.state();
+    assert_eq!((state.held(), state.fences, state.waits), (6400 * MIB, 0, 0));
+}
+
+#[test]
+fn sizes_that_come_back_keep_their_carved_blocks_within_the_cap() {
+    for (sizes, are_kept) in [([16, 64, 256], true), ([256, 640, 1024], false)] {
+        let device = Device::new();
+        let context = device.carving_context();
+        let (queue, named) = (context.queue(true), context.named(Accounts::default()));
+        let rounds = [(); 4].map(|()| sizes.map(|size| queue.use_temporary(named, size * MIB)));
+        assert_eq!(rounds[2] == rounds[3], are_kept);
+        assert!(device.state().held() <= sizes[2] * MIB + CAP);
+    }
+}
+
+#[test]
+fn a_shared_queue_carves_nothing_in_its_stream() {
+    let device = Device::new();
+    let context = device.carving_context();
+    let (queue, named) = (context.queue(true), context.named(Accounts::default()));
+    device.pool.timeline.mark_shared(&queue.activity, Arc::downgrade(&queue) as _);
+    [100, 200].into_iter().for_each(|size| _ = queue.use_temporary(named, size * MIB));
+    assert_eq!(device.state().held(), 300 * MIB);
+}
+
+#[test]
+fn what_the_drivers_pool_holds_counts_as_free_and_is_given_up() {
+    for is_asked_for in [false, true] {
+        let device = Device::new();
+        let context = device.carving_context();
+        let (queue, named) = (context.queue(true), context.named(Accounts::default()));
+        queue.use_temporary(named, MEMORY / 2);
+        queue.allocate(named, 10 * MIB).unwrap();
+        assert_eq!(device.pool.spare_bytes(0), MEMORY / 2 - 10 * MIB);
+        if is_asked_for {
+            device.context().allocate(MEMORY - 10 * MIB);
+        } else {
+            device.idle_for(2 * IDLE_TICKS);
+            assert_eq!(device.state().waits, 0);
+            queue.drain();
+            device.idle_for(1);
+        }
+        assert_eq!(device.pool.spare_bytes(0), 0);
+    }
 }
 
 #[test]
@@ -337,11 +374,12 @@ proptest! {
     #[test]
     fn any_program_is_safe_and_leaves_nothing(
         has_only_waiting_free: bool,
+        carves: bool,
         steps in prop::collection::vec((0..11, 0..4usize, 0..64usize), 1..200),
     ) {
         let device = Device::new();
         device.state().has_only_waiting_free = has_only_waiting_free;
-        let contexts = [(); 2].map(|()| device.context());
+        let contexts = [device.context(), if carves { device.carving_context() } else { device.context() }];
         let named = [0, 64 * MIB].map(|threshold| Accounts { threshold, ..Accounts::default() });
         let named = [0, 1].map(|at| contexts[at].named(named[at]));
         let mut queues = [0, 1, 2, 3].map(|at| contexts[at % 2].queue(at < 2));
@@ -363,6 +401,7 @@ proptest! {
         live.into_iter().for_each(|block| contexts[0].free(block));
         device.pool.timeline.wait(device.pool.timeline.now().issued, Scope::All);
         contexts.iter().for_each(|context| device.pool.empty_context(context.id, false));
+        device.idle_for(IDLE_TICKS);
         prop_assert_eq!(device.state().held(), 0);
         let inventory = device.pool.inventory.lock();
         let budget = &inventory.budgets[0];

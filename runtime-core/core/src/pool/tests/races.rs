@@ -50,6 +50,10 @@ impl Queue for Stuck {
     fn fence(&self) -> Option<Box<dyn Fence>> {
         (*self.commands.lock() > 1).then(|| Box::new(Never) as _)
     }
+
+    fn on_stream(&self, _: &mut dyn FnMut(usize) -> crate::Result<()>) -> crate::Result<()> {
+        unreachable!("the timeline carves nothing")
+    }
 }
 
 #[test]
