@@ -2,7 +2,7 @@
 //!
 //! Drivers give only the time between two events, in single precision, which blurs as the two move apart. So times are
 //! measured from an anchor event that is renewed as the program runs. A stream shares its hardware queue with others, so
-//! a new anchor can be held up by their work. Beside other work it is never waited for, and the old one serves meanwhile.
+//! a new anchor can be held up by their work. So it is recorded at one renewal, and takes over at a later one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,9 @@ use urox_core::process::host_time;
 use crate::driver::{Bound, Gpu, Handle, LazyEvent, Vendor};
 
 /// Short enough that the host's and the device's clocks drift apart by less than a launch takes.
-const ANCHOR_LIFE: u64 = 50_000_000;
+const RENEWAL_INTERVAL: u64 = 50_000_000;
+/// After this long the old anchor should serve no more commands, and a new one is waited for if the GPU is idle.
+const LONG_PAUSE: u64 = 1_000_000_000;
 /// The longest that an event takes to complete if nothing holds it up.
 const LATENCY: u64 = 10_000;
 /// A thread that loses its core while it takes an anchor reads the host's time late, and so tries again.
@@ -45,6 +47,7 @@ struct Running<D: Vendor> {
     host_time: u64,
     /// The next anchor if it is not being waited for, and the host's time before it was recorded.
     next: Option<(LazyEvent<D>, u64)>,
+    renewed_at: u64,
     /// Whether any caller has been given one of its times.
     is_used: bool,
 }
@@ -75,11 +78,11 @@ fn record_and_wait<D: Vendor>(gpu: &Gpu<D>) -> Result<(LazyEvent<D>, u64)> {
 impl<D: Vendor> Running<D> {
     fn new((event, time): (LazyEvent<D>, u64)) -> Self {
         let last = Moment { time, anchor: Arc::new(Anchor { event, device_time: time }) };
-        Self { last, host_time: time, next: None, is_used: false }
+        Self { last, host_time: time, next: None, renewed_at: time, is_used: false }
     }
 
-    fn renew(&mut self, gpu: &Gpu<D>) -> Result<()> {
-        let api = gpu.bind()?;
+    /// Makes the next anchor the present one, if it has completed.
+    fn advance(&mut self, api: Bound<D>) -> Result<()> {
         match self.next.take() {
             Some((event, recorded)) if api.event_is_done(event.get(api)?)? => {
                 let (device_time, now) = (self.last.time_of(api, event.get(api)?)?, host_time());
@@ -87,23 +90,29 @@ impl<D: Vendor> Running<D> {
                 let (latest, expected) = (device_time + (now - recorded), self.last.time + (now - self.host_time));
                 let time = if latest < expected + 3 * LATENCY { latest - LATENCY } else { expected }.max(device_time);
                 (self.last, self.host_time) = (Moment { time, anchor: Arc::new(Anchor { event, device_time }) }, now);
-                if now - recorded >= ANCHOR_LIFE {
-                    return self.renew(gpu);
-                }
             }
-            Some(unfinished) => self.next = Some(unfinished),
-            None if !gpu.becomes_idle(Duration::ZERO) => {
-                let event = LazyEvent::new(gpu.api, true);
-                let (handle, stream, recorded) = (event.get(api)?, gpu.side_stream()?, host_time());
-                self.next = Some(api.record(handle, stream).map(|()| (event, recorded))?);
-            }
-            None if !self.is_used => *self = Self::new(record_and_wait(gpu)?),
-            None => {
-                let (event, now) = record_and_wait(gpu)?;
-                let time = self.last.time_of(api, event.get(api)?)?;
-                (self.last, self.host_time) =
-                    (Moment { time, anchor: Arc::new(Anchor { event, device_time: time }) }, now);
-            }
+            unfinished => self.next = unfinished,
+        }
+        Ok(())
+    }
+
+    fn renew(&mut self, gpu: &Gpu<D>, now: u64) -> Result<()> {
+        let (api, is_urgent) = (gpu.bind()?, !self.is_used || now - self.host_time >= LONG_PAUSE);
+        self.renewed_at = now;
+        self.advance(api)?;
+        if self.next.is_some() {
+            return Ok(());
+        }
+        if !(is_urgent && gpu.becomes_idle(Duration::ZERO)) {
+            let event = LazyEvent::new(gpu.api, true);
+            let (handle, stream, recorded) = (event.get(api)?, gpu.side_stream()?, host_time());
+            self.next = Some(api.record(handle, stream).map(|()| (event, recorded))?);
+        } else if self.is_used {
+            let (event, now) = record_and_wait(gpu)?;
+            let time = self.last.time_of(api, event.get(api)?)?;
+            (self.last, self.host_time) = (Moment { time, anchor: Arc::new(Anchor { event, device_time: time }) }, now);
+        } else {
+            *self = Self::new(record_and_wait(gpu)?);
         }
         Ok(())
     }
@@ -126,8 +135,8 @@ impl<D: Vendor> Clock<D> {
             return self.start(gpu).and_then(|()| self.now(gpu));
         };
         let mut now = host_time();
-        if now - running.host_time >= ANCHOR_LIFE {
-            running.renew(gpu)?;
+        if now - running.renewed_at >= RENEWAL_INTERVAL || now - running.host_time >= LONG_PAUSE {
+            running.renew(gpu, now)?;
             now = host_time();
         }
         running.is_used = true;

@@ -74,7 +74,7 @@ impl<D: Vendor> Pending<D> {
         (0..self.ends.len()).filter(move |stream| busy >> stream & 1 == 1)
     }
 
-    /// For an out-of-order command: the stream that ends in one of its dependencies, or else one with nothing in its way.
+    /// For an out-of-order command: the stream that ends in a dependency or the barrier, or else one with nothing in its way.
     ///
     /// Once there can be no more streams, they take turns. The next may have a long kernel on it, so the driver is asked
     /// first if `questions`, how often it has been asked for this command, is given.
@@ -84,7 +84,8 @@ impl<D: Vendor> Pending<D> {
         mut after: impl Iterator<Item = &'a SyncRef<D>>,
         questions: Option<u32>,
     ) -> Choice {
-        if let Some(point) = after.find(|point| point.position() == self.last(point.stream)) {
+        let is_last = |point: &&SyncRef<D>| point.position() == self.last(point.stream);
+        if let Some(point) = after.find(is_last).or(self.barrier.as_ref().filter(is_last)) {
             return Choice::Stream(point.stream);
         }
         let count = self.ends.len();
