@@ -95,6 +95,20 @@ void besideKernels(sycl::queue &q, int *counter) {
     const auto fill = [&] { q.fill(reinterpret_cast<double *>(device.get()), 1.1, 64).wait(); };
     return kernels.beside(other, [&] { return timed(fill); });
   });
+  once("beside.barrier_with_list", [&] {
+    burst(unordered, counter, 1), unordered.wait();
+    return kernels.beside(unordered, [&] {
+      const sycl::event listed = unordered.parallel_for(kOneItem, Increment{counter});
+      return timed([&] {
+        unordered.ext_oneapi_submit_barrier({listed});
+        unordered.parallel_for(kOneItem, Increment{counter}).wait();
+      });
+    });
+  });
+  once("beside.worst_read", [&] {
+    const auto read = [&] { unordered.copy(device.get(), host.data(), 4).wait(); };
+    return kernels.beside(unordered, [&] { return percentile(300, 1, read); });
+  });
   once("beside.reads_p99", [&] {
     const auto read = [&] { unordered.copy(device.get(), host.data(), 4).wait(); };
     percentile(200, 1, read);
@@ -117,13 +131,19 @@ void besideKernels(sycl::queue &q, int *counter) {
       urgent.push_back(queueBeside(q, {sycl::property::queue::in_order{}, sycl::ext::oneapi::property::queue::priority_high{}}));
       burst(urgent[i], counter, 1), urgent[i].wait();
     }
-    usleep(55'000);
-    const double time = kernels.beside(other, [&] {
-      for (auto &each : urgent) kernels.start(each), burst(each, counter, 1);
-      return timed([&] { burst(profiled, counter, 1); });
-    });
-    for (auto &each : urgent) each.wait();
-    return profiled.wait(), time;
+    std::vector<double> times(7);
+    for (double &time : times) {
+      // Long enough for the device's clock to need renewing.
+      usleep(55'000);
+      time = kernels.beside(other, [&] {
+        for (auto &each : urgent) kernels.start(each), burst(each, counter, 1);
+        return timed([&] { burst(profiled, counter, 1); });
+      });
+      for (auto &each : urgent) each.wait();
+      profiled.wait();
+    }
+    std::sort(times.begin(), times.end());
+    return times[times.size() / 2];
   });
 }
 

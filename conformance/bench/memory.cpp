@@ -103,6 +103,7 @@ void freeBesideAKernel(sycl::queue &q) {
     times.push_back(microsecondsFor([&] { syclex::async_free(q, block), q.wait_and_throw(); }));
     other.wait_and_throw();
   }
+  report("memory.async_free_beside_first", times[0]);
   std::sort(times.begin(), times.end());
   report("memory.async_free_beside", times[times.size() / 2]);
 }

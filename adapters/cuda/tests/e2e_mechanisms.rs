@@ -80,6 +80,7 @@ cases! {
     a_first_fill_does_not_wait_for_another_kernel: "aFirstFillWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
     reads_need_no_multiprocessor: "readsNeedNoMultiprocessor" with "UROX_FAKE_STALLS" = "1",
     a_profiled_launch_does_not_wait_for_the_clock: "aProfiledLaunchWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
+    renewing_the_clock_takes_one_record: "renewingTheClockTakesOneRecord",
     no_graph_is_made_beside_a_kernel: "aBurstWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
     a_barrier_waits_only_for_its_list: "aBarrierWaitsOnlyForItsList",
     independent_kernels_do_not_queue_behind_a_long_one: "independentKernelsWaitForNothing",
@@ -92,11 +93,26 @@ cases! {
     printed_lines_are_flushed_in_a_burst: "printedLinesAreFlushed",
     a_native_command_keeps_the_batching: "aNativeCommandKeepsTheBatching",
     a_new_stream_gets_the_pools_memory: "aNewStreamGetsThePoolsMemory",
+    a_large_pinned_upload_is_no_kernel: "aLargePinnedUploadIsNoKernel",
+    a_worker_on_its_callers_core_stays_away: "aWorkerOnItsCallersCoreStaysAway",
+}
+
+// `reuse.hpp` has these.
+cases! {
+    new_sizes_are_carved_out_of_freed_ones_with_no_wait: "newSizesAreCarvedOutOfFreedOnes",
+    carving_joins_no_queues: "carvingJoinsNoQueues",
+    the_drivers_pool_is_trimmed_in_a_process_that_never_waits: "theDriversPoolIsTrimmedWithNoWait",
+    a_peer_reaches_carved_blocks: "aPeerReachesCarvedBlocks" with "UROX_FAKE_DEVICES" = "sm_90,sm_90",
+    shared_memory_is_not_reused_after_a_kernel: "sharedMemoryIsNotReusedAfterAKernel",
 }
 
 #[test]
 fn a_static_constructor_can_launch_bursts() {
-    run_beside_library("aStaticConstructorCanLaunch", "constructs.so", "CONSTRUCTS");
+    let library = library("constructs.so", "CONSTRUCTS");
+    let library = ("NATIVE_LIBRARY", library.to_str().unwrap());
+    run(&PLAIN, "aStaticConstructorCanLaunch", &[library]);
+    // Here the driver has set the worker up already, so it takes commands.
+    run(&PLAIN, "aStaticConstructorCanLaunch", &[library, ("BURSTS_FIRST", "1")]);
 }
 
 #[test]
@@ -109,8 +125,12 @@ fn a_native_device_wait_covers_every_launch() {
     run(&build("MIXED"), "aNativeDeviceWaitCoversEveryLaunch", &[]);
 }
 
+fn library(name: &str, variant: &str) -> PathBuf {
+    compile("native_library.cpp", name, &["-shared", "-fPIC", "-s", &format!("-D{variant}")])
+}
+
 fn run_beside_library(case: &str, name: &str, variant: &str) {
-    let library = compile("native_library.cpp", name, &["-shared", "-fPIC", "-s", &format!("-D{variant}")]);
+    let library = library(name, variant);
     run(&PLAIN, case, &[("NATIVE_LIBRARY", library.to_str().unwrap()), ("SCRIPT", "cuCtxSynchronize")]);
 }
 

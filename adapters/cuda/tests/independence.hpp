@@ -113,6 +113,23 @@ void aProfiledLaunchWaitsForNothing() {
   EXPECT(submit <= start && start < end);
 }
 
+// Upstream's adapter records three events for each such launch.
+void renewingTheClockTakesOneRecord() {
+  Counting s;
+  s.queue = newQueue(s, UR_QUEUE_FLAG_PROFILING_ENABLE);
+  const auto calls = [] { return uroxFakeCalls("cuStreamQuery") + uroxFakeCalls("cuEventSynchronize"); };
+  // A busy machine can make the pause a long one, after which the clock is worth a wait.
+  for (bool waited = true; waited;) {
+    EXPECT(mayTryAgain());
+    launchAndWait(s, s.counter);
+    usleep(60'000);
+    const auto before = calls(), records = uroxFakeCalls("cuEventRecord");
+    s.burst(1);
+    waited = calls() > before;
+    EXPECT(waited || uroxFakeCalls("cuEventRecord") == records + 3);
+  }
+}
+
 void aBurstWaitsForNothing() {
   Counting s;
   LongKernel other(s);
@@ -129,9 +146,11 @@ void aBarrierWaitsOnlyForItsList() {
   other.start(s.queue);
   ur_event_handle_t listed;
   s.launch(s.counter, &listed);
+  const auto streams = uroxFakeLiveObjects("stream");
   OK(urEnqueueEventsWaitWithBarrier(s.queue, 1, &listed, nullptr));
   launchAndWait(s, s.counter);
   other.expectStillRunning();
+  EXPECT(uroxFakeLiveObjects("stream") == streams && uroxFakeCalls("cuStreamWaitEvent") == 0);
 }
 
 void independentKernelsWaitForNothing() {
@@ -205,6 +224,31 @@ void hostMemoryIsWrittenInOrder() {
   EXPECT(submissions() == before + 5000 && watched[0] == s.launched && watched[1] == 5000);
 }
 
+// A kernel reads host memory more slowly than the copy engines do, and most of all a byte at a time.
+void aLargePinnedUploadIsNoKernel() {
+  Counting s;
+  constexpr size_t size = (16 << 10) - 1;
+  void *source = hostWords(s, size / 4 + 1), *target = s.allocate(size);
+  for (int batched = 0; batched < 500;) {
+    EXPECT(mayTryAgain());
+    const auto copies = uroxFakeCalls("cuMemcpyAsync"), before = submissions();
+    s.burst(30);
+    OK(urEnqueueUSMMemcpy(s.queue, false, target, source, size, 0, nullptr, nullptr));
+    s.burst(1);
+    OK(urQueueFlush(s.queue));
+    EXPECT(uroxFakeCalls("cuMemcpyAsync") == copies + 1);
+    batched += submissions() < before + 31;
+  }
+}
+
+// When the other cores are busy, a worker wakes on its caller's, and would hold up the commands that were left to it.
+void aWorkerOnItsCallersCoreStaysAway() {
+  confineToOneCore();
+  hidesConfinement = true;
+  Counting s;
+  for (int i = 0; i < 10; ++i) launchesStayDirect(s);
+}
+
 void aNewQueueStillGetsGraphs() {
   Counting s;
   while (uroxFakeLiveObjects("graph-exec") < 512) {
@@ -237,6 +281,8 @@ void aStaticConstructorCanLaunch() {
   // A worker that exists already is not held up by its own start.
   std::vector<char> source(33 << 20);
   OK(urEnqueueUSMMemcpy(s.queue, true, s.allocate(source.size()), source.data(), source.size(), 0, nullptr, nullptr));
+  if (getenv("BURSTS_FIRST"))
+    s.burstUntil(batchesWereMade);
   usleep(5000);
   void (*callback)() = [] {
     s.burst(20000);
@@ -293,4 +339,6 @@ const std::map<std::string, void (*)()> independenceCases = {
     CASE(aNewQueueStillGetsGraphs),       CASE(anExitFromAHandlerEnds),
     CASE(aStaticConstructorCanLaunch),    CASE(printedLinesAreFlushed),
     CASE(aNativeCommandKeepsTheBatching), CASE(aNewStreamGetsThePoolsMemory),
+    CASE(aLargePinnedUploadIsNoKernel),   CASE(aWorkerOnItsCallersCoreStaysAway),
+    CASE(renewingTheClockTakesOneRecord),
 };

@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <map>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <thread>
 #include <unistd.h>
 #include <utility>
@@ -38,6 +39,18 @@ void *malloc(size_t size) {
   return ++allocations, __libc_malloc(size);
 }
 void *realloc(void *old, size_t size) { return ++allocations, __libc_realloc(old, size); }
+
+// Makes every thread seem free to run on eight cores, and keeps it where it is.
+bool hidesConfinement;
+int sched_getaffinity(pid_t thread, size_t size, cpu_set_t *cores) {
+  std::memset(cores, 0, size);
+  if (hidesConfinement)
+    return std::memset(cores, 0xff, 1), 0;
+  return syscall(SYS_sched_getaffinity, thread, size, cores) < 0 ? -1 : 0;
+}
+int sched_setaffinity(pid_t thread, size_t size, const cpu_set_t *cores) {
+  return hidesConfinement ? 0 : syscall(SYS_sched_setaffinity, thread, size, cores);
+}
 }
 
 #define EXPECT(condition)                                                                                              \
@@ -49,6 +62,8 @@ bool mayTryAgain() {
   static const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(150);
   return std::chrono::steady_clock::now() < deadline;
 }
+
+constexpr size_t MiB = 1 << 20;
 
 struct Counting : Session {
   void *counter = allocate(4);
@@ -225,11 +240,15 @@ void anExposedStreamGetsEachCommandAtOnce() {
   EXPECT(uroxFakeCalls("cuGraphLaunch") == 0);
 }
 
-void oneCoreGetsNoHelper() {
+void confineToOneCore() {
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
   EXPECT(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
+void oneCoreGetsNoHelper() {
+  confineToOneCore();
   Counting s;
   launchesStayDirect(s);
 }
@@ -344,7 +363,6 @@ void anotherGpusMemoryIsNotFilledByAKernel() {
 
 // The device has 1 GiB, so the pool keeps 32 MiB.
 void thePoolIsReusedCappedAndGivenBack() {
-  constexpr size_t MiB = 1 << 20;
   Counting s;
   auto freeMemory = [&] {
     uint64_t bytes;
@@ -390,7 +408,7 @@ void timesStayFineInAnOldProcess() {
       previousEnd = end;
     }
     uroxFakeAdvanceClock(10 * 3600'000'000'000);
-    usleep(100'000);
+    usleep(1'100'000); // The host's clock must show a pause too.
   }
   EXPECT(previousEnd > 10 * 3600'000'000'000);
 }
@@ -450,6 +468,7 @@ void aCopyThatAGraphRefusesRunsBetweenTwo() {
 
 #define CASE(function) {#function, function}
 #include "independence.hpp"
+#include "reuse.hpp"
 
 int main(int, char **argv) try {
   std::map<std::string, void (*)()> cases = {
@@ -481,6 +500,7 @@ int main(int, char **argv) try {
 #endif
   };
   cases.insert(independenceCases.begin(), independenceCases.end());
+  cases.insert(reuseCases.begin(), reuseCases.end());
   cases.at(argv[1])();
   std::puts("ok");
 } catch (const std::exception &error) {
