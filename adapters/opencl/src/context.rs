@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RecursiveRwLock};
 use urox_core::abi::*;
 use urox_core::backend::{self, ALIGNMENT, ForeignMemory, MemoryKind};
 use urox_core::{Error, Pointer, Result, ensure};
@@ -25,6 +25,9 @@ pub struct State {
     pub devices: Vec<Device>,
     pub addressing: Addressing,
     pub svm: Mutex<SvmList>,
+    /// Read from the moment that a kernel is given that list until its launch. NVIDIA's driver crashes on a launch whose
+    /// list names freed memory. Readers do not queue behind a free, which may be waiting for a launch that is held up.
+    pub launching: RecursiveRwLock<()>,
     pub downloads: Option<Downloads>,
 }
 
@@ -52,7 +55,8 @@ impl Context {
         let has_usm = devices.iter().all(|device| matches!(device.addressing, Addressing::Usm(_)));
         let addressing = if has_usm { devices[0].addressing } else { Addressing::Svm(common) };
         let (svm, downloads) = (Mutex::default(), (devices[0].vendor == NVIDIA).then(Downloads::default));
-        Self(Arc::new(State { serial: MADE.fetch_add(1, Relaxed), handle, devices, addressing, svm, downloads }))
+        let (serial, launching) = (MADE.fetch_add(1, Relaxed), RecursiveRwLock::default());
+        Self(Arc::new(State { serial, handle, devices, addressing, svm, launching, downloads }))
     }
 
     pub fn functions(&self) -> &'static Extensions {
@@ -113,6 +117,7 @@ impl backend::Context<OpenCl> for Context {
             svm.bytes -= counted;
             start
         };
+        drop(self.launching.write());
         interop::note_release();
         self.addressing.free(&self.handle, start)
     }

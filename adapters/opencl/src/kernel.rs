@@ -120,6 +120,8 @@ impl Kernel {
             range.local = self.narrow_local_size(device, &range)?;
         }
         let mut submit = |handle: &ClKernel, arguments: &mut Arguments| {
+            let is_listed = matches!(self.context.addressing, Addressing::Svm(_));
+            let _launching = is_listed.then(|| self.context.launching.read());
             arguments.set(handle, &self.context, launch.arguments)?;
             order.launch(handle, &range).map_err(|error| self.explain(error, device, &range))
         };

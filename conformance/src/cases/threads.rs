@@ -35,6 +35,16 @@ pub fn cases(cases: &mut Group) {
             chain.ends_right(&queue)
         })
     });
+    // No size comes back, so a pool gives each block to the driver.
+    cases.add("free_beside_launches", |t| {
+        in_threads(3, |thread| {
+            if thread == 0 {
+                return (0..200).try_for_each(|step| t.alloc(Kind::Device, (5 + step % 70 * 2) << 20).map(drop));
+            }
+            let (queue, mut chain) = (t.queue()?, Chain::new(t, thread.into())?);
+            (0..100).try_for_each(|_| chain.burst(&queue, 10).and_then(|()| chain.ends_right(&queue)))
+        })
+    });
     cases.add("share_an_in_order_queue", |t| {
         let queue = t.queue()?;
         in_threads(4, |thread| {
