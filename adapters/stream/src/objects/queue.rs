@@ -157,7 +157,7 @@ impl<D: Driver> backend::Queue<Streams<D>> for Queue<D> {
         want_event: bool,
         issue: &mut dyn FnMut(usize) -> Result<()>,
     ) -> Enqueued<D> {
-        self.on_stream((waits, want_event), |_, stream| issue(stream.0).map(|()| Then::Return))
+        self.on_stream((waits, want_event), |_, stream| issue(stream.0).map(|()| Then::Continue))
     }
 
     fn record_time(&self, waits: Waits<Streams<D>>) -> Result<Event<D>> {

@@ -34,6 +34,8 @@ pub enum Deferral {
     Allowed,
     /// This one is direct, but it counts towards a burst, since later commands of its kind may be deferred.
     NotThisTime,
+    /// It is direct, and neither counts towards a burst nor ends one.
+    Aside,
     /// It is direct, and ends a burst as a wait does.
     Never,
 }
@@ -80,8 +82,10 @@ impl Policy {
 
     #[inline]
     pub fn route(&mut self, deferral: Deferral, now: impl FnOnce() -> Instant) -> Route {
-        if deferral == Deferral::Never {
-            self.note_wait();
+        if let Deferral::Never | Deferral::Aside = deferral {
+            if deferral == Deferral::Never {
+                self.note_wait();
+            }
             return Route::Direct;
         }
         let is_direct = self.is_plainly_direct();

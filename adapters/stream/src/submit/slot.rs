@@ -33,6 +33,8 @@ pub struct Request<W, D: Vendor> {
 /// Whether a call that put work on a stream itself waits for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Then {
+    /// It returns, and a burst goes on, as between a program's launches and its library's.
+    Continue,
     Return,
     Finish,
 }
@@ -94,13 +96,14 @@ impl<D: Vendor> Scheduler<D> {
         // This has an earlier event recorded ahead of the work, and shows the stream as busy meanwhile.
         slot.pending.push(streams, stream, Op::Nothing);
         kernels.iter().for_each(|&kernel| slot.pending.note_launch(kernel, stream));
-        self.commit(slot.pending, Deferral::Never)?;
+        self.commit(slot.pending, Deferral::Aside)?;
         let issued = streams.gpu.bind().and_then(|api| issue(api, streams.handle(stream)));
         (slot.pending, slot.crosses_queues) = (self.pending.lock(), false);
         drop(loan);
         // Even a call that failed may have left work on the stream.
         slot.pending.push(streams, stream, Op::Nothing);
-        let (position, event) = (slot.pending.position, slot.end(Deferral::Never));
+        let deferral = if matches!(issued, Ok(Then::Continue)) { Deferral::Aside } else { Deferral::Never };
+        let (position, event) = (slot.pending.position, slot.end(deferral));
         let (then, event) = (issued.map_err(|error| self.blame(error))?, event?);
         if then == Then::Finish {
             streams.finish(stream, position).map_err(|error| self.blame(error))?;

@@ -200,6 +200,22 @@ fn work_that_a_caller_issues_itself_keeps_its_place_and_batching_goes_on() {
 }
 
 #[test]
+fn library_calls_between_a_few_launches_do_not_end_their_burst() {
+    check(|gpu| {
+        for (then, is_deferred) in [(Then::Continue, true), (Then::Return, false)] {
+            let queue = deferring(gpu, false);
+            for _ in 0..3 {
+                queue.submit_with(after(&[]), &[], |_, _| Ok(then)).unwrap();
+                burst(&queue, 0..2);
+            }
+            let before = given().len();
+            queue.finish().unwrap();
+            assert_eq!(given().len() - before, if is_deferred { 2 } else { 0 });
+        }
+    });
+}
+
+#[test]
 fn an_exposed_stream_gets_every_command_at_once() {
     check(|gpu| {
         let queue = deferring(gpu, false);
