@@ -1,18 +1,12 @@
-"""Times dpnp's products, transforms and linear algebra beside CuPy's. Usage: urox run python library_calls.py [ROW...]"""
+"""Times dpnp's products, transforms and linear algebra, beside CuPy and beside dpnp's floor. Run it under `urox run`."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
-from importlib import import_module
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
-np: Any = import_module("numpy")
-dpnp: Any = import_module("dpnp")
-cupy: Any = import_module("cupy")
+from floors import Row, main, np
 
 Operation = Callable[[Any, Any], Any]
-SECONDS_EACH = 0.1
 
 # Each gives something that is unique, so that the two libraries' results can be compared.
 OPERATIONS: dict[str, Operation] = {
@@ -49,6 +43,7 @@ ROWS: list[tuple[str, tuple[int, ...], str]] = [
 ]
 
 
+@lru_cache(maxsize=1)
 def operand(shape: tuple[int, ...], dtype: str) -> object:
     """Square ones are positive definite."""
     values = np.random.default_rng(1).random(shape, dtype="float32") - 0.5
@@ -57,41 +52,13 @@ def operand(shape: tuple[int, ...], dtype: str) -> object:
     return values.astype(dtype)
 
 
-def seconds(work: Callable[[], object], wait: Callable[[], object]) -> float:
-    """The best of three bursts, each as long as one timed call says will fill a third of the time."""
-
-    def burst(count: int) -> float:
-        wait()
-        start = time.perf_counter()
-        for _ in range(count):
-            work()
-        wait()
-        return (time.perf_counter() - start) / count
-
-    count = max(1, min(200, int(SECONDS_EACH / 3 / burst(1))))
-    return min(burst(count) for _ in range(3))
-
-
-def prepare(names: list[str]) -> Iterator[Callable[[], str]]:
-    """Run each row once and compare its results, and give the function that times it."""
-    for name, shape, dtype in ROWS:
-        if names and name not in names:
-            continue
-        values = operand(shape, dtype)
-        array = dpnp.asarray(values, device="gpu")
-        ours, theirs = partial(OPERATIONS[name], dpnp, array), partial(OPERATIONS[name], cupy, cupy.asarray(values))
-        got, expected = ours().asnumpy(), cupy.asnumpy(theirs())
-        difference = np.abs(got - expected).max() / np.abs(expected).max()
-        label = f"{name:9} {' x '.join(map(str, shape)):15} {dtype:11}"
-        assert difference < 100 * np.finfo(dtype).eps * max(shape[-1] ** 0.5 * (dtype != "float16"), 0.05), label
-        yield partial(row, label, (ours, array.sycl_queue.wait), (theirs, cupy.cuda.runtime.deviceSynchronize))
-
-
-def row(label: str, *sides: tuple[Callable[[], object], Callable[[], object]]) -> str:
-    ours, theirs = (seconds(*side) for side in sides)
-    return f"{label} dpnp {ours * 1e3:9.3f} ms   CuPy {theirs * 1e3:9.3f} ms   ratio {ours / theirs:6.2f}"
+def row(name: str, shape: tuple[int, ...], dtype: str) -> Row:
+    return Row(
+        f"{name} {'x'.join(map(str, shape))} {dtype}",
+        lambda library: partial(OPERATIONS[name], library, library.asarray(operand(shape, dtype))),
+        100 * np.finfo(dtype).eps * max(shape[-1] ** 0.5 * (dtype != "float16"), 0.05),
+    )
 
 
 if __name__ == "__main__":
-    for timer in prepare(sys.argv[1:]):
-        print(timer(), flush=True)
+    main([row(*it) for it in ROWS])
