@@ -20,7 +20,7 @@ use table::{Side, Table};
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the rows whose names start so [default: launch queue alloc async copy fill app graph image program
-    /// startup ur driver]. The others are kernel, memory, random, scale, sweep and cost
+    /// startup ur driver]. The others are kernel, memory, random, scale, specialized, sweep and cost
     rows: Vec<String>,
     /// The adapter library to compare with [default: the packed one, else Intel's for the device]
     #[arg(long, value_name = "PATH")]
@@ -64,7 +64,7 @@ struct Benchmark {
     processes: u32,
 }
 
-const BENCHMARKS: [Benchmark; 13] = [
+const BENCHMARKS: [Benchmark; 14] = [
     Benchmark {
         program: "overheads",
         groups: &["launch.", "queue.", "alloc.", "copy.", "fill.", "app."],
@@ -79,6 +79,7 @@ const BENCHMARKS: [Benchmark; 13] = [
     Benchmark { program: "memory", groups: &["memory.", "random."], processes: 1 },
     Benchmark { program: "beside", groups: &["beside."], processes: 1 },
     Benchmark { program: "scale", groups: &["scale."], processes: 1 },
+    Benchmark { program: "specialized", groups: &["specialized."], processes: 1 },
     Benchmark { program: "sweeps", groups: &["sweep."], processes: 1 },
     Benchmark { program: "temporaries", groups: &["async."], processes: 1 },
     Benchmark { program: "textures", groups: &["image."], processes: 1 },
@@ -112,7 +113,8 @@ fn time_rows(options: &Options) -> Result<Table> {
         .iter()
         .filter(|benchmark| benchmark.groups.iter().any(|group| filter.reaches(group)))
         .filter(|benchmark| {
-            !["beside", "kernels", "memory", "scale", "sweeps"].contains(&benchmark.program) || !options.rows.is_empty()
+            !["beside", "kernels", "memory", "scale", "specialized", "sweeps"].contains(&benchmark.program)
+                || !options.rows.is_empty()
         })
         .filter(|benchmark| {
             !["beside", "memory", "ur_launch"].contains(&benchmark.program) || device.backend() == "cuda"

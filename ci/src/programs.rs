@@ -103,12 +103,14 @@ fn recipes() -> Vec<Recipe> {
         spir64("unoptimized-lockstep", "lockstep", &["-O0"]),
         spir64("limits", "limits", &[]),
         spir64("floats", "floats", &["-foffload-fp32-prec-div", "-fno-strict-aliasing"]),
+        spir64("specialized", "specialized", &[]),
         spir64("images", "images", &[]),
         spir64("math", "math", &["-fp-model=precise"]),
     ]);
     let benchmarks =
         ["beside", "graphs", "kernels", "memory", "overheads", "programs", "sweeps", "temporaries", "textures"];
     all.extend(benchmarks.map(|name| recipe(name, &format!("bench/{name}"), both.clone())));
+    all.push(recipe("specialized", "bench/specialized", target_flags("spir64", None)));
     let for_hip = all.iter().filter(|recipe| ALSO_FOR_HIP.contains(&recipe.name.as_str())).map(|recipe| Recipe {
         name: format!("{HIP_PREFIX}{}", recipe.name),
         source: recipe.source.clone(),

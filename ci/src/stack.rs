@@ -32,11 +32,12 @@ pub struct Stack<'a> {
     pub device: Device,
     /// Their drivers are present as well.
     pub bystanders: &'a [Device],
+    pub variables: &'a [(&'a str, &'a str)],
 }
 
 impl<'a> Stack<'a> {
     pub fn urox(site: &'a Site, device: Device) -> Self {
-        Self { site, loader: Loader::Urox, device, bystanders: &[] }
+        Self { site, loader: Loader::Urox, device, bystanders: &[], variables: &[] }
     }
 
     /// Another project's adapter, alone under Intel's loader: `chosen`, else the packed one, else Intel's own.
@@ -69,7 +70,8 @@ impl<'a> Stack<'a> {
         for inherited in ["UR_ADAPTERS_FORCE_LOAD", "UR_ADAPTERS_SEARCH_PATH", "UR_ENABLE_LOADER_INTERCEPT"] {
             command.env_remove(inherited);
         }
-        command.envs(settings.variables).env("ONEAPI_DEVICE_SELECTOR", self.device.selector());
+        command.envs(settings.variables).envs(self.variables.iter().copied());
+        command.env("ONEAPI_DEVICE_SELECTOR", self.device.selector());
         let mut folders = settings.library_folders;
         if let Loader::Intel { adapters, intercept } = &self.loader {
             let list: Vec<_> = adapters.iter().map(|adapter| adapter.to_string_lossy()).collect();

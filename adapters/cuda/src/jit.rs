@@ -34,24 +34,31 @@ pub fn cached<'a>(
     parts: impl IntoIterator<Item = &'a [u8]>,
     make: impl FnOnce() -> Result<Vec<u8>>,
 ) -> Result<Vec<u8>> {
-    static CACHE: LazyLock<Option<Cache>> = LazyLock::new(|| {
-        Cache::from_environment().inspect_err(|error| tracing::warn!("no kernel cache: {error}")).ok()
-    });
-    // The driver's API version stays the same across releases that mend its compiler; the kernel module's does not.
-    static RELEASE: LazyLock<Vec<u8>> =
-        LazyLock::new(|| std::fs::read("/proc/driver/nvidia/version").unwrap_or_default());
-
-    let Some(cache) = &*CACHE else { return uncached(make) };
-    let machine = format!("{} {}", gpu.description.target, gpu.api.version);
-    let mut all = vec![machine.as_bytes(), &RELEASE];
-    parts.into_iter().for_each(|part| all.push(part));
+    let Some(cache) = Cache::shared() else { return uncached(make) };
     let (start, mut is_cached) = (Instant::now(), true);
-    let cubin = cache.get_or_make(&Key::new(all), || {
+    let cubin = cache.get_or_make(&key(gpu, parts), || {
         is_cached = false;
         make()
     });
     report_compilation(is_cached, start.elapsed());
     cubin
+}
+
+/// What [`cached`] would give with no compiling and no waiting.
+pub fn look_up<'a>(gpu: &Gpu<Cuda>, parts: impl IntoIterator<Item = &'a [u8]>) -> Option<Vec<u8>> {
+    let start = Instant::now();
+    Cache::shared()?.get(&key(gpu, parts)).inspect(|_| report_compilation(true, start.elapsed()))
+}
+
+fn key<'a>(gpu: &Gpu<Cuda>, parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
+    // The driver's API version stays the same across releases that mend its compiler; the kernel module's does not.
+    static RELEASE: LazyLock<Vec<u8>> =
+        LazyLock::new(|| std::fs::read("/proc/driver/nvidia/version").unwrap_or_default());
+
+    let machine = format!("{} {}", gpu.description.target, gpu.api.version);
+    let mut all = vec![machine.as_bytes(), &RELEASE];
+    parts.into_iter().for_each(|part| all.push(part));
+    Key::new(all)
 }
 
 pub fn uncached(make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use urox_core::abi::*;
 use urox_core::image::{Format, Target, newest_ptx_of_driver};
-use urox_core::{Error, Result, loaded, settings};
+use urox_core::{Error, Result, background, loaded, settings};
 use urox_nvvm::{Compiler, INSTALL_ADVICE};
 use urox_spirv::Translation;
 use urox_spirv_platform::{Toolchain, build_failure, dump, timed};
@@ -16,6 +16,9 @@ use crate::driver::Cuda;
 use crate::jit;
 
 urox_spirv_platform::declare!(Cuda);
+
+/// libnvvm, as a toolkit and a driver name it, and the driver's own compiler.
+const COMPILER_FILES: &[&str] = &["libnvvm", "libnvidia-nvvm", "libnvidia-ptxjitcompiler", "libnvidia-gpucomp"];
 
 pub struct Nvvm(Compiler);
 
@@ -64,13 +67,19 @@ impl Toolchain for Nvvm {
                 dump(kernel, "ptx", &ptx);
                 assemble(gpu, &ptx)
             };
-            timed("made PTX and machine code", || self.0.compile_and(kernel, sm, assemble)).map_err(build_failure)?
+            let both = || background::stoppable(COMPILER_FILES, || self.0.compile_and(kernel, sm, assemble));
+            timed("made PTX and machine code", both).map_err(build_failure)?
         };
         // The cache keeps no PTX to dump.
         match settings::DUMP_DIR.get() {
             Some(_) => jit::uncached(compile),
             None => jit::cached(gpu, [fingerprint.as_bytes(), kernel.ir.as_bytes()], compile),
         }
+    }
+
+    fn look_up(&self, gpu: &Gpu<Cuda>, kernel: &Translation) -> Option<Vec<u8>> {
+        let fingerprint = self.0.fingerprint(kernel, sm(gpu)).ok()?;
+        jit::look_up(gpu, [fingerprint.as_bytes(), kernel.ir.as_bytes()])
     }
 }
 

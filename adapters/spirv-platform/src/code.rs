@@ -1,44 +1,39 @@
 //! A SPIR-V program on one GPU. Each kernel is compiled when it is first asked for, and loaded as a module of its own.
 
 use std::collections::HashMap;
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use urox_core::abi::*;
-use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
-use urox_spirv::{Attributes, FloatOptions, GLOBALS_SYMBOL, Globals, Options, Program, Translation};
+use urox_spirv::{Attributes, FloatOptions, Globals, Options, Program, Translation};
 use urox_stream::driver::Handle;
-use urox_stream::{Block, Code, Entry, Geometry, Gpu, Module, Needs, Packing, Variant};
+use urox_stream::{Block, Code, Entry, Geometry, Gpu, Loaded, Variant};
 
-use crate::{Toolchain, build_failure, dump, timed};
+use crate::forms::{Forms, Source};
+use crate::load::{compile, load};
+use crate::{Toolchain, build_failure, timed};
 
 /// A slot for each, so that different kernels compile at the same time and the same one only once. A variant that
 /// the kernel has no use for is filled with `None`.
-type Kernels<T> = HashMap<(String, Variant), Arc<Mutex<Option<Option<Loaded<T>>>>>>;
+type Kernels = HashMap<(String, Variant), Arc<Mutex<Option<Option<Loaded>>>>>;
 
 pub struct Translated<T: Toolchain> {
     gpu: &'static Gpu<T::Driver>,
     toolchain: &'static T,
-    program: Program,
+    program: Arc<Program>,
     floats: FloatOptions,
-    kernels: Mutex<Kernels<T>>,
+    kernels: Mutex<Kernels>,
     /// The kernel that the build translated to see that one can run, until it is loaded.
     tried: Mutex<Option<(String, Translation)>>,
     globals: Mutex<Option<Block<T::Driver>>>,
-}
-
-struct Loaded<T: Toolchain> {
-    entry: Entry,
-    _module: Module<T::Driver>,
 }
 
 impl<T: Toolchain> Translated<T> {
     /// `options` are those of every compile, build or link that led here, joined by spaces.
     pub fn link(gpu: &'static Gpu<T::Driver>, toolchain: &'static T, images: &[&[u8]], options: &str) -> Result<Self> {
         tracing::debug!(options, "linking SPIR-V");
-        let program = Program::link(images).map_err(build_failure)?;
+        let program = Arc::new(Program::link(images).map_err(build_failure)?);
         let linked = Self {
             gpu,
             toolchain,
@@ -73,7 +68,6 @@ impl<T: Toolchain> Translated<T> {
 
     fn translate(&self, kernel: &str, variant: Variant) -> std::result::Result<Translation, urox_spirv::Error> {
         let options = Options {
-            gpu: T::translates_for(self.gpu),
             floats: self.floats,
             geometry: match variant.geometry {
                 Geometry::Plain => urox_spirv::Geometry::Plain,
@@ -82,40 +76,20 @@ impl<T: Toolchain> Translated<T> {
             },
             max_items: variant.few_registers.then(|| self.gpu.limits().max_items as u32),
             null_pointers: variant.null_pointers,
+            ..Options::new(T::translates_for(self.gpu))
         };
         let tried = self.tried.lock().take_if(|(name, _)| name == kernel && variant == Variant::default());
         tried.map_or_else(|| timed("translated", || self.program.translate(kernel, options)), |(_, it)| Ok(it))
     }
 
-    fn load(&self, translation: &Translation, stated: Attributes) -> Result<Loaded<T>> {
-        let gpu = self.gpu;
-        dump(translation, "ll", translation.ir.as_bytes());
-        let binary = timed("had machine code", || self.toolchain.compile(gpu, translation))?;
-        let module = timed("loaded", || Module::from_binary(gpu, &binary))?;
-        let lost = |name: &str| Error::new(UR_RESULT_ERROR_INVALID_BINARY, format!("the compiled code lacks {name}"));
-        let c_name = |name: &str| CString::new(name).unwrap_or_default();
-        if translation.uses_globals {
-            let (place, _) = module.global(&c_name(GLOBALS_SYMBOL))?.ok_or_else(|| lost(GLOBALS_SYMBOL))?;
-            gpu.write(place, &self.globals_start()?.address().to_ne_bytes())?;
-        }
-        let found =
-            module.entry(&c_name(&translation.symbol), Variant::default())?.ok_or_else(|| lost(&translation.symbol))?;
-        let parameter_sizes = Some(translation.parameters.iter().map(|parameter| parameter.size as u32).collect());
-        let sizes = |sizes: [u32; 3]| sizes.map(|size| size as usize);
-        let attributes = KernelAttributes {
-            required_local: stated.required_local.map(sizes),
-            max_local: stated.max_local.map(sizes),
-            max_items: None,
-            required_sub_group: stated.required_sub_group,
-        };
-        let &Translation { uses_local_memory, reserved_local, local_alignment, is_cooperative, .. } = translation;
-        let packing = translation.packing.map(|packing| match packing {
-            urox_spirv::Packing::Unseen => Packing::Unseen,
-            urox_spirv::Packing::Stacked { multiple } => Packing::Stacked { multiple },
-        });
-        let translated =
-            Some(Needs { attributes, uses_local_memory, reserved_local, local_alignment, is_cooperative, packing });
-        Ok(Loaded { entry: Entry { parameter_sizes, translated, ..found }, _module: module })
+    fn load(&self, kernel: &str, translation: Translation, stated: Attributes) -> Result<Loaded> {
+        let &Self { gpu, toolchain, floats, .. } = self;
+        let binary = compile(gpu, toolchain, &translation)?;
+        let globals = translation.uses_globals.then(|| self.globals_start()).transpose()?;
+        let mut loaded = load(gpu, &translation, &binary, stated, globals)?;
+        let source = Source { gpu, toolchain, program: self.program.clone(), floats, stated, globals };
+        loaded.entry.specializer = Forms::of(source, kernel, translation).map(|it| Arc::new(it) as _);
+        Ok(loaded)
     }
 
     fn layout(&self) -> Result<&Globals> {
@@ -149,7 +123,7 @@ impl<T: Toolchain> Code for Translated<T> {
             let unnamed = |error| build_failure(urox_spirv::Error { kernel: None, ..error });
             let translation = self.translate(&name, variant).map_err(unnamed)?;
             let is_needed = variant.null_pointers == 0 || translation.touches_null;
-            *slot = Some(is_needed.then(|| self.load(&translation, attributes)).transpose()?);
+            *slot = Some(is_needed.then(|| self.load(&name, translation, attributes)).transpose()?);
         }
         Ok(slot.iter().flatten().next().map(|loaded| loaded.entry.clone()))
     }

@@ -11,12 +11,16 @@
 //! | `applications` | The answers that particular applications need |
 //! | `opencl` | The OpenCL objects that serve as native handles |
 //! | `code` | Translates, compiles and loads a program's kernels, each on its first use |
+//! | `forms` | Makes a kernel's specialized forms, and keeps the record of them |
+//! | `load` | Loads one compiled kernel |
 //!
 //! Each module uses only those below it. Locks are taken in this order: an OpenCL program's list of linked code, a
 //! kernel's slot, its program's global variables.
 
 mod applications;
 mod code;
+mod forms;
+mod load;
 mod offer;
 mod opencl;
 mod platform;
@@ -57,6 +61,9 @@ pub trait Toolchain: Sized + Send + Sync + 'static {
 
     /// A binary that the driver loads, from the disk cache if it is there.
     fn compile(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Result<Vec<u8>>;
+
+    /// That binary, only if it is in the disk cache.
+    fn look_up(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Option<Vec<u8>>;
 }
 
 /// States in the adapter's file that it has this platform, where the loader and `urox` read it without loading that.

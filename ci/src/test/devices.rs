@@ -19,7 +19,7 @@ const CASES_FOR_POCL: [&str; 10] =
     ["buffers", "bundles", "graphs", "kernels", "lifetimes", "queues", "random", "usm", "pools", "textures"];
 const PROBES: [&str; 8] =
     ["overheads", "programs", "graphs", "temporaries", "textures", "sweeps", "image_mismatch", "demo"];
-const GROUPS: [&str; 6] = ["conformance/", "sycl/", "probes/", "intel-loader/", "images/", "relocated"];
+const GROUPS: [&str; 7] = ["conformance/", "sycl/", "specialized/", "probes/", "intel-loader/", "images/", "relocated"];
 
 pub fn run(tally: &Tally, site: &Site) -> Result<()> {
     if GROUPS.iter().any(|group| tally.filter.reaches(group)) {
@@ -85,21 +85,31 @@ pub fn is_present(tally: &Tally, group: &str, site: &Site, device: Device) -> bo
     wanted && absence.is_none()
 }
 
-fn sycl_programs(tally: &Tally, stack: &Stack) -> Result<()> {
-    let device = stack.device.name();
-    if is_present(tally, &format!("sycl/{device}/"), stack.site, stack.device) {
+fn sycl_cases(tally: &Tally, step: &str, stack: &Stack) -> Result<()> {
+    let group = format!("{step}/{}/", stack.device.name());
+    if is_present(tally, &group, stack.site, stack.device) {
         let prefix = format!("{}{CASES_PREFIX}", stack.device.program_prefix());
         for program in stack.site.programs_named(&prefix)? {
             let file = &program[prefix.len()..];
             if stack.device != Pocl || CASES_FOR_POCL.contains(&file) {
-                cases::run(tally, &format!("sycl/{device}/{file}"), stack, &program);
+                cases::run(tally, &format!("{group}{file}"), stack, &program);
             }
         }
         if [CudaSpirv, FakeCudaSpirv].contains(&stack.device) {
             for program in stack.site.programs_named(SPIR64_PREFIX)? {
-                cases::run(tally, &format!("sycl/{device}/{program}"), stack, &program);
+                cases::run(tally, &format!("{group}{program}"), stack, &program);
             }
         }
+    }
+    Ok(())
+}
+
+fn sycl_programs(tally: &Tally, stack: &Stack) -> Result<()> {
+    let device = stack.device.name();
+    sycl_cases(tally, "sycl", stack)?;
+    if [CudaSpirv, FakeCudaSpirv].contains(&stack.device) {
+        let variables = &[("UROX_SPECIALIZE", "verify")];
+        sycl_cases(tally, "specialized", &Stack { variables, ..Stack::urox(stack.site, stack.device) })?;
     }
     if is_present(tally, &format!("probes/{device}/"), stack.site, stack.device) {
         tally.check(&format!("probes/{device}/overheads"), |runner| overheads(runner, stack));
@@ -119,6 +129,10 @@ fn sycl_programs(tally: &Tally, stack: &Stack) -> Result<()> {
         if [Cuda, Cpu, FakeCuda].contains(&stack.device) {
             let rows = if stack.device == Cpu { 1 } else { 12 };
             tally.check(&format!("probes/{device}/textures"), |runner| benchmark(runner, stack, "textures", &[], rows));
+        }
+        if stack.device == FakeCudaSpirv {
+            let name = format!("probes/{device}/specialized");
+            tally.check(&name, |runner| benchmark(runner, stack, "specialized", &[], 7));
         }
         if stack.device == Cpu {
             tally.check("probes/cpu/sweeps", |runner| benchmark(runner, stack, "sweeps", &[], 56));
@@ -165,7 +179,7 @@ fn under_intels_loader(tally: &Tally, site: &Site) {
     for (mode, intercept) in [("direct", false), ("intercept", true)] {
         let stack = |device, backends: &[&str], bystanders| {
             let adapters = backends.iter().map(|backend| site.adapter(backend)).collect();
-            Stack { site, loader: Loader::Intel { adapters, intercept }, device, bystanders }
+            Stack { loader: Loader::Intel { adapters, intercept }, bystanders, ..Stack::urox(site, device) }
         };
         let check = |name: String, stack: Stack| {
             if is_present(tally, &name, site, stack.device) {

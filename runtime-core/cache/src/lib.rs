@@ -11,6 +11,7 @@ mod tests;
 mod turn;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, io};
 
 use folder::Folder;
@@ -63,6 +64,14 @@ impl Cache {
         let folder = urox_settings::CACHE_DIR.get().or_else(|| Some(caches().or_else(home)?.join("urox")));
         let folder = folder.ok_or_else(|| io::Error::other("there is no home folder; set UROX_CACHE_DIR"))?;
         Ok(Self::new(folder, urox_settings::CACHE_SIZE.get().unwrap_or(DEFAULT_LIMIT)))
+    }
+
+    /// The one that all of a library's compilers use.
+    pub fn shared() -> Option<&'static Self> {
+        static CACHE: LazyLock<Option<Cache>> = LazyLock::new(|| {
+            Cache::from_environment().inspect_err(|error| tracing::warn!("no kernel cache: {error}")).ok()
+        });
+        CACHE.as_ref()
     }
 
     pub fn folder(&self) -> &Path {

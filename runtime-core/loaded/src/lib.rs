@@ -75,8 +75,21 @@ pub fn own_file() -> Option<PathBuf> {
 
 /// The first file whose name starts so.
 pub fn file_named(start: &str) -> Option<PathBuf> {
-    let has_name = |file: &&Path| file.file_name().is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()));
-    find(|record| Some(path_of(record)).filter(has_name).map(Path::to_owned))
+    find(|record| Some(path_of(record)).filter(|file| is_named(file, start)).map(Path::to_owned))
+}
+
+/// The addresses of the machine code of all such files.
+pub fn code_of_files_named(start: &str) -> Vec<Range<usize>> {
+    let mut all = Vec::new();
+    find(|record| {
+        all.extend(code_of(record).filter(|_| is_named(path_of(record), start)));
+        None::<()>
+    });
+    all
+}
+
+fn is_named(file: &Path, start: &str) -> bool {
+    file.file_name().is_some_and(|name| name.as_bytes().starts_with(start.as_bytes()))
 }
 
 pub fn has_libsycl() -> bool {

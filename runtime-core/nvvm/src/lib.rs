@@ -155,6 +155,5 @@ impl Compiler {
 
 fn options(kernel: &Translation, sm: u32) -> [String; 3] {
     let target = TARGETS.into_iter().rfind(|&target| target <= sm).unwrap_or(sm);
-    let (fuses, flushes) = (u8::from(kernel.contracts), u8::from(kernel.flushes_denormals));
-    [format!("-arch=compute_{target}"), format!("-fma={fuses}"), format!("-ftz={flushes}")]
+    [format!("-arch=compute_{target}"), "-fma=0".to_owned(), format!("-ftz={}", u8::from(kernel.flushes_denormals))]
 }

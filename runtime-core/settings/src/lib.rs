@@ -25,6 +25,7 @@ pub const DUMP_DIR: Setting<PathBuf> = Setting::new(&["UROX_DUMP_DIR"], read::fo
 /// Whether NVIDIA's libraries serve oneMKL's calls.
 pub const MKL: Setting<bool> = Setting::new(&["UROX_MKL"], read::switch);
 pub const SPIRV: Setting<Spirv> = Setting::new(&["UROX_SPIRV"], Spirv::read);
+pub const SPECIALIZE: Setting<Specialize> = Setting::new(&["UROX_SPECIALIZE"], Specialize::read);
 pub const LEVEL_ZERO: Setting<LevelZero> = Setting::new(&["UROX_LEVEL_ZERO"], LevelZero::read);
 
 // Upstream's settings.
@@ -55,7 +56,7 @@ pub fn problems() -> Vec<Misread> {
         .chain(sizes.map(|it| it.read().err()))
         .chain([CACHE_DIR, DUMP_DIR].map(|it| it.read().err()))
         .chain([ADAPTERS_FORCE_LOAD, ADAPTERS_SEARCH_PATH].map(|it| it.read().err()))
-        .chain([SPIRV.read().err(), LEVEL_ZERO.read().err()]);
+        .chain([SPIRV.read().err(), SPECIALIZE.read().err(), LEVEL_ZERO.read().err()]);
     problems.flatten().collect()
 }
 
@@ -74,6 +75,23 @@ impl Spirv {
         let switched = read::switch(typed).map(|is_on| if is_on { Self::On } else { Self::Off });
         let named = read::choice(typed, [("auto", Self::Auto), ("only", Self::Only)]);
         named.or(switched.ok()).ok_or("auto, on, off or only")
+    }
+}
+
+/// Whether hot kernels from SPIR-V are compiled again for their launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Specialize {
+    #[default]
+    On,
+    Off,
+    /// Every kernel is, at once, and its results are compared with the generic kernel's.
+    Verify,
+}
+
+impl Specialize {
+    fn read(typed: &std::ffi::OsStr) -> read::Outcome<Self> {
+        let switched = read::switch(typed).map(|is_on| if is_on { Self::On } else { Self::Off });
+        read::choice(typed, [("verify", Self::Verify)]).or(switched.ok()).ok_or("on, off or verify")
     }
 }
 

@@ -40,6 +40,7 @@ pub use read::Attributes;
 use read::Module;
 pub use specialize::specialize;
 pub use target::Gpu;
+use urox_tuning::Tunable;
 pub use words::has_magic;
 
 /// The sizes that a kernel may require.
@@ -70,13 +71,11 @@ pub enum Packing {
 
 #[derive(Clone, Debug)]
 pub struct Translation {
-    /// LLVM 7 text with typed pointers.
+    /// LLVM 7 text with typed pointers. Its compiler must fuse no arithmetic.
     pub ir: String,
     /// The kernel's name in `ir`.
     pub symbol: String,
     pub parameters: Vec<Parameter>,
-    /// Whether a multiplication and an addition may be fused.
-    pub contracts: bool,
     pub flushes_denormals: bool,
     /// One of the math library's functions that the kernel calls, if it calls any.
     pub math_function: Option<String>,
@@ -94,6 +93,8 @@ pub struct Translation {
     pub packing: Option<Packing>,
     /// Whether it reads or writes, unchecked, through one of [`Options::null_pointers`].
     pub touches_null: bool,
+    /// `None` if it cannot be specialized.
+    pub tunable: Option<Tunable>,
 }
 
 /// Linked modules.

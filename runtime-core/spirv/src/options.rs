@@ -1,9 +1,11 @@
 //! What a translation depends on, besides the program.
 
+use urox_tuning::{Assumptions, Merging};
+
 use crate::target::Gpu;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Options {
+pub struct Options<'a> {
     pub gpu: Gpu,
     pub floats: FloatOptions,
     pub geometry: Geometry,
@@ -11,11 +13,33 @@ pub struct Options {
     pub max_items: Option<u32>,
     /// A bit for each parameter that is known to be a null pointer.
     pub null_pointers: u64,
+    /// What a specialized form counts on, about the inputs that the plain kernel's translation has listed.
+    pub assumptions: Option<&'a Assumptions>,
+    /// One of the rivals for those assumptions.
+    pub merging: Merging,
 }
 
-impl Options {
+impl Options<'_> {
     pub fn new(gpu: Gpu) -> Self {
-        Self { gpu, floats: FloatOptions::default(), geometry: Geometry::Plain, max_items: None, null_pointers: 0 }
+        Self {
+            gpu,
+            floats: FloatOptions::default(),
+            geometry: Geometry::Plain,
+            max_items: None,
+            null_pointers: 0,
+            assumptions: None,
+            merging: Merging::None,
+        }
+    }
+
+    /// The work-items of a work-group, if it shares one of the hardware's with others.
+    pub(crate) fn layer_items(&self) -> Option<u32> {
+        let size = self.assumptions.filter(|_| self.merging.layers() > 1)?.local_size()?;
+        Some(size.iter().product())
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.geometry == Geometry::Plain && self.max_items.is_none() && self.null_pointers == 0
     }
 }
 

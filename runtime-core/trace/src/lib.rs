@@ -22,11 +22,30 @@ pub enum Record<'a> {
     Command(Command<'a>),
     #[serde(borrow)]
     Pool(PoolChange<'a>),
-    /// A thread has waited this long for machine code.
+    /// A thread has taken this long to get machine code.
     Compilation {
-        is_cached: bool,
+        source: CodeSource,
         nanoseconds: u64,
     },
+    #[serde(borrow)]
+    Specialization(Specialization<'a>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum CodeSource {
+    Cache,
+    Compiler,
+    /// The program did not wait for it.
+    BackgroundCompiler,
+}
+
+/// A kernel as compiled for certain launches. A later record about the same ones replaces an earlier one.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Specialization<'a> {
+    pub kernel: &'a str,
+    pub assumptions: &'a str,
+    /// How its fastest form merges work-groups, and the nanoseconds of that and of the generic kernel. The faster is used.
+    pub outcome: Option<(&'a str, [u64; 2])>,
 }
 
 /// Something that a device has done.

@@ -20,7 +20,7 @@ pub(crate) fn function<D: Vendor>(gpu: &'static Gpu<D>, function: Handle) -> Res
     let (name, module) = D::describe_function(bound, function)?;
     let lone = || {
         let parameter_sizes = D::parameter_sizes(bound, function);
-        Arc::new(Lone(Entry { function, parameter_sizes, translated: None })) as Arc<dyn Code>
+        Arc::new(Lone(Entry { function, parameter_sizes, translated: None, specializer: None })) as Arc<dyn Code>
     };
     Ok((module.map_or_else(lone, |module| Arc::new(Module::adopt(gpu, module, false))), name))
 }

@@ -2,12 +2,13 @@
 
 pub mod builtin;
 pub mod foreign;
+pub mod specializer;
 pub mod translated;
 pub mod variant;
 
 use std::ffi::{CStr, CString};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use memmap2::MmapMut;
 use parking_lot::Mutex;
@@ -16,6 +17,7 @@ use urox_core::image::{self, Choice, Refusal};
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
 
+use self::specializer::Specializer;
 use self::variant::{Geometry, Packing, Variant};
 use crate::driver::{Gpu, Handle, Vendor};
 
@@ -25,6 +27,7 @@ pub struct Entry {
     pub function: Handle,
     pub parameter_sizes: Option<Vec<u32>>,
     pub translated: Option<Needs>,
+    pub specializer: Option<Arc<dyn Specializer>>,
 }
 
 /// What a kernel that was translated from SPIR-V needs of its launches.
@@ -163,7 +166,7 @@ impl<D: Vendor> Code for Module<D> {
         let place = || self.kernels().binary_search_by(|kernel| kernel.name.cmp(&symbol)).ok();
         let stated = || self.kernels()[place()?].parameters.as_ref();
         let sizes = D::parameter_sizes(api, function).or_else(|| Some(stated()?.iter().map(|it| it.size).collect()));
-        Ok(Some(Entry { function, parameter_sizes: sizes, translated: None }))
+        Ok(Some(Entry { function, parameter_sizes: sizes, translated: None, specializer: None }))
     }
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {

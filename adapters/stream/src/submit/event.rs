@@ -28,6 +28,12 @@ impl<D: Vendor> Event<D> {
         Self { point: SyncRef::new(&Arc::new(SyncPoint::adopt(gpu.api, native, owned))), source: Source::Adopted(gpu) }
     }
 
+    /// Another event for the same command, whose queries leave the queue's failures for the program.
+    pub fn for_watching(&self) -> Self {
+        let source = self.scheduler().map_or_else(|| Source::Adopted(self.gpu()), |it| Source::Fence(it.clone()));
+        Self { point: self.point.clone(), source }
+    }
+
     #[inline]
     pub(super) fn scheduler(&self) -> Option<&Arc<Scheduler<D>>> {
         if let Source::Command(it) | Source::Fence(it) = &self.source { Some(it) } else { None }

@@ -1,11 +1,11 @@
-//! `--stats`: device time by kernel and by kind of copy, the time spent compiling, and the pools' peaks.
+//! `--stats`: device time by kernel and by kind of copy, the time spent compiling, specialized kernels, and the pools' peaks.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::time::Duration;
 
 use urox_image::names::{self, printable};
-use urox_trace::Command;
+use urox_trace::{CodeSource, Command, Specialization};
 
 use super::pools::Pools;
 use crate::output;
@@ -25,8 +25,15 @@ struct Row {
     bytes: u64,
 }
 
+/// As [`Specialization`] has it.
+type Outcome = (String, [u64; 2]);
+
 #[derive(Default)]
-pub struct Stats(HashMap<(Kind, String), Row>);
+pub struct Stats {
+    rows: HashMap<(Kind, String), Row>,
+    /// By the kernel and its assumptions.
+    forms: BTreeMap<(String, String), Option<Outcome>>,
+}
 
 /// What the other columns of the kernels' table take, with their borders.
 const FIGURES_WIDTH: usize = 58;
@@ -38,19 +45,29 @@ impl Stats {
         self.count(kind, command.name, command.end.saturating_sub(command.start), command.bytes);
     }
 
-    pub fn add_compilation(&mut self, is_cached: bool, time: u64) {
-        self.count(Kind::Compilation, if is_cached { "From the kernel cache" } else { "Compiled" }, time, 0);
+    pub fn add_compilation(&mut self, source: CodeSource, time: u64) {
+        let name = match source {
+            CodeSource::Cache => "From the kernel cache",
+            CodeSource::Compiler => "Compiled",
+            CodeSource::BackgroundCompiler => "Compiled in the background",
+        };
+        self.count(Kind::Compilation, name, time, 0);
+    }
+
+    pub fn add_form(&mut self, form: &Specialization) {
+        let outcome = form.outcome.map(|(merging, times)| (merging.to_owned(), times));
+        self.forms.insert((form.kernel.to_owned(), form.assumptions.to_owned()), outcome);
     }
 
     fn count(&mut self, kind: Kind, name: &str, time: u64, bytes: u64) {
         let new = Row { count: 0, total: 0, least: time, most: time, bytes: 0 };
-        let row = self.0.entry((kind, name.to_owned())).or_insert(new);
+        let row = self.rows.entry((kind, name.to_owned())).or_insert(new);
         (row.count, row.total, row.bytes) = (row.count + 1, row.total + time, row.bytes + bytes);
         (row.least, row.most) = (row.least.min(time), row.most.max(time));
     }
 
     pub fn print(&self, pools: &Pools) {
-        let mut rows: Vec<_> = self.0.iter().collect();
+        let mut rows: Vec<_> = self.rows.iter().collect();
         rows.sort_by_key(|((_, name), row)| (std::cmp::Reverse(row.total), name));
         let time = |nanoseconds| format!("{:.1?}", Duration::from_nanos(nanoseconds));
         let size = |bytes: i64| output::size(bytes as u64);
@@ -68,12 +85,20 @@ impl Stats {
                 Kind::Compilation => code.add_row([count, total, mean, most, name.clone()]),
             };
         }
+        let mut forms = output::error_table(["Specialized", "Generic", "Outcome", "Kernel, and what it assumes"]);
+        for ((kernel, assumptions), outcome) in &self.forms {
+            let (merging, times) = outcome.clone().unzip();
+            let assumptions = printable(&format!("{assumptions}{}", merging.unwrap_or_default()));
+            let outcome = times.map_or("on trial", |[form, generic]| if form < generic { "kept" } else { "dropped" });
+            let what = format!("{}\n{assumptions}", names::fitted(kernel, name_width));
+            forms.add_row(times.map(|it| it.map(time)).unwrap_or_default().into_iter().chain([outcome.into(), what]));
+        }
         let mut memory = output::error_table(["Peak in use", "Peak held", "Allocations", "From the driver", "Pool"]);
         for (name, it) in &pools.totals {
             let counts = [it.allocations, it.driver_allocations].map(|count| count.to_string());
             memory.add_row([size(it.peak.used), size(it.peak.held)].into_iter().chain(counts).chain([printable(name)]));
         }
-        for table in [kernels, others, code, memory].iter().filter(|table| !table.is_empty()) {
+        for table in [kernels, others, code, forms, memory].iter().filter(|table| !table.is_empty()) {
             // There is nowhere left to report a failure to write.
             let _ = writeln!(anstream::stderr(), "\n{}", table.trim_fmt());
         }

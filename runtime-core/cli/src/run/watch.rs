@@ -56,9 +56,10 @@ impl Watch {
                 let level = self.pools.add(process, &change);
                 timeline.iter_mut().for_each(|timeline| timeline.pool(process, &change, level));
             }
-            (Record::Compilation { is_cached, nanoseconds }, _) => {
-                self.stats.iter_mut().for_each(|stats| stats.add_compilation(is_cached, nanoseconds));
+            (Record::Compilation { source, nanoseconds }, _) => {
+                self.stats.iter_mut().for_each(|stats| stats.add_compilation(source, nanoseconds));
             }
+            (Record::Specialization(form), _) => self.stats.iter_mut().for_each(|stats| stats.add_form(&form)),
             (Record::Process { name }, Some(timeline)) => timeline.process(process, name),
             (Record::Call { function, result, thread, start, end }, Some(timeline)) => {
                 timeline.call((process, thread), function, result, start..end);

@@ -1,5 +1,6 @@
 //! What all the other modules stand on. Nothing here knows of a backend.
 
+pub mod background;
 pub(crate) mod callbacks;
 pub(crate) mod error;
 pub(crate) mod handle;

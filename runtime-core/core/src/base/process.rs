@@ -131,7 +131,7 @@ pub fn spawn_helper(serve: impl FnOnce() + Send + 'static) -> std::io::Result<()
 }
 
 /// Runs `step` on a helper, at intervals until it returns false. No step runs during a fork, or after the exit has begun.
-pub(crate) fn repeat(interval: Duration, mut step: impl FnMut() -> bool + Send + 'static) -> std::io::Result<()> {
+pub fn repeat(interval: Duration, mut step: impl FnMut() -> bool + Send + 'static) -> std::io::Result<()> {
     let mut take_step = move || {
         thread::sleep(interval);
         STEPS.fetch_add(1, SeqCst);

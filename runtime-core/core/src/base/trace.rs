@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
-use urox_trace::{PoolChange, Record, Reporter};
+use urox_trace::{CodeSource, PoolChange, Record, Reporter, Specialization};
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
 
@@ -23,9 +23,20 @@ pub fn reporter() -> Option<&'static Reporter> {
     REPORTER.get()
 }
 
-/// Reports a wait for machine code, which came from the kernel cache or from a compiler.
+/// Reports the time taken to get machine code, which came from the kernel cache or from a compiler.
 pub fn report_compilation(is_cached: bool, time: Duration) {
-    reporter().inspect(|it| it.send(&Record::Compilation { is_cached, nanoseconds: time.as_nanos() as u64 }));
+    let source = match is_cached {
+        true => CodeSource::Cache,
+        false if super::background::is_this_thread() => CodeSource::BackgroundCompiler,
+        false => CodeSource::Compiler,
+    };
+    reporter().inspect(|it| it.send(&Record::Compilation { source, nanoseconds: time.as_nanos() as u64 }));
+}
+
+/// Reports what a kernel has been specialized for, with the outcome of its trial once there is one.
+pub fn report_specialization(kernel: &str, assumptions: &str, outcome: Option<(&str, [u64; 2])>) {
+    tracing::debug!(kernel, ?outcome, "specialized for {assumptions}");
+    reporter().inspect(|it| it.send(&Record::Specialization(Specialization { kernel, assumptions, outcome })));
 }
 
 /// Reports bytes that the program has `used` or freed, and that the driver has given (`held`) or got back.

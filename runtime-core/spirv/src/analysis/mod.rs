@@ -6,6 +6,7 @@ mod dominance;
 mod facts;
 mod graph;
 mod locks;
+mod provenance;
 
 pub(crate) use address::{Address, Definitions};
 pub(crate) use divergence::Divergence;
@@ -13,3 +14,4 @@ pub(crate) use dominance::Dominators;
 pub(crate) use facts::{Fact, Facts, GLOBAL, LOCAL, Object, PRIVATE};
 pub(crate) use graph::Graph;
 pub(crate) use locks::Locks;
+pub(crate) use provenance::{Origins, Provenance, Read};

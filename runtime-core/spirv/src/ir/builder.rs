@@ -81,6 +81,12 @@ impl<'a> Builder<'a> {
         instructions.into_iter().for_each(rewrite);
     }
 
+    /// The same for every block.
+    pub fn rewrite_all(&self, mut rewrite: impl FnMut(Instruction)) {
+        let blocks = self.function().blocks.len();
+        (0..blocks).for_each(|block| self.rewrite(block, &mut rewrite));
+    }
+
     pub fn new_block(&self) -> BlockId {
         let mut function = self.function();
         function.blocks.push(Block::default());

@@ -249,10 +249,17 @@ pub(crate) struct Parameter {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Passing {
     Plain,
-    /// A pointer to memory that nothing else points to.
-    Restricted,
+    /// If it is restricted, nothing else points to that memory.
+    Pointer {
+        is_restricted: bool,
+        align: u64,
+    },
     /// A pointer to a copy, with this alignment.
     Copied(u64),
+}
+
+impl Passing {
+    pub const RESTRICTED: Self = Self::Pointer { is_restricted: true, align: 1 };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

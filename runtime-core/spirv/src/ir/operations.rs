@@ -23,6 +23,14 @@ impl Builder<'_> {
         self.binary(if x.ty.is_float() { "fmul" } else { "mul" }, x, y)
     }
 
+    /// `x * y + z`, rounded once.
+    pub fn fused(&self, xyz: [&Value; 3]) -> Value {
+        match xyz[0].ty.bits() {
+            16 => self.emit(&xyz[0].ty, Op::FusedHalves, &xyz),
+            _ => self.map(xyz, |xyz| self.intrinsic("fma", &xyz)),
+        }
+    }
+
     pub fn divide(&self, x: &Value, y: &Value) -> Value {
         self.binary(if x.ty.is_float() { "fdiv" } else { "udiv" }, x, y)
     }

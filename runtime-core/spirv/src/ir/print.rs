@@ -77,7 +77,9 @@ fn function(f: &mut Formatter<'_>, name: &str, function: &Function, loops: &mut 
     let parameters = function.parameters.iter().enumerate().map(|(register, parameter)| {
         let passing = match parameter.passing {
             Passing::Plain => String::new(),
-            Passing::Restricted => " noalias".to_owned(),
+            Passing::Pointer { is_restricted, align } => {
+                format!("{} align {align}", if is_restricted { " noalias" } else { "" })
+            }
             Passing::Copied(align) => format!(" byval align {align}"),
         };
         format!("{}{passing} %r{register}", parameter.ty)

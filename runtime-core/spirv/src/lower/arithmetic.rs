@@ -4,8 +4,8 @@ use spirv::{Decoration, FPFastMathMode, FPRoundingMode, Op};
 
 use super::{Expression, Function};
 use crate::error::Result;
+use crate::ir::Value;
 use crate::ir::types::{BOOL, F32, I64, Type};
-use crate::ir::{self, Value};
 
 #[rustfmt::skip]
 fn binary_name(op: Op) -> Option<&'static str> {
@@ -120,8 +120,7 @@ impl Function<'_> {
         b.require(xyz.iter().all(|x| x.ty == xyz[0].ty && x.ty.is_float()));
         match self.kernel.attributes.rounding(xyz[0].ty.bits()) {
             Some(mode) => self.directed("fma", mode, xyz),
-            None if xyz[0].ty.bits() == 16 => b.emit(&xyz[0].ty, ir::Op::FusedHalves, &xyz),
-            None => b.map(xyz, |xyz| b.intrinsic("fma", &xyz)),
+            None => b.fused(xyz),
         }
     }
 
@@ -146,15 +145,22 @@ impl Function<'_> {
                 return self.directed(name, mode, [x, y]);
             }
             if e.op == Op::FDiv && *x.ty.scalar() == F32 && self.may_divide_fast(e) {
-                return b.map([x, y], |[x, y]| self.target.fast_divide(b, x, y));
+                let is_finite_math = self.kernel.options.floats.relaxed
+                    || self.fast_math(e).intersects(FPFastMathMode::NOT_INF | FPFastMathMode::FAST);
+                return b.map([x, y], |[x, y]| self.target.fast_divide(b, x, y, !is_finite_math));
             }
         }
         if matches!(name, "add" | "sub" | "mul" | "shl") {
             let flags = [(Decoration::NoUnsignedWrap, " nuw"), (Decoration::NoSignedWrap, " nsw")];
             op.extend(flags.iter().filter(|(promise, _)| self.module.has(e.id, *promise)).map(|(_, flag)| *flag));
         }
-        let is_shift = matches!(name, "shl" | "lshr" | "ashr");
-        b.binary(&op, x, &if is_shift { b.resize(y, &x.ty, false) } else { y.clone() })
+        if !matches!(name, "shl" | "lshr" | "ashr") {
+            return b.binary(&op, x, y);
+        }
+        // Too long a shift wraps, as on Intel's GPUs. Left undefined, it would differ once its distance became a constant.
+        let distance = b.resize(y, &x.ty, false);
+        let wraps = y.as_register().is_some() && x.ty.bits().is_power_of_two();
+        b.binary(&op, x, &if wraps { b.and(&distance, &x.like(x.ty.bits() - 1)) } else { distance })
     }
 
     /// Turns a remainder that has the dividend's sign into one that has the divisor's.

@@ -89,6 +89,8 @@ impl Function<'_> {
         let order = self.order(&[order, operands.get(1 + orders)?]);
         let location = Location { pointer, space, scope: self.memory_scope(scope), order };
         b.require(ty.lanes().is_none());
+        let is_blind = order == Order::Relaxed && matches!(operation, Atomic::Update(..) | Atomic::Store(_));
+        self.kernel.found.watchful_atomic.update(|found| found || !is_blind && space != Space::Local);
         if !matches!(operation, Atomic::Load) && !matches!(order, Order::Relaxed | Order::Acquire) {
             // One lane may publish what its whole sub-group has written.
             b.emit(&Type::Void, ir::Op::Fence, &[]);

@@ -1,6 +1,7 @@
 //! Where a work-item is: the built-in variables, and the lanes that it works with.
 
 use spirv::BuiltIn;
+use urox_tuning::Place;
 
 use super::Function;
 use super::entry::Row;
@@ -46,6 +47,16 @@ impl Function<'_> {
         if is_uniform { b.mark(&value, Mark::Uniform) } else { value }
     }
 
+    fn ids_fit_an_int(&self, axis: usize) -> bool {
+        self.kernel.options.assumptions.is_some_and(|assumptions| {
+            let most = |place| assumptions.known(place).most();
+            let items = most(Place::group_count(axis)).saturating_mul(most(Place::local_size(axis)));
+            // A size of more than this is not telling of packed work-groups, of which there are at most 128.
+            let packing = assumptions.known(Place::DYNAMIC_LOCAL).exact().map_or(7, |it| if it > 7 { 0 } else { it });
+            items.saturating_mul(1 << packing) <= 1 << 31
+        })
+    }
+
     /// The elements of a built-in variable.
     pub fn built_in(&self, which: u32, ty: &Type) -> Result<Vec<Value>> {
         use BuiltIn::*;
@@ -57,8 +68,9 @@ impl Function<'_> {
         let offset = |axis| self.described(Row::Offset, axis);
         let size = |axis| b.binary("mul nuw nsw", &wide(Register::GroupCount, axis), &wide(Register::LocalSize, axis));
         let id = |axis| {
-            let start = b.binary("mul nuw nsw", &wide(Register::GroupId, axis), &wide(Register::LocalSize, axis));
-            b.binary("add nuw nsw", &start, &wide(Register::LocalId, axis))
+            let part = |it| if self.ids_fit_an_int(axis) { self.unpacked(it, axis) } else { wide(it, axis) };
+            let start = b.binary("mul nuw nsw", &part(Register::GroupId), &part(Register::LocalSize));
+            b.resize(&b.binary("add nuw nsw", &start, &part(Register::LocalId)), &I64, false)
         };
         let fitted = |elements: Vec<Value>| {
             b.require(elements.len() as u32 == ty.lanes().unwrap_or(1));

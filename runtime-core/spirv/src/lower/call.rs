@@ -44,7 +44,7 @@ impl Signature {
                 return Err(malformed("a parameter is void"));
             }
             let is_restricted = pointer.is_some() && has(FunctionParameterAttribute::NoAlias);
-            let passing = if is_restricted { Passing::Restricted } else { Passing::Plain };
+            let passing = if is_restricted { Passing::RESTRICTED } else { Passing::Plain };
             let align = declarations.alignment(id, copied.as_ref().unwrap_or(&Type::Void));
             let (class, copied) = (pointer.map(|(class, _)| class), copied.map(|ty| (ty, align)));
             Ok(Formal { id, type_id, ty, class, copied, align, passing })

@@ -125,16 +125,17 @@ impl Function<'_> {
 
     /// Reduces or scans a scalar over the work-group.
     pub fn fold_work_group(&self, fold: Fold, combine: Combine, x: &Value) -> Value {
-        let (b, lanes, one) = (&self.b, self.lanes(self.target.widest_sub_group()), &Value::from(1_u32));
+        let width = self.kernel.options.layer_items().unwrap_or(self.target.widest_sub_group());
+        let (b, lanes, one) = (&self.b, self.lanes(width), &Value::from(1_u32));
         let within = self.fold_lanes(&lanes, if fold == Fold::Reduce { fold } else { Fold::Inclusive }, combine, x);
         let is_last = b.compare("eq", &b.add(&lanes.lane, one), &lanes.size);
         b.when(&is_last, || b.store(&within, &self.scratch(&lanes.index)));
-        self.target.barrier(b, self.kernel.sub_group_size);
+        self.work_group_barrier();
         let sum = b.variable(&b.load(&x.ty, &self.scratch(&0_u32.into())));
         b.count(one, if fold == Fold::Reduce { &lanes.count } else { &lanes.index }, one, |other| {
             b.store(&self.combine(combine, &b.load(&x.ty, &sum), &b.load(&x.ty, &self.scratch(other))), &sum);
         });
-        self.target.barrier(b, self.kernel.sub_group_size);
+        self.work_group_barrier();
         let sum = b.load(&x.ty, &sum);
         let within = match fold {
             Fold::Reduce => return sum,
@@ -152,9 +153,9 @@ impl Function<'_> {
         let elements = b.elements(x);
         b.require(8 * elements.len() <= SCRATCH_BYTES as usize);
         b.when(is_source, || elements.iter().enumerate().for_each(|(index, element)| b.store(element, &slot(index))));
-        self.target.barrier(b, self.kernel.sub_group_size);
+        self.work_group_barrier();
         let elements = (0..elements.len()).map(|index| b.load(x.ty.scalar(), &slot(index))).collect();
-        self.target.barrier(b, self.kernel.sub_group_size);
+        self.work_group_barrier();
         b.gather(&x.ty, elements)
     }
 
@@ -162,7 +163,7 @@ impl Function<'_> {
     /// last one arrives, and it is ready for the next barrier.
     pub fn wait_for_all_groups(&self, groups: &Value, is_first_group: &Value) {
         let b = &self.b;
-        self.target.barrier(b, self.kernel.sub_group_size);
+        self.work_group_barrier();
         b.when(&b.is(&self.local_index(), "eq", 0), || {
             let (pointer, one) = (&self.target.launch_counter(b), Value::from(1_u32));
             let share = b.select(is_first_group, &b.sub(&(1_u32 << 31).into(), &b.sub(groups, &one)), &one);
@@ -172,6 +173,6 @@ impl Function<'_> {
             let before = atomic(Atomic::Update(Combine::Add, &share));
             b.repeat(|| b.is(&b.binary("xor", &atomic(Atomic::Load), &before), "sge", 0));
         });
-        self.target.barrier(b, self.kernel.sub_group_size);
+        self.work_group_barrier();
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn launch_type() -> Type {
 }
 
 impl Kernel<'_> {
-    /// Gives the places of the parameters.
+    /// Gives the places of the parameters, but for the pointers that a specialized form takes again.
     pub fn write_entry(&self, entry: Symbol, symbol: &str) -> Result<Vec<Parameter>> {
         let declarations = &self.modules[entry.module];
         let signature = Signature::of(declarations, entry.id)?;
@@ -65,6 +65,9 @@ impl Kernel<'_> {
             Geometry::Folded => Some(Type::Array(I64.into(), 9)),
         };
         let described = described.map(|ty| (parameter(&ty.pointer(Space::Generic), Passing::Copied(ty.align())), ty));
+        for _ in self.options.assumptions.iter().flat_map(|it| it.repeated_pointers()) {
+            b.parameter(&I8.pointer(Space::Global), Passing::Plain);
+        }
 
         let stated = signature.parameters.iter().filter(|formal| formal.class == Some(StorageClass::Workgroup));
         let local = Variable::dynamic_local(stated.map(|it| it.align).fold(LOCAL_ALIGNMENT.into(), u64::max)).address();

@@ -51,7 +51,7 @@ impl Function<'_> {
             });
         } else if self.is_work_group(scope)? {
             b.collective(Collective::WORK_GROUP_BARRIER, [], |_, []| {
-                self.target.barrier(b, self.kernel.sub_group_size);
+                self.work_group_barrier();
                 done
             });
         } else {
@@ -130,7 +130,7 @@ impl Function<'_> {
                 }
                 self.exchange(true, true, [&condition], |takes_part, [holds]| {
                     let vote = b.select(takes_part, &holds, &all.into());
-                    self.target.barrier_vote(b, self.kernel.sub_group_size, all, &vote)
+                    self.work_group_vote(all, &vote)
                 })
             }
             Op::GroupBroadcast => {

@@ -196,7 +196,7 @@ impl Function<'_> {
             (_, [x]) if is_precise && name != "rsqrt" => self.library(name, [x]),
             // Near 1 the hardware's logarithm has a small absolute error, which is a large relative one.
             ("log" | "log2" | "log10", [x]) if family == "half" => self.library(name, [x]),
-            ("divide", [x, y]) => self.in_float([x, y], |[x, y]| self.target.fast_divide(b, x, y)),
+            ("divide", [x, y]) => self.in_float([x, y], |[x, y]| self.target.fast_divide(b, x, y, family == "half")),
             ("powr", [x, y]) => self.in_float([x, y], |[x, y]| fast("exp2", &b.mul(y, &fast("log2", x)))),
             ("divide" | "powr", _) => return None,
             (_, [x]) => self.in_float([x], |[x]| match name {
@@ -204,7 +204,7 @@ impl Function<'_> {
                 "exp10" => fast("exp2", &scaled(x, LOG2_10)),
                 "log" => scaled(&fast("log2", x), LN_2),
                 "log10" => scaled(&fast("log2", x), LOG10_2),
-                "tan" => self.target.fast_divide(b, &fast("sin", x), &fast("cos", x)),
+                "tan" => self.target.fast_divide(b, &fast("sin", x), &fast("cos", x), false),
                 _ => fast(name, x),
             }),
             _ => return None,

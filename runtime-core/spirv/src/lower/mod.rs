@@ -29,6 +29,7 @@ use std::rc::Rc;
 use call::Callee;
 use function::{Expression, Function};
 pub use image_argument::image_argument;
+use urox_tuning::Assumptions;
 
 use crate::declarations::Declarations;
 use crate::error::{Error, Problem, unsupported};
@@ -52,7 +53,7 @@ struct Kernel<'a> {
     target: &'a dyn Target,
     unit: Unit,
     imports: Imports,
-    options: Options,
+    options: Options<'a>,
     attributes: Attributes,
     sub_group_size: u32,
     /// Whether matrices are laid out for the matrix hardware.
@@ -74,6 +75,8 @@ struct Found {
     /// It asks about its work-group.
     work_group_use: Cell<bool>,
     root_barrier: Cell<bool>,
+    /// It has an atomic operation with which it could wait for a write, or order its reads after one.
+    watchful_atomic: Cell<bool>,
     image_argument: Cell<bool>,
     /// The matrix hardware does not take one of its matrices or products.
     odd_matrix: Cell<bool>,
@@ -93,7 +96,8 @@ pub(crate) fn translate(
     }
     let flushes_denormals = attributes.flushes_denormals || options.floats.flushes_denormals;
     let target = options.gpu.target(flushes_denormals);
-    let sub_group_size = attributes.required_sub_group.unwrap_or(target.widest_sub_group());
+    let widest_sub_group = options.layer_items().unwrap_or(target.widest_sub_group());
+    let sub_group_size = attributes.required_sub_group.unwrap_or(widest_sub_group);
     if !SUB_GROUP_SIZES.contains(&sub_group_size) {
         let refusal = unsupported(format!("a required sub-group size of {sub_group_size}; use 8, 16 or 32"));
         return Err(named(refusal.into()));
@@ -132,6 +136,7 @@ impl Kernel<'_> {
             .try_for_each(|next| Function::new(self, next).and_then(Function::lower))?;
         let contracts = !self.attributes.forbids_contraction && !self.found.unfused_arithmetic.get();
         let knows_sub_group = self.found.sub_group_use.get() || self.attributes.required_sub_group.is_some();
+        let argument_sizes: Vec<_> = parameters.iter().map(|parameter| parameter.size).collect();
         let packing = self.settle_packing(knows_sub_group);
         let outcome = passes::run(&passes::Kernel {
             unit: &self.unit,
@@ -141,13 +146,18 @@ impl Kernel<'_> {
             knows_sub_group,
             contracts,
             null_pointers: self.options.null_pointers,
+            argument_sizes: &argument_sizes,
+            is_plain: self.options.is_plain(),
+            assumptions: self.options.assumptions,
+            merging: self.options.merging,
+            has_watchful_atomic: self.found.watchful_atomic.get(),
+            least_layer: self.least_layer(knows_sub_group).filter(|_| packing.is_none()),
         })?;
         let variables = self.unit.variables();
         Ok(Translation {
             ir: self.target.module(&self.unit, symbol, &self.bounds()),
             symbol: symbol.to_owned(),
             parameters,
-            contracts,
             flushes_denormals: self.attributes.flushes_denormals,
             math_function: self.target.math_function(&self.unit),
             uses_globals: variables.iter().any(|variable| variable.name == GLOBALS_SYMBOL),
@@ -160,6 +170,7 @@ impl Kernel<'_> {
             is_cooperative: self.found.root_barrier.get(),
             packing,
             touches_null: outcome.touches_null,
+            tunable: outcome.tunable,
         })
     }
 
@@ -167,7 +178,9 @@ impl Kernel<'_> {
         let items = |sizes: [u32; 3]| sizes.into_iter().fold(1, u32::saturating_mul);
         let flattened = |sizes| if self.options.geometry == Geometry::Folded { [items(sizes), 1, 1] } else { sizes };
         let max_items = self.attributes.max_local.map(items).into_iter().chain(self.options.max_items).min();
-        Bounds { required: self.attributes.required_local.map(flattened), max_items }
+        let assumed = self.options.assumptions.and_then(Assumptions::local_size);
+        let assumed = assumed.map(|[x, y, z]| [x, y, z * self.options.merging.layers()]);
+        Bounds { required: assumed.or(self.attributes.required_local.map(flattened)), max_items }
     }
 
     /// The name of a function, which will be lowered if it has not been.

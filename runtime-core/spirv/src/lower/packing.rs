@@ -1,12 +1,17 @@
 //! Several small work-groups in one of the hardware's, of which a GPU can hold only so many at once.
 //!
-//! The launch decides, so one compiled kernel serves both ways, and its results are the same.
+//! The launch decides, so one compiled kernel serves both ways, and its results are the same. A kernel with local memory or
+//! barriers needs a specialized form for it, in which the work-groups are called layers.
+
+use std::rc::Rc;
+
+use urox_tuning::{Merging, Place};
 
 use super::{Function, Kernel};
 use crate::ir::types::I32;
-use crate::ir::{Builder, Mark, Op, Space, Value};
+use crate::ir::{Builder, Mark, Op, Space, Value, Variable};
 use crate::target::Register;
-use crate::{Geometry, Packing};
+use crate::{Geometry, Packing, SUB_GROUP_SIZES};
 
 impl Function<'_> {
     /// A register as it would be if the work-group were alone.
@@ -25,9 +30,37 @@ impl Function<'_> {
             _ => own,
         }
     }
+
+    /// A layer has a part of a warp to itself, so that part's barrier is its work-group's.
+    pub fn work_group_barrier(&self) {
+        match self.kernel.options.layer_items() {
+            Some(items) => self.target.sub_group_barrier(&self.b, items),
+            None => self.target.barrier(&self.b, self.kernel.sub_group_size),
+        }
+    }
+
+    /// A barrier that also tells whether `condition` holds for all work-items, or else for any.
+    pub fn work_group_vote(&self, all: bool, condition: &Value) -> Value {
+        let b = &self.b;
+        let Some(items) = self.kernel.options.layer_items() else {
+            return self.target.barrier_vote(b, self.kernel.sub_group_size, all, condition);
+        };
+        self.work_group_barrier();
+        let exceptions = self.target.ballot(b, items, &if all { b.not(condition) } else { condition.clone() });
+        b.is(&exceptions, if all { "eq" } else { "ne" }, 0)
+    }
 }
 
 impl Kernel<'_> {
+    /// A specialized form can stack work-groups that a launch cannot pack. Each must be made of whole sub-groups, which are
+    /// narrowed to fit if the kernel cannot tell.
+    pub fn least_layer(&self, knows_sub_group: bool) -> Option<u32> {
+        let is_over_aligned =
+            |it: &Rc<Variable>| it.space == Space::Local && it.align > Merging::LAYER_ALIGNMENT.into();
+        let may_stack = self.target.lanes_progress_alone() && !self.unit.variables().iter().any(is_over_aligned);
+        may_stack.then_some(if knows_sub_group { self.sub_group_size } else { SUB_GROUP_SIZES[0] })
+    }
+
     /// Once all is lowered, decides whether the work-groups can be packed, and so what [`Op::Packing`] stands for.
     pub fn settle_packing(&self, knows_sub_group: bool) -> Option<Packing> {
         let has_local_memory = self.unit.variables().iter().any(|variable| variable.space == Space::Local);
@@ -51,7 +84,9 @@ impl Kernel<'_> {
             for block in 0..blocks {
                 b.rewrite(block, |instruction| match (&instruction.op, packing) {
                     (Op::Packing, Some(Packing::Stacked { .. })) => {
-                        b.replace(&instruction, self.target.dynamic_local_size(&b))
+                        let known = self.options.assumptions.and_then(|it| it.known(Place::DYNAMIC_LOCAL).exact());
+                        let told = || self.target.dynamic_local_size(&b);
+                        b.replace(&instruction, known.map_or_else(told, |shift| Value::int(&I32, shift)))
                     }
                     (Op::Packing, _) => b.replace(&instruction, 0_u32.into()),
                     _ => b.push(instruction),

@@ -64,9 +64,8 @@ impl Halves<'_> {
         in_float: impl Fn([&Value; N]) -> Value,
     ) -> Value {
         let (b, pair) = (&self.b, F16.vector(2));
-        let native = |operands: &[&Value]| {
-            (name != "div").then(|| self.kernel.target.half_arithmetic(b, name, self.kernel.contracts, operands))?
-        };
+        let native =
+            |operands: &[&Value]| (name != "div").then(|| self.kernel.target.half_arithmetic(b, name, operands))?;
         let single = |inputs: [&Value; N]| {
             native(&inputs).unwrap_or_else(|| {
                 let wide = inputs.map(|x| self.widen(x));

@@ -15,6 +15,19 @@ const MAX_BLOCKS: usize = 1 << 17;
 
 type Functions = BTreeMap<Rc<str>, Function>;
 
+/// Whether inlining everything leaves the kernel about as large as it is, or small.
+pub(super) fn is_cheap(kernel: &Kernel) -> bool {
+    const SMALL: usize = 20_000;
+    let (functions, mut sizes) = (kernel.unit.functions.borrow(), HashMap::<Rc<str>, usize>::new());
+    for name in callees_first(&functions, kernel.name).0 {
+        let called = callees(&functions[&name]).filter_map(|callee| sizes.get(&callee).copied());
+        let size = called.fold(functions[&name].instructions().count(), usize::saturating_add);
+        sizes.insert(name, size);
+    }
+    let as_it_is: usize = functions.values().map(|function| function.instructions().count()).sum();
+    sizes[kernel.name] <= SMALL.max(2 * as_it_is).min(MAX_BLOCKS / 2)
+}
+
 /// Takes the kernel's entry function out of its unit.
 pub(super) fn run(kernel: &Kernel) -> Result<Function> {
     let mut functions = kernel.unit.functions.borrow_mut();

@@ -1,12 +1,17 @@
-//! Moves a kernel's local variables into dynamic local memory, if they are more than it may declare.
+//! Moves a kernel's local variables into dynamic local memory, if they are more than it may declare, or if each of
+//! several layers needs its own.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
+
+use urox_tuning::{Merging, Place};
 
 use super::Kernel;
 use crate::LOCAL_ALIGNMENT;
 use crate::error::{Result, unsupported};
-use crate::ir::{Contents, Operand, Space, Variable};
+use crate::ir::types::{I8, Type};
+use crate::ir::{Block, Contents, Operand, Space, Value, Variable};
+use crate::target::Register;
 
 /// Gives how many bytes they take there.
 pub(super) fn run(kernel: &Kernel) -> Result<u32> {
@@ -14,27 +19,49 @@ pub(super) fn run(kernel: &Kernel) -> Result<u32> {
     variables.retain(|variable| variable.space == Space::Local);
     let align = variables.iter().map(|variable| variable.align).fold(LOCAL_ALIGNMENT.into(), u64::max);
     let worst_case = variables.iter().fold(align, |sum, it| sum.saturating_add(it.ty.size() + it.align));
-    if worst_case <= kernel.target.max_static_local() {
+    let is_stacked = kernel.merging.layers() > 1;
+    if worst_case <= kernel.target.max_static_local() && !is_stacked {
         return Ok(0);
     }
     // In this order no room is lost between them.
     variables.sort_by_key(|variable| std::cmp::Reverse(variable.align));
     let (mut offsets, mut end) = (HashMap::new(), 0_u64);
-    for variable in &variables {
-        let offset = if variable.contents == Contents::Dynamic { 0 } else { end.next_multiple_of(variable.align) };
+    for variable in variables.iter().filter(|variable| variable.contents != Contents::Dynamic) {
+        let offset = end.next_multiple_of(variable.align);
         offsets.insert(&variable.name, offset);
         end = end.max(offset + variable.ty.size());
         u32::try_from(end).map_err(|_| unsupported("more than 4 GiB of local variables"))?;
     }
     let dynamic = Rc::new(Variable::dynamic_local(align));
-    for block in kernel.unit.functions.borrow_mut().values_mut().flat_map(|function| &mut function.blocks) {
-        for x in block.operands_mut() {
-            if let Operand::Address(variable, within) = &x.operand
-                && let Some(offset) = offsets.get(&variable.name)
-            {
-                x.operand = Operand::Address(dynamic.clone(), offset + within);
+    // In a layer, the arguments' offsets count from the end of the variables, as the generic kernel's launches have it.
+    let (end, arguments) = if is_stacked { (end.next_multiple_of(16), end.next_multiple_of(16)) } else { (end, 0) };
+    let asked = kernel.assumptions.map_or(0, |it| it.known(Place::DYNAMIC_LOCAL).bits as u32);
+    kernel.rewrite_functions(|b| {
+        let offset = |x: &Value| match &x.operand {
+            Operand::Address(variable, within) if variable.contents == Contents::Dynamic => Some(arguments + within),
+            Operand::Address(variable, within) => Some(offsets.get(&variable.name)? + within),
+            _ => None,
+        };
+        let used: BTreeSet<_> =
+            b.function().blocks.iter_mut().flat_map(Block::operands_mut).filter_map(|x| offset(x)).collect();
+        let first = std::mem::take(&mut b.function().blocks[0].instructions);
+        let address = |offset| {
+            let address = Value { ty: Type::Pointer, operand: Operand::Address(dynamic.clone(), offset) };
+            if !is_stacked {
+                return (offset, address);
+            }
+            let (layer, bytes) =
+                (kernel.target.register(b, Register::LocalId, 2), Merging::layer_bytes(end as u32, asked));
+            (offset, b.step(&address, &I8, &b.binary("mul nuw nsw", &layer, &bytes.into()), true))
+        };
+        let addresses: HashMap<_, _> = used.into_iter().map(address).collect();
+        let added = std::mem::replace(&mut b.function().blocks[0].instructions, first);
+        for x in b.function().blocks.iter_mut().flat_map(Block::operands_mut) {
+            if let Some(offset) = offset(x) {
+                *x = addresses[&offset].clone();
             }
         }
-    }
+        b.function().blocks[0].instructions.splice(0..0, added);
+    });
     Ok(end as u32)
 }

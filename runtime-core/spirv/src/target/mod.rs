@@ -8,7 +8,7 @@ mod nvidia;
 use spirv::{FPRoundingMode, Scope};
 
 use crate::ir::types::{Matrix, Type};
-use crate::ir::{AtomicKind, Builder, Space, Unit, Value};
+use crate::ir::{AtomicKind, Builder, Native, Op, Space, Unit, Value};
 
 /// What a kernel is translated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -116,6 +116,10 @@ pub(crate) trait Target {
     fn max_static_local(&self) -> u64;
 
     fn register(&self, b: &Builder, register: Register, axis: usize) -> Value;
+    /// The inverse of that.
+    fn register_read_by(&self, op: &Op) -> Option<(Register, usize)>;
+    /// An `i32` of zero that no stage of the compiler can tell is one.
+    fn unknown_zero(&self, b: &Builder) -> Value;
     /// How many bytes of dynamic local memory the launch has.
     fn dynamic_local_size(&self, b: &Builder) -> Value;
     fn clock(&self, b: &Builder, scope: Scope) -> Value;
@@ -161,15 +165,17 @@ pub(crate) trait Target {
     fn math(&self, b: &Builder, name: &str, result: &Type, arguments: &[&Value]) -> Value;
     /// `sin`, `cos`, `exp2`, `log2`, `sqrt` or `recip` of a `float`, or `rsqrt` of either type, to about 2 ulp or 2^-21.
     fn approximate(&self, b: &Builder, name: &str, x: &Value) -> Value;
-    /// A `float` quotient that is within 2 ulp over the whole range.
-    fn fast_divide(&self, b: &Builder, x: &Value, y: &Value) -> Value;
+    /// A `float` quotient that is within 2 ulp. Without `whole_range`, a divisor over 2^126 counts as infinite.
+    fn fast_divide(&self, b: &Builder, x: &Value, y: &Value, whole_range: bool) -> Value;
+    /// Whether code from one of the last three is such that a compiler's result could differ from the hardware's.
+    fn is_approximate(&self, code: &Native) -> bool;
     /// Converts a wider float, or an integer of 32 or 64 bits, to a float.
     fn round_to(&self, b: &Builder, x: &Value, signed: bool, to: &Type, mode: FPRoundingMode) -> Value;
     /// `add`, `sub`, `mul`, `div`, `fma` or `sqrt` of floats or doubles.
     fn rounded(&self, b: &Builder, name: &str, mode: FPRoundingMode, operands: &[&Value]) -> Value;
     fn widen_half(&self, b: &Builder, x: &Value) -> Value;
     /// `add`, `sub`, `mul` or `fma` of halves, or of pairs of them in an `i32`. `None` if there is no such instruction.
-    fn half_arithmetic(&self, b: &Builder, name: &str, contracts: bool, operands: &[&Value]) -> Option<Value>;
+    fn half_arithmetic(&self, b: &Builder, name: &str, operands: &[&Value]) -> Option<Value>;
 
     /// `arguments` points to the values, laid out as a struct. A negative result is a failure.
     fn print(&self, b: &Builder, format: &Value, arguments: &Value) -> Value;

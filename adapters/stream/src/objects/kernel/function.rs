@@ -70,6 +70,11 @@ impl Function {
         self.entry.translated.map_or(0, |needs| needs.reserved_local as usize)
     }
 
+    /// All the local memory that its own variables take.
+    pub fn own_local(&self) -> usize {
+        self.static_local + self.reserved_local()
+    }
+
     /// Places a local argument after the `used` bytes before it, aligned for any type that its size could be made of.
     #[inline]
     pub fn place_local(&self, used: &mut usize, size: usize) -> usize {
@@ -94,11 +99,18 @@ impl Function {
             let allocated = INTEL_LOCAL_SIZES.into_iter().map(|kib| kib << 10).find(|&size| size >= wanted);
             wanted = allocated.unwrap_or(0).max(wanted + LOCAL_GUARD_BYTES).min(limit);
         }
-        if wanted - self.static_local > self.allowed_local.load(Relaxed) {
-            D::allow_local_memory(gpu.bind()?, self.entry.function, limit - self.static_local)?;
-            self.allowed_local.store(limit - self.static_local, Relaxed);
+        self.allow_local(gpu, wanted - self.static_local).map(|()| wanted - self.static_local)
+    }
+
+    /// Has the driver take launches with this much dynamic local memory.
+    #[inline]
+    pub fn allow_local<D: Driver>(&self, gpu: &Gpu<D>, dynamic: usize) -> Result<()> {
+        if dynamic > self.allowed_local.load(Relaxed) {
+            let most = gpu.local_memory - self.static_local;
+            D::allow_local_memory(gpu.bind()?, self.entry.function, most)?;
+            self.allowed_local.store(most, Relaxed);
         }
-        Ok(wanted - self.static_local)
+        Ok(())
     }
 
     /// The driver reads each argument by its own idea of the size, so a wrong one would be a wrong value.

@@ -2,12 +2,13 @@
 
 use urox_core::Result;
 
+use super::tuning::{Generic, Tuning};
 use crate::driver::{Arguments, Dispatch};
 use crate::objects::queue::{Order, Queue};
 use crate::submit::{Deferral, Event};
 use crate::{Driver, Gpu};
 
-pub(crate) trait Launcher<D: Driver> {
+pub(crate) trait Launcher<D: Driver>: Sized {
     type Outcome;
     /// Whether the kernel is on its way afterwards.
     const RUNS: bool;
@@ -20,6 +21,11 @@ pub(crate) trait Launcher<D: Driver> {
         deferral: Deferral,
         write: impl FnOnce(&mut Arguments),
     ) -> Result<Self::Outcome>;
+
+    /// The same for a kernel that may have a specialized form for this launch. Only a queue makes use of that.
+    fn launch_tuned(self, _: &Tuning<D>, launch: Generic<impl Fn(&mut Arguments)>) -> Result<Self::Outcome> {
+        self.launch(launch.dispatch, launch.deferral, launch.write)
+    }
 }
 
 impl<D: Driver> Launcher<D> for (&Queue<D>, Order<'_, D>) {
@@ -47,6 +53,11 @@ impl<D: Driver> Launcher<D> for (&Queue<D>, Order<'_, D>) {
                 dispatch
             },
         )
+    }
+
+    #[inline(never)]
+    fn launch_tuned(self, tuning: &Tuning<D>, launch: Generic<impl Fn(&mut Arguments)>) -> Result<Self::Outcome> {
+        tuning.launch(self.0, self.1, launch)
     }
 }
 

@@ -6,6 +6,7 @@
 mod cluster;
 mod function;
 pub mod launcher;
+mod tuning;
 mod variants;
 
 use std::ffi::{CStr, CString};
@@ -19,11 +20,12 @@ use urox_core::{Answered, Error, Result, ensure};
 
 use self::cluster::InClusters;
 use self::launcher::Launcher;
+use self::tuning::Generic;
 use self::variants::Variants;
 use super::context::Context;
 use super::program::Program;
 use super::queue::{Enqueued, Order, Queue};
-use crate::driver::{Dispatch, Handle};
+use crate::driver::{Arguments, Dispatch, Handle};
 use crate::submit::Deferral;
 use crate::{Device, Driver, Geometry, Gpu, StandIn, Streams};
 
@@ -92,7 +94,7 @@ impl<D: Driver> Kernel<D> {
         let is_foreign = is_first && instance.code.is_foreign();
         let dispatch = Dispatch { function: function.entry.function, shape, local_memory, cooperative, is_foreign };
         let deferral = if is_first || cooperative { Deferral::Never } else { Deferral::Allowed };
-        let outcome = launcher.launch(dispatch, deferral, |arguments| {
+        let write = |arguments: &mut Arguments| {
             let mut used = first_local;
             for argument in launch.arguments {
                 match *argument {
@@ -110,7 +112,13 @@ impl<D: Driver> Kernel<D> {
                     arguments.push_bytes(rows.map(|row| row.map(u64::to_ne_bytes)).as_flattened().as_flattened());
                 }
             }
-        })?;
+        };
+        let outcome = match &instance.tuning {
+            Some(tuning) if std::ptr::eq(function, &instance.plain) && !cooperative => {
+                launcher.launch_tuned(tuning, Generic { dispatch, deferral, write })
+            }
+            _ => launcher.launch(dispatch, deferral, write),
+        }?;
         if is_first && L::RUNS && !is_foreign {
             function.has_run.store(true, Relaxed);
         }
@@ -175,7 +183,7 @@ impl<D: Driver> backend::Kernel<Streams<D>> for Kernel<D> {
             CompileMaxLinearWorkGroupSize(reply) => reply.send(attributes.max_items.unwrap_or_default()),
             GlobalWorkSize(reply) => reply.send([0, 1, 2].map(|axis| limits.max_local[axis] * limits.max_groups[axis])),
             WorkGroupSize(reply) => reply.send(limits.max_items),
-            LocalMemSize(reply) => reply.send(instance.plain.static_local + instance.plain.reserved_local()),
+            LocalMemSize(reply) => reply.send(instance.plain.own_local()),
             PreferredWorkGroupSizeMultiple(reply) => reply.send(limits.sub_group),
             PrivateMemSize(reply) => reply.send(self.attribute(instance, PRIVATE_BYTES)?),
         }

@@ -10,6 +10,7 @@ use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Result, ensure};
 
 use super::function::{Function, limits};
+use super::tuning::Tuning;
 use crate::{Code, Driver, Geometry, Gpu, Variant};
 
 pub(super) struct Variants<D: Driver> {
@@ -17,6 +18,8 @@ pub(super) struct Variants<D: Driver> {
     pub code: Arc<dyn Code>,
     pub attributes: KernelAttributes,
     pub plain: Function,
+    /// Specializes `plain`.
+    pub tuning: Option<Tuning<D>>,
     others: Link,
 }
 
@@ -37,7 +40,8 @@ impl<D: Driver> Variants<D> {
         let entry = code.entry(name, Variant::default())?.ok_or_else(absent)?;
         let attributes = entry.translated.map_or(attributes, |needs| needs.attributes);
         let plain = Function::new(gpu, entry, &attributes, Geometry::Plain)?;
-        Ok(Self { gpu, code: code.clone(), attributes, plain, others: Link::new() })
+        let tuning = Tuning::of(gpu, name, &plain)?;
+        Ok(Self { gpu, code: code.clone(), attributes, plain, tuning, others: Link::new() })
     }
 
     fn get(&self, name: &CStr, variant: Variant) -> Result<Option<&Function>> {

@@ -15,6 +15,8 @@ const WARP: u32 = 32;
 const HEADER: &str = "target datalayout = \"e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-\
     f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64\"\n\
     target triple = \"nvptx64-nvidia-cuda\"\n";
+const READ_REGISTER: &str = "llvm.nvvm.read.ptx.sreg.";
+const AXES: [&str; 3] = ["x", "y", "z"];
 const MATH_PREFIX: &str = "__nv_";
 const REDUCES_ANGLES: [&str; 3] = ["__nv_sinf", "__nv_cosf", "__nv_tanf"];
 
@@ -28,6 +30,15 @@ const AMPERE: u32 = 80;
 pub(super) struct Nvidia {
     pub sm: u32,
     pub flushes_denormals: bool,
+}
+
+fn register_name(register: Register) -> &'static str {
+    match register {
+        Register::LocalId => "tid",
+        Register::LocalSize => "ntid",
+        Register::GroupId => "ctaid",
+        Register::GroupCount => "nctaid",
+    }
 }
 
 fn rounding_name(mode: FPRoundingMode) -> &'static str {
@@ -150,14 +161,19 @@ impl Target for Nvidia {
     }
 
     fn register(&self, b: &Builder, register: Register, axis: usize) -> Value {
-        let name = match register {
-            Register::LocalId => "tid",
-            Register::LocalSize => "ntid",
-            Register::GroupId => "ctaid",
-            Register::GroupCount => "nctaid",
-        };
         let effect = if matches!(register, Register::LocalId) { Effect::Varying } else { Effect::None };
-        b.call(&format!("llvm.nvvm.read.ptx.sreg.{name}.{}", ["x", "y", "z"][axis]), effect, &I32, &[])
+        b.call(&format!("{READ_REGISTER}{}.{}", register_name(register), AXES[axis]), effect, &I32, &[])
+    }
+
+    fn register_read_by(&self, op: &Op) -> Option<(Register, usize)> {
+        let Op::Native(Native::Function(function), _) = op else { return None };
+        let (name, axis) = function.strip_prefix(READ_REGISTER)?.split_once('.')?;
+        let registers = [Register::LocalId, Register::LocalSize, Register::GroupId, Register::GroupCount];
+        registers.into_iter().find(|&it| register_name(it) == name).zip(AXES.iter().position(|&it| it == axis))
+    }
+
+    fn unknown_zero(&self, b: &Builder) -> Value {
+        b.binary("lshr", &self.dynamic_local_size(b), &31_u32.into())
     }
 
     fn dynamic_local_size(&self, b: &Builder) -> Value {
@@ -332,9 +348,16 @@ impl Target for Nvidia {
         ptx::arithmetic(b, &format!("{name}.approx.{}", self.float(x)), &[x])
     }
 
-    fn fast_divide(&self, b: &Builder, x: &Value, y: &Value) -> Value {
+    fn fast_divide(&self, b: &Builder, x: &Value, y: &Value, whole_range: bool) -> Value {
         b.require(x.ty == F32 && y.ty == F32);
-        ptx::arithmetic(b, &format!("div.full.{}", self.float(x)), &[x, y])
+        ptx::arithmetic(b, &format!("div.{}.{}", if whole_range { "full" } else { "approx" }, self.float(x)), &[x, y])
+    }
+
+    fn is_approximate(&self, code: &Native) -> bool {
+        match code {
+            Native::Function(name) => name.contains(MATH_PREFIX),
+            Native::Assembly { text, .. } => text.contains(".approx.") || text.starts_with("div.full."),
+        }
     }
 
     fn round_to(&self, b: &Builder, x: &Value, signed: bool, to: &Type, mode: FPRoundingMode) -> Value {
@@ -352,11 +375,10 @@ impl Target for Nvidia {
         ptx(b, "cvt.f32.f16 $0, $1", &F32, &[x], Effect::None)
     }
 
-    fn half_arithmetic(&self, b: &Builder, name: &str, contracts: bool, operands: &[&Value]) -> Option<Value> {
+    fn half_arithmetic(&self, b: &Builder, name: &str, operands: &[&Value]) -> Option<Value> {
         // An instruction that names its rounding is never fused.
-        let rounding = if contracts && name != "fma" { "" } else { ".rn" };
         let pairs = if operands[0].ty == I32 { "x2" } else { "" };
-        (self.sm >= HALVES).then(|| ptx::arithmetic(b, &format!("{name}{rounding}.f16{pairs}"), operands))
+        (self.sm >= HALVES).then(|| ptx::arithmetic(b, &format!("{name}.rn.f16{pairs}"), operands))
     }
 
     fn print(&self, b: &Builder, format: &Value, arguments: &Value) -> Value {

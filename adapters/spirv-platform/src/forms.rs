@@ -1,0 +1,65 @@
+//! A kernel's specialized forms: compiling them, and the record of them in the kernel cache.
+
+use std::sync::Arc;
+
+use urox_cache::{Cache, Key};
+use urox_core::{Pointer, Result};
+use urox_spirv::{Attributes, FloatOptions, Options, Program, Translation};
+use urox_stream::{Compiled, Effort, Gpu, Specializer};
+use urox_tuning::{Assumptions, Merging, Tunable};
+
+use crate::load::{compile, load};
+use crate::{Toolchain, build_failure};
+
+/// What a form is made from. It owns nothing of the driver's, so a thread that is still compiling keeps no module loaded.
+pub struct Source<T: Toolchain> {
+    pub gpu: &'static Gpu<T::Driver>,
+    pub toolchain: &'static T,
+    pub program: Arc<Program>,
+    pub floats: FloatOptions,
+    pub stated: Attributes,
+    pub globals: Option<Pointer>,
+}
+
+pub struct Forms<T: Toolchain> {
+    source: Source<T>,
+    kernel: String,
+    tunable: Tunable,
+    record: Key,
+}
+
+impl<T: Toolchain> Forms<T> {
+    /// `None` if the kernel cannot be specialized.
+    pub fn of(source: Source<T>, kernel: &str, generic: Translation) -> Option<Self> {
+        let tunable = generic.tunable?;
+        // Which form is faster depends on the model, and not only on its architecture.
+        let record = Key::new([b"forms", source.gpu.description.name.as_bytes(), generic.ir.as_bytes()]);
+        Some(Self { source, kernel: kernel.to_owned(), tunable, record })
+    }
+}
+
+impl<T: Toolchain> Specializer for Forms<T> {
+    fn tunable(&self) -> &Tunable {
+        &self.tunable
+    }
+
+    fn read_record(&self) -> Option<Vec<u8>> {
+        Cache::shared()?.get(&self.record)
+    }
+
+    fn write_record(&self, record: &[u8]) {
+        _ = Cache::shared().map(|cache| cache.put(&self.record, record));
+    }
+
+    fn compile(&self, assumptions: &Assumptions, merging: Merging, effort: Effort) -> Result<Option<Compiled>> {
+        let &Source { gpu, toolchain, floats, stated, globals, .. } = &self.source;
+        let options =
+            Options { floats, assumptions: Some(assumptions), merging, ..Options::new(T::translates_for(gpu)) };
+        let translation = self.source.program.translate(&self.kernel, options).map_err(build_failure)?;
+        let binary = match effort {
+            Effort::LookUp => toolchain.look_up(gpu, &translation),
+            Effort::Compile => Some(compile(gpu, toolchain, &translation)?),
+        };
+        Ok(binary.map(|binary| Box::new(move || load(gpu, &translation, &binary, stated, globals)) as _))
+    }
+}

@@ -1,0 +1,62 @@
+//! One specialized form of a kernel, once it has been loaded.
+
+use urox_core::abi::UR_RESULT_ERROR_OUT_OF_RESOURCES;
+use urox_core::metadata::KernelAttributes;
+use urox_core::{Result, ensure};
+use urox_tuning::{Assumptions, Merging, Place, Snapshot};
+
+use super::Tuner;
+use crate::driver::{Arguments, Dispatch};
+use crate::objects::kernel::PRIVATE_BYTES;
+use crate::objects::kernel::function::Function;
+use crate::{Code, Compiled, Driver, Geometry, Gpu, Loaded};
+
+/// A form may have this much private memory even if the generic kernel has less. For more, the driver would wait for the
+/// whole device to enlarge its stacks.
+const FREE_PRIVATE_BYTES: usize = 512;
+
+pub(super) struct Form {
+    function: Function,
+    merging: Merging,
+    repeated_pointers: Vec<Place>,
+    _module: Box<dyn Code>,
+}
+
+impl Form {
+    /// Waits for the whole device.
+    pub fn load<D: Driver>(
+        tuner: &Tuner<D>,
+        code: Compiled,
+        assumptions: &Assumptions,
+        merging: Merging,
+    ) -> Result<Self> {
+        let (gpu, Loaded { entry, module }) = (tuner.gpu, code()?);
+        let private_bytes = gpu.bind()?.function_attribute(entry.function, PRIVATE_BYTES)?;
+        let function = Function::new(gpu, entry, &KernelAttributes::default(), Geometry::Plain)?;
+        let code = UR_RESULT_ERROR_OUT_OF_RESOURCES;
+        ensure!(function.own_local() == tuner.own_local, code, "its local memory is laid out differently");
+        ensure!(private_bytes <= tuner.private_bytes.max(FREE_PRIVATE_BYTES), code, "it spills its registers");
+        let repeated_pointers = assumptions.repeated_pointers().map(|it| it.input.place).collect();
+        Ok(Self { function, merging, repeated_pointers, _module: module })
+    }
+
+    /// The launch that stands for this one of the generic kernel, unless the form cannot take it.
+    #[inline]
+    pub fn dispatch<D: Driver>(&self, gpu: &Gpu<D>, generic: Dispatch) -> Option<Dispatch> {
+        let mut dispatch = Dispatch { function: self.function.entry.function, ..generic };
+        dispatch.shape.groups[0] = generic.shape.groups[0].div_ceil(self.merging.count());
+        if let Merging::Layers(count) = self.merging {
+            let layer = Merging::layer_bytes(self.function.reserved_local() as u32, generic.local_memory);
+            (dispatch.shape.local[2], dispatch.local_memory) = (count, count * layer);
+        }
+        let fits = dispatch.shape.local.iter().product::<u32>() as usize <= self.function.limits.max_items
+            && dispatch.local_memory as usize + self.function.static_local <= gpu.local_memory;
+        (fits && self.function.allow_local(gpu, dispatch.local_memory as usize).is_ok()).then_some(dispatch)
+    }
+
+    /// Appends those that it takes after the generic kernel's.
+    #[inline]
+    pub fn write_arguments(&self, launch: &Snapshot, arguments: &mut Arguments) {
+        self.repeated_pointers.iter().for_each(|&place| arguments.push_number(launch.read(place) as usize));
+    }
+}

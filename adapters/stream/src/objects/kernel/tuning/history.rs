@@ -1,0 +1,183 @@
+//! What one kernel's launches have been like: the kinds that have forms, and a sample of the rest.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxBuildHasher;
+use urox_tuning::{Candidate, Side, Snapshot, infer};
+
+use super::family::{Family, Stage};
+use super::form::Form;
+use super::{Tuner, block_at, chores};
+use crate::driver::Arguments;
+use crate::submit::Event;
+use crate::{Driver, Effort};
+
+/// For a kernel, over all runs.
+pub(super) const MOST_FAMILIES: usize = 6;
+/// A kernel gets no more once this many have lost their trials, and none has won.
+const MOST_LOSSES: usize = 2;
+const SAMPLES: usize = 32;
+/// A kernel is hot once the launches that no family fits come to this much of the GPU's time.
+const HOT: Duration = Duration::from_millis(1);
+/// About what a timed launch of an empty kernel takes, and so what no form can save.
+const LAUNCH_TIME: Duration = Duration::from_micros(7);
+/// A launch that is still not over counts as hot, so that its forms are compiled while it runs.
+const LONG_LAUNCH: Duration = Duration::from_millis(20);
+
+/// What a timed launch tells of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Subject {
+    Heat,
+    /// That of the family with this index.
+    Trial(usize, Side),
+}
+
+pub(super) struct History<D: Driver> {
+    /// Room for a launch's arguments.
+    pub arguments: Arguments,
+    /// Each keeps its index. `None` until the first launch.
+    pub families: Option<Vec<Family>>,
+    /// Some of the launches that no family has fitted, how many those are since the last was added, and a few of their times.
+    samples: Vec<Snapshot>,
+    strays: u64,
+    times: Vec<Duration>,
+    timed: Vec<(Subject, Event<D>, Instant)>,
+}
+
+impl<D: Driver> Default for History<D> {
+    fn default() -> Self {
+        let (arguments, families, samples, strays, times, timed) = Default::default();
+        Self { arguments, families, samples, strays, times, timed }
+    }
+}
+
+impl<D: Driver> History<D> {
+    /// The form to launch, unless that is the generic kernel, and what to time the launch for.
+    #[inline]
+    pub fn choose(&mut self, tuner: &Arc<Tuner<D>>, launch: &Snapshot) -> (Option<Arc<Form>>, Option<Subject>) {
+        let families = self.families.get_or_insert_with(|| recall(tuner, launch));
+        let Some((index, family)) = families.iter_mut().enumerate().find(|(_, family)| family.fits(launch)) else {
+            return (None, self.note_stray(launch));
+        };
+        family.is_used = true;
+        let trial = &family.candidate.trial;
+        match (&family.stage, trial.verdict()) {
+            (Stage::Ready(_), Some(verdict)) => (family.form(verdict.winner()), None),
+            (Stage::Ready(_), None) => {
+                let next =
+                    trial.next(|side| self.timed.iter().filter(|it| it.0 == Subject::Trial(index, side)).count());
+                let side = next.unwrap_or_else(|| Some(trial.favourite()));
+                (family.form(side), next.map(|side| Subject::Trial(index, side)))
+            }
+            (Stage::Recorded, _) => {
+                chores::compile(tuner, index, family);
+                (None, None)
+            }
+            _ => (None, None),
+        }
+    }
+
+    /// Keeps an even sample of such launches, and times ever fewer of them.
+    #[inline]
+    fn note_stray(&mut self, launch: &Snapshot) -> Option<Subject> {
+        self.strays += 1;
+        if self.samples.len() < SAMPLES {
+            self.samples.push(launch.clone());
+        } else {
+            let place = (FxBuildHasher.hash_one(self.strays) >> 8) % self.strays.max(SAMPLES as u64);
+            self.samples.get_mut(place as usize).into_iter().for_each(|sample| sample.clone_from(launch));
+        }
+        (self.strays.is_power_of_two() && self.wants_more()).then_some(Subject::Heat)
+    }
+
+    fn wants_more(&self) -> bool {
+        let families = self.families.as_deref().unwrap_or_default();
+        let count = |has_won| families.iter().filter(|family| family.has_won() == Some(has_won)).count();
+        families.len() < MOST_FAMILIES && (count(true) > 0 || count(false) < MOST_LOSSES)
+    }
+
+    pub fn watch(&mut self, subject: Subject, event: Event<D>) {
+        self.timed.push((subject, event, Instant::now()));
+    }
+
+    /// Takes in the times of the launches that are over, and says whether any others are left.
+    pub fn read_times(&mut self, tuner: &Arc<Tuner<D>>) -> bool {
+        let Some(families) = &mut self.families else { return false };
+        let (mut has_news, mut longest_wait) = (false, Duration::ZERO);
+        self.timed.retain(|(subject, event, start)| {
+            let span = event.is_complete().and_then(|is_over| is_over.then(|| event.span()).transpose());
+            let time = span.map(|span| span.map(|span| span.end - span.start));
+            match (*subject, &time) {
+                (Subject::Heat, Ok(None)) => longest_wait = longest_wait.max(start.elapsed()),
+                (Subject::Heat, &Ok(Some(time))) => self.times.push(Duration::from_nanos(time)),
+                (Subject::Trial(index, side), &Ok(Some(time))) if families[index].has_won().is_none() => {
+                    families[index].candidate.trial.add(side, time);
+                    families[index].has_won().inspect(|_| families[index].report(&tuner.name));
+                    has_news = true;
+                }
+                _ => {}
+            }
+            matches!(time, Ok(None))
+        });
+        self.times.sort_unstable();
+        let typical = self.times.get(self.times.len().saturating_sub(1) / 2).copied();
+        let is_hot = typical.map_or(longest_wait > LONG_LAUNCH, |time| {
+            time.saturating_sub(LAUNCH_TIME).saturating_mul(self.strays.try_into().unwrap_or(u32::MAX)) >= HOT
+        });
+        if is_hot && self.wants_more() {
+            self.add_families(tuner);
+            has_news = true;
+        }
+        if has_news {
+            let candidates: Vec<_> = self.families.iter().flatten().map(|family| &family.candidate).collect();
+            tuner.specializer.write_record(&Candidate::write_all(&candidates));
+        }
+        !self.timed.is_empty()
+    }
+
+    fn add_families(&mut self, tuner: &Arc<Tuner<D>>) {
+        let families = self.families.get_or_insert_default();
+        // The launches behind a family that was too particular show what the next must allow for.
+        self.samples.retain(|launch| !families.iter().any(|family| family.is_used && family.fits(launch)));
+        for candidate in tuner.candidates(&Vec::from_iter(&self.samples), families) {
+            let mut family = Family::new(candidate);
+            chores::compile(tuner, families.len(), &mut family);
+            families.push(family);
+        }
+        self.timed.retain(|(subject, ..)| *subject != Subject::Heat);
+        (self.strays, self.times) = (0, Vec::new());
+    }
+}
+
+impl<D: Driver> Tuner<D> {
+    /// New ones for these launches, as many as there is room for.
+    pub(super) fn candidates(&self, launches: &[&Snapshot], families: &[Family]) -> Vec<Candidate> {
+        let (kernel, units) = (self.specializer.tunable(), self.gpu.limits.compute_units as u64);
+        let earlier: Vec<_> = families.iter().map(|family| &family.candidate.assumptions).collect();
+        let found = infer(&kernel.inputs, launches, &earlier, &block_at).into_iter();
+        let new = found.filter(|it| !earlier.contains(&it)).take(MOST_FAMILIES.saturating_sub(families.len()));
+        new.map(|assumptions| Candidate::new(kernel, assumptions, units)).collect()
+    }
+}
+
+/// The families of earlier runs. If this run starts like one of those, all that are in the kernel cache are loaded now: the
+/// GPU is seldom idle at a later launch.
+#[cold]
+fn recall<D: Driver>(tuner: &Arc<Tuner<D>>, first: &Snapshot) -> Vec<Family> {
+    let (specializer, record) = (&*tuner.specializer, tuner.specializer.read_record().unwrap_or_default());
+    let mut all =
+        Vec::from_iter(Candidate::read_all(&record, &specializer.tunable().inputs).into_iter().map(Family::new));
+    if all.iter().any(|family| family.fits(first)) {
+        for family in all.iter_mut().filter(|family| matches!(family.stage, Stage::Recorded)) {
+            family.stage = Stage::compile(specializer, &family.candidate, Effort::LookUp);
+        }
+    }
+    let is_compiled = |family: &Family| matches!(family.stage, Stage::Compiled(_));
+    let load = |all: &mut [Family]| all.iter_mut().for_each(|family| family.load(tuner));
+    if all.iter().any(is_compiled) && tuner.gpu.when_idle(Duration::ZERO, || load(&mut all)).is_none() {
+        chores::load_later(tuner);
+    }
+    all
+}

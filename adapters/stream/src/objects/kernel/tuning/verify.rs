@@ -1,0 +1,108 @@
+//! A test mode, in which every kernel gets forms at once, and their results are compared with the generic kernel's.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use urox_core::abi::{UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, UR_RESULT_ERROR_UNKNOWN};
+use urox_core::backend::Queue as _;
+use urox_core::{Pointer, Result, Waits, ensure};
+use urox_tuning::{Input, Kind, Snapshot};
+
+use super::family::{Family, Stage};
+use super::form::Form;
+use super::history::History;
+use super::{Tuner, pointer};
+use crate::driver::{Arguments, Bound, Dispatch, Handle};
+use crate::objects::queue::Queue;
+use crate::submit::Then;
+use crate::{Driver, Effort, Streams};
+
+/// A kernel that has not ended by then may be waiting for the host. The launch is then left to the generic kernel.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+/// The form to launch. A new family's forms are first compared, if the kernel can be run more than once.
+#[cold]
+pub(super) fn form_for<D: Driver>(
+    tuner: &Tuner<D>,
+    history: &mut History<D>,
+    (queue, waits): (&Queue<D>, Waits<Streams<D>>),
+    generic: Dispatch,
+    launch: &Snapshot,
+) -> Result<Option<Arc<Form>>> {
+    let families = history.families.get_or_insert_default();
+    if let Some(family) = families.iter().find(|family| family.fits(launch)) {
+        return Ok(family.form(Some(0)));
+    }
+    let Some(mut family) = tuner.candidates(&[launch], families).pop().map(Family::new) else { return Ok(None) };
+    queue.flush()?;
+    if !tuner.gpu.becomes_idle(PATIENCE) {
+        return Ok(None);
+    }
+    family.stage = Stage::compile(&*tuner.specializer, &family.candidate, Effort::Compile);
+    let (assumptions, rivals) = (family.candidate.assumptions.clone(), family.candidate.rivals.clone());
+    let code = UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE;
+    ensure!(matches!(family.stage, Stage::Compiled(_)), code, "its form for {assumptions} does not compile");
+    family.load(tuner);
+    let forms: Vec<_> = (0..rivals.len()).map(|index| family.form(Some(index))).collect();
+    families.push(family);
+
+    let kernel = tuner.specializer.tunable();
+    let is_written = |input: &&Input| matches!(input.kind, Kind::Pointer(access) if access.is_written);
+    let written = kernel.inputs.iter().filter(is_written).map(|input| launch.read(input.place)).filter(|&it| it != 0);
+    let blocks: Option<Vec<_>> = written.map(|address| urox_core::block_at(pointer(address))).collect();
+    let Some(blocks) = blocks.filter(|_| kernel.is_repeatable) else { return Ok(forms[0].clone()) };
+    queue.on_stream((waits, false), |api, stream| {
+        let memory = Memory { api, stream, blocks };
+        let before = memory.read()?;
+        let run = |dispatch: Dispatch, arguments: &Arguments| {
+            api.launch(&dispatch.call(&arguments.0, &mut Vec::new()), false, stream)?;
+            memory.read().and_then(|after| memory.write(&before).map(|()| after))
+        };
+        let expected = run(generic, &history.arguments)?;
+        for (form, merging) in forms.iter().zip(rivals).filter_map(|(form, merging)| Some((form.as_ref()?, merging))) {
+            let Some(dispatch) = form.dispatch(tuner.gpu, generic) else { continue };
+            let mut arguments = Arguments(history.arguments.0.clone());
+            form.write_arguments(launch, &mut arguments);
+            let given = run(dispatch, &arguments)?;
+            let bytes = || expected.iter().flatten().zip(given.iter().flatten()).filter(|(x, y)| x != y).count();
+            // Work-items that race give other bytes each time.
+            ensure!(
+                given == expected || run(generic, &history.arguments)? != expected,
+                UR_RESULT_ERROR_UNKNOWN,
+                "its form for {assumptions}{merging} wrote {} bytes differently; set UROX_SPECIALIZE=off",
+                bytes()
+            );
+            tracing::debug!(kernel = tuner.name, "verified{merging}");
+        }
+        Ok(Then::Return)
+    })?;
+    Ok(forms[0].clone())
+}
+
+/// The allocations that a launch may write to.
+struct Memory<D: Driver> {
+    api: Bound<D>,
+    stream: Handle,
+    blocks: Vec<(Pointer, usize)>,
+}
+
+impl<D: Driver> Memory<D> {
+    fn read(&self) -> Result<Vec<Vec<u8>>> {
+        let read = |&(start, size): &(Pointer, usize)| {
+            let mut bytes = vec![0; size];
+            self.copy(pointer(bytes.as_mut_ptr().expose_provenance() as u64), start, size).map(|()| bytes)
+        };
+        self.blocks.iter().map(read).collect()
+    }
+
+    fn write(&self, contents: &[Vec<u8>]) -> Result<()> {
+        let mut blocks = self.blocks.iter().zip(contents);
+        blocks.try_for_each(|(&(start, size), it)| {
+            self.copy(start, pointer(it.as_ptr().expose_provenance() as u64), size)
+        })
+    }
+
+    fn copy(&self, to: Pointer, from: Pointer, size: usize) -> Result<()> {
+        D::copy(self.api, to, from, size, self.stream).and_then(|()| self.api.finish_stream(self.stream))
+    }
+}

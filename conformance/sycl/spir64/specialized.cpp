@@ -1,0 +1,211 @@
+// Launches that a specialized form must take correctly, or leave to the generic kernel. Under UROX_SPECIALIZE=verify each
+// kernel gets its forms at its first launch, so the later ones here meet them.
+#include "../harness.hpp"
+
+#include <cmath>
+
+using Item = sycl::nd_item<1>;
+
+// A prime number of work-groups of `size`, which is enough for forms that merge them.
+size_t manyGroups(const sycl::queue &q, size_t size) {
+  size_t count = q.get_device().get_info<sycl::info::device::max_compute_units>() * (size > 32 ? 8 * 2048 / size : 64);
+  for (size_t factor = 2; factor * factor <= count; ++factor)
+    if (count % factor == 0)
+      ++count, factor = 1;
+  return count;
+}
+
+// The sum is kept in memory, so it can move to a register only if `to` and `from` are apart.
+void pointersThatBeginToAlias(sycl::queue &q) {
+  const auto sum = [&](int *to, const int *from, int count) {
+    q.parallel_for(kOneItem, [=](Item) {
+      for (int i = 0; i < count; ++i) *to += from[i];
+    });
+  };
+  Memory<int> first(q, std::vector(8, 1)), second(q, std::vector(8, 1));
+  sum(first.get(), second.get(), 8);
+  CHECK(first.read()[0] == 9);
+  sum(second.get() + 4, second.get(), 8);
+  CHECK(second.read()[4] == 13, second.read()[4]);
+}
+
+// Allocations of this size often have no gap between them, so that one's end is the other's start.
+void aPointerPastTheEnd(sycl::queue &q) {
+  constexpr int kCount = 1 << 19;
+  Memory<int> first(q, std::vector(kCount, 1)), second(q, std::vector(kCount, 1));
+  for (Memory<int> *memory : {&first, &second}) {
+    q.parallel_for(kOneItem, [begin = memory->get(), end = memory->get() + kCount, count = kCount](Item) {
+      for (int i = count - 4; i < count; ++i) end[-2] += begin[i];
+    });
+    CHECK(memory->read()[kCount - 2] == 7, memory->read()[kCount - 2]);
+  }
+}
+
+void aPointerThatIsReadFromMemory(sycl::queue &q) {
+  Memory<int> values(q, std::vector{1, 0}), results(q, 1);
+  Memory<int *> table(q, std::vector{values.get()});
+  q.parallel_for(kOneItem, [values = values.get(), table = table.get(), results = results.get()](Item) {
+    const int before = *values;
+    **table = 5;
+    *results = 10 * before + *values;
+  });
+  CHECK(results.read()[0] == 15, results.read()[0]);
+}
+
+void globalMemoryAcrossABarrier(sycl::queue &q) {
+  Memory<int> ring(q, std::vector(64, 1)), steps(q, std::vector{3});
+  q.parallel_for(sycl::nd_range<1>(64, 64), [ring = ring.get(), steps = steps.get()](Item item) {
+    const int id = item.get_local_id(0);
+    for (int round = 0; round < *steps; ++round) {
+      const int next = ring[(id + 32) % 64];
+      sycl::group_barrier(item.get_group());
+      ring[id] += next;
+      sycl::group_barrier(item.get_group());
+    }
+  });
+  checkEach(ring.read(), [](size_t) { return 8; }, "the ring");
+}
+
+// More kinds of launch than a kernel gets forms for.
+void argumentsThatChange(sycl::queue &q) {
+  struct Step {
+    int8_t small;
+    int16_t medium;
+    int64_t large;
+    const int *from;
+  };
+  const std::vector<int> numbers = noise<int>(400, 1);
+  Memory<int> from(q, numbers);
+  Memory<int64_t> to(q, 96);
+  for (int round = 0; round < 24; ++round) {
+    const size_t size = 16 << round % 2, items = size * (1 + round % 3);
+    const Step step{int8_t(round * 13), int16_t(round * 3000 + 1), int64_t(round) << (round * 2), from.get() + round / 7};
+    const auto value = [](const Step &step, const int *from, int64_t id) {
+      return (from[4 * id] + from[4 * id + 1] + from[4 * id + 2] + from[4 * id + 3]) / step.medium + step.large / 3 +
+             step.small;
+    };
+    q.parallel_for(sycl::nd_range<1>(items, size), [=, to = to.get()](Item item) {
+      to[item.get_global_id(0)] = value(step, step.from, item.get_global_id(0)) + item.get_group_range(0);
+    });
+    std::vector<int64_t> found = to.read();
+    found.resize(items);
+    const auto expected = [&](size_t id) { return value(step, numbers.data() + round / 7, id) + items / size; };
+    checkEach(found, expected, text("round ", round));
+  }
+}
+
+// Once `count` is a constant, a compiler could work out much of this itself, and fuse the rest in another way.
+void floatsFromIntegers(sycl::queue &q) {
+  constexpr int kItems = 64, kColumns = 4;
+  Memory<float> from(q, noise<float>(kItems, 2)), to(q, kItems * kColumns);
+  q.parallel_for(sycl::nd_range<1>(kItems, 32), [from = from.get(), to = to.get(), count = 7 + kSimulated](Item item) {
+    const size_t id = item.get_global_id(0);
+    float *row = to + id * kColumns, scale = 1.1f, product = from[id];
+    row[0] = from[id] / float(count * 3);
+    row[1] = sycl::exp(float(count) * 0.37f) + sycl::native::sin(float(count));
+    for (int i = 0; i < count; ++i) scale = sycl::rsqrt(scale + 2), product = i % 2 ? product + scale : product * 1.3f;
+    row[2] = scale, row[3] = product;
+  });
+  const std::vector<float> given = noise<float>(kItems, 2), found = to.read();
+  const int count = 7 + kSimulated;
+  for (int id = 0; id < kItems; ++id) {
+    double scale = 1.1f, product = given[id];
+    for (int i = 0; i < count; ++i) scale = 1 / std::sqrt(scale + 2), product = i % 2 ? product + scale : product * 1.3f;
+    const double right[] = {given[id] / (count * 3.0), std::exp(count * 0.37) + std::sin(count), scale, product};
+    for (int column = 0; column < kColumns; ++column)
+      CHECK(std::abs(found[id * kColumns + column] - right[column]) <= 1e-5 * right[column], id, " and ", column);
+  }
+}
+
+// Programs shift by a word's width unawares, which on Intel's GPUs changes nothing.
+void aShiftByTheWholeWidth(sycl::queue &q) {
+  Memory<unsigned> word(q, std::vector{0x1234u});
+  volatile unsigned width = 32;
+  q.parallel_for(kOneItem, [word = word.get(), distance = unsigned(width)](Item) { *word >>= distance; });
+  CHECK(word.read()[0] == 0x1234u, word.read()[0]);
+}
+
+void groupsInTurn(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 256), items = groups * 256, used = items - 100;
+  Memory<unsigned> values(q, std::vector(items + 4096, 1u));
+  q.parallel_for(sycl::nd_range<1>(items, 256), [=, values = values.get()](Item item) {
+    if (item.get_global_id(0) < used)
+      values[item.get_global_id(0)] += item.get_group(0) * 1000 + item.get_local_id(0) + item.get_group_range(0);
+  });
+  checkEach(values.read(), [&](size_t id) { return id < used ? 1 + id / 256 * 1000 + id % 256 + groups : 1; }, "a row");
+
+  const size_t columns = 7 * 16, rows = items / columns / 16 * 16 + 16;
+  Memory<unsigned> cells(q, std::vector(rows * columns, 1u));
+  q.parallel_for(sycl::nd_range<2>({rows, columns}, {16, 16}), [=, cells = cells.get()](sycl::nd_item<2> item) {
+    cells[item.get_global_linear_id()] += item.get_group_linear_id();
+  });
+  checkEach(cells.read(), [&](size_t id) { return 1 + id / columns / 16 * 7 + id % columns / 16; }, "a grid");
+}
+
+// Neighbouring groups take different paths, so none may wait at another's barrier.
+void stackedGroups(sycl::queue &q) {
+  for (const size_t size : {8, 16, 32}) {
+    const size_t groups = manyGroups(q, size);
+    Memory<int> results(q, std::vector(groups * size + 128, -1));
+    q.submit([&](sycl::handler &handler) {
+      sycl::local_accessor<int> ring(size, handler);
+      handler.parallel_for(sycl::nd_range<1>(groups * size, size), [=, results = results.get()](Item item) {
+        const auto group = item.get_group();
+        const int id = item.get_local_id(0), number = item.get_group(0), count = item.get_local_range(0);
+        int &own = *sycl::ext::oneapi::group_local_memory_for_overwrite<int>(group);
+        if (id == 0)
+          own = number;
+        int value = id;
+        for (int round = 0; round <= number % 3; ++round) {
+          ring[id] = value;
+          sycl::group_barrier(group);
+          value = ring[(id + 1) % count];
+          sycl::group_barrier(group);
+        }
+        value += 100 * sycl::reduce_over_group(group, number % 5, sycl::plus<>());
+        value += 100'000 * sycl::any_of_group(group, id == 3 && number % 2) +
+                 200'000 * sycl::all_of_group(group, id != 5 || number % 4);
+        results[item.get_global_id(0)] = value + 1'000'000 * (sycl::group_broadcast(group, own, 2) % 7);
+      });
+    });
+    const auto expected = [&](const volatile size_t &item) -> int {
+      const int number = item / size, id = item % size;
+      return item >= groups * size ? -1
+                                   : (id + number % 3 + 1) % size + 100 * size * (number % 5) + 100'000 * (number % 2) +
+                                         200'000 * (number % 4 != 0) + 1'000'000 * (number % 7);
+    };
+    checkEach(results.read(), expected, text("groups of ", size));
+  }
+}
+
+void stackedSubGroups(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 16);
+  Memory<int> results(q, groups * 16);
+  q.submit([&](sycl::handler &handler) {
+    sycl::local_accessor<int> sums(2, handler);
+    auto kernel = [=, results = results.get()](Item item) [[sycl::reqd_sub_group_size(8)]] {
+      const auto lanes = item.get_sub_group();
+      sums[lanes.get_group_linear_id()] = sycl::reduce_over_group(lanes, int(item.get_global_id(0)), sycl::plus<>());
+      sycl::group_barrier(item.get_group());
+      results[item.get_global_id(0)] = sums[1 - lanes.get_group_linear_id()] + lanes.get_group_linear_range();
+    };
+    handler.parallel_for(sycl::nd_range<1>(groups * 16, 16), kernel);
+  });
+  checkEach(results.read(), [](size_t id) { return (id / 8 ^ 1) * 64 + 28 + 2; }, "the other half's sum");
+}
+
+int main(int argc, char **argv) {
+  return runCases(argc, argv,
+                  {
+                      {"pointers_that_begin_to_alias", pointersThatBeginToAlias},
+                      {"a_pointer_past_the_end", aPointerPastTheEnd},
+                      {"a_pointer_that_is_read_from_memory", aPointerThatIsReadFromMemory},
+                      {"global_memory_across_a_barrier", globalMemoryAcrossABarrier},
+                      {"arguments_that_change", argumentsThatChange},
+                      {"floats_from_integers", floatsFromIntegers},
+                      {"a_shift_by_the_whole_width", aShiftByTheWholeWidth},
+                      {"groups_in_turn", groupsInTurn},
+                      {"stacked_groups", stackedGroups},
+                      {"stacked_sub_groups", stackedSubGroups},
+                  });
+}

@@ -1,0 +1,173 @@
+//! Threads for compiling what the program is not waiting for.
+//!
+//! An exit neither waits for a compiler nor lets it go on: it would fault once its library's destructors had run. So the
+//! exit stops the thread where it is, at a moment when it holds no lock of the C library's or the driver's.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::{contain, loaded, process};
+
+const MOST_THREADS: usize = 4;
+/// Jobs are refused once they have taken this long, and a quarter of the process's life besides.
+const ALLOWANCE: Duration = Duration::from_secs(20);
+/// How long an exit tries to stop the threads, and how long they then stay stopped, in case it needs a lock of theirs.
+const EXIT_LIMIT: Duration = Duration::from_millis(250);
+const STOP: Duration = Duration::from_secs(3);
+
+type Job = Box<dyn FnOnce() + Send>;
+
+struct Jobs {
+    waiting: VecDeque<Job>,
+    threads: usize,
+    spent: Duration,
+}
+
+static JOBS: Mutex<Jobs> = Mutex::new(Jobs { waiting: VecDeque::new(), threads: 0, spent: Duration::ZERO });
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// The id of each thread that is running a compiler, or zero.
+static COMPILING: [AtomicI32; MOST_THREADS] = [const { AtomicI32::new(0) }; MOST_THREADS];
+static COMPILER_FILES: OnceLock<&[&str]> = OnceLock::new();
+/// The machine code of those files, for the signal handler. It is never freed.
+static COMPILER_CODE: AtomicPtr<Vec<Range<usize>>> = AtomicPtr::new(std::ptr::null_mut());
+
+thread_local! {
+    static IS_BACKGROUND: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+pub fn is_this_thread() -> bool {
+    IS_BACKGROUND.get()
+}
+
+/// Runs `job` later, with the least priority. It may never run, and then is dropped.
+pub fn run(job: impl FnOnce() + Send + 'static) {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let most_threads = (process::allowed_cores() / 4).clamp(1, MOST_THREADS);
+    let mut jobs = JOBS.lock().unwrap_or_else(PoisonError::into_inner);
+    if jobs.spent > ALLOWANCE + START.elapsed() / 4 || IS_EXITING.load(SeqCst) {
+        return;
+    }
+    jobs.waiting.push_back(Box::new(job));
+    if jobs.threads < most_threads && process::spawn_helper(serve).is_ok() {
+        jobs.threads += 1;
+    }
+}
+
+fn serve() {
+    IS_BACKGROUND.set(true);
+    // SAFETY: the set is written before it is read. On Linux a priority is the thread's own.
+    unsafe {
+        libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as u32, 19);
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, libc::SIGRTMAX());
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+    }
+    let mut took = Duration::ZERO;
+    loop {
+        let mut jobs = JOBS.lock().unwrap_or_else(PoisonError::into_inner);
+        jobs.spent += took;
+        let Some(job) = jobs.waiting.pop_front().filter(|_| !IS_EXITING.load(SeqCst)) else {
+            return jobs.threads -= 1;
+        };
+        drop(jobs);
+        let start = Instant::now();
+        let run = || {
+            job();
+            Ok(())
+        };
+        _ = contain(run).inspect_err(|error| tracing::error!("{error}"));
+        took = start.elapsed();
+    }
+}
+
+/// Called on the program's threads before any job is.
+///
+/// A compiler registers destructors as it goes, and those run before any earlier exit handler. But the destructors of the
+/// exiting thread's own variables run before them all.
+pub fn prepare_for_exit() {
+    struct OnExit;
+    impl Drop for OnExit {
+        fn drop(&mut self) {
+            stop_compilers();
+        }
+    }
+    thread_local!(static ON_EXIT: OnExit = const { OnExit });
+    // SAFETY: no precondition.
+    if unsafe { libc::gettid() == libc::getpid() } {
+        _ = ON_EXIT.try_with(|_| ());
+    }
+}
+
+/// Runs a compiler, whose code is in the libraries whose names start with one of `files`.
+pub fn stoppable<T>(files: &'static [&'static str], compile: impl FnOnce() -> T) -> T {
+    struct Running(&'static AtomicI32);
+    impl Drop for Running {
+        fn drop(&mut self) {
+            self.0.store(0, SeqCst);
+        }
+    }
+    if !is_this_thread() {
+        return compile();
+    }
+    COMPILER_FILES.get_or_init(|| files);
+    // For an exit from another thread than the first.
+    process::at_exit(stop_compilers);
+    // SAFETY: no precondition.
+    let id = unsafe { libc::gettid() };
+    let running = COMPILING.iter().find(|it| it.compare_exchange(0, id, SeqCst, SeqCst).is_ok()).map(Running);
+    if IS_EXITING.load(SeqCst) {
+        drop(running);
+        loop {
+            thread::sleep(STOP);
+        }
+    }
+    compile()
+}
+
+extern "C" fn stop_compilers() {
+    let running = || COMPILING.iter().map(|it| it.load(SeqCst)).filter(|&id| id != 0);
+    if IS_EXITING.swap(true, SeqCst) || running().next().is_none() || process::is_forked() {
+        return;
+    }
+    let (start, mut loads) = (Instant::now(), 0);
+    // SAFETY: an all-zero action is valid, and the handler is in a library that is never unloaded.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = (stop_here as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+        libc::sigaction(libc::SIGRTMAX(), &action, std::ptr::null_mut());
+    }
+    while running().next().is_some() && start.elapsed() < EXIT_LIMIT {
+        // This takes the dynamic loader's lock, and so waits for a thread that is in a compiler's constructors.
+        // SAFETY: the call only writes the structure.
+        unsafe { libc::dladdr(stop_here as *const c_void, &mut std::mem::zeroed()) };
+        if std::mem::replace(&mut loads, loaded::loads()) != loads {
+            let files = COMPILER_FILES.get().copied().unwrap_or_default();
+            let code = files.iter().flat_map(|start| loaded::code_of_files_named(start)).collect();
+            COMPILER_CODE.store(Box::into_raw(Box::new(code)), SeqCst);
+        }
+        // SAFETY: the call takes any id, and reaches only this process's threads.
+        running().for_each(|id| _ = unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), id, libc::SIGRTMAX()) });
+        thread::sleep(Duration::from_micros(50));
+    }
+}
+
+extern "C" fn stop_here(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes the interrupted state, and the list is null or lasts for good.
+    let (id, place, code) = unsafe {
+        let place = (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[libc::REG_RIP as usize] as usize;
+        (libc::gettid(), place, COMPILER_CODE.load(SeqCst).as_ref())
+    };
+    if code.is_some_and(|code| code.iter().any(|range| range.contains(&place)))
+        && COMPILING.iter().any(|it| it.compare_exchange(id, 0, SeqCst, SeqCst).is_ok())
+    {
+        thread::sleep(STOP);
+    }
+}

@@ -1,0 +1,66 @@
+//! The rules for specializing a kernel to its launches. It knows neither a compiler nor a driver.
+//!
+//! | Step | Who | What |
+//! |---|---|---|
+//! | 1 | The translator | Lists the kernel's [`Input`]s: the numbers and pointers that it reads from a launch |
+//! | 2 | The adapter | Keeps a [`Snapshot`] of some launches, and times a few |
+//! | 3 | [`infer`] | Finds the [`Assumptions`] that those launches share |
+//! | 4 | The translator | Makes *forms* of the kernel that count on them, one for each [`Merging`] |
+//! | 5 | [`Assumptions::hold_for`] | Guards each launch of those |
+//! | 6 | [`Trial`] | Compares their times with the generic kernel's |
+//! | 7 | [`Candidate`] | Carries the assumptions and the trial to the next run |
+
+mod aliasing;
+mod assumptions;
+mod infer;
+mod merging;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod trial;
+
+pub use aliasing::{Access, Blocks};
+pub use assumptions::{Assumption, Assumptions, Input, Kind, Known};
+pub use infer::infer;
+pub use merging::Merging;
+use serde::{Deserialize, Serialize};
+pub use snapshot::{Place, Snapshot};
+pub use trial::{Side, Trial, Verdict};
+
+/// What the translator has found out about a kernel.
+#[derive(Clone, Debug)]
+pub struct Tunable {
+    pub inputs: Vec<Input>,
+    /// Whether two launches on the same memory must leave the same bytes, and only where its pointers lead.
+    pub is_repeatable: bool,
+    pub may_take_rounds: bool,
+    /// The smallest work-groups that can be stacked, if any can and the launch does not pack them already.
+    pub least_layer: Option<u32>,
+}
+
+/// A kind of launch that has been thought worth compiling for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub assumptions: Assumptions,
+    /// There is a form for each.
+    pub rivals: Vec<Merging>,
+    pub trial: Trial,
+}
+
+impl Candidate {
+    pub fn new(kernel: &Tunable, assumptions: Assumptions, compute_units: u64) -> Self {
+        let rivals = Merging::rivals(kernel, &assumptions, compute_units);
+        Self { assumptions, trial: Trial::new(rivals.len()), rivals }
+    }
+
+    pub fn write_all(candidates: &[&Self]) -> Vec<u8> {
+        rmp_serde::to_vec(candidates).unwrap_or_default()
+    }
+
+    /// Leaves out whatever is not about a kernel with these inputs.
+    pub fn read_all(record: &[u8], inputs: &[Input]) -> Vec<Self> {
+        let mut all: Vec<Self> = rmp_serde::from_slice(record).unwrap_or_default();
+        all.retain(|candidate| candidate.assumptions.0.iter().map(|it| &it.input).eq(inputs));
+        all
+    }
+}
