@@ -64,25 +64,25 @@ fn use_temporaries(t: &Session, queue: &Queue, pool: ur_usm_pool_handle_t, count
 }
 
 /// Two at a time, each with a word at its end that must last until it is read.
-fn new_sizes(t: &Session, flags: ur_queue_flags_t) -> Checked {
-    const COUNT: u32 = 12;
+fn new_sizes(t: &Session, flags: ur_queue_flags_t, count: u32, held: bool) -> Checked {
+    t.needs(CLAIM)?;
     let (queue, store, fold, state) = (t.queue_with(flags)?, t.kernel(c"store")?, t.kernel(c"fold_from")?, t.zeros(1)?);
-    let (_hold, mut earlier) = (t.hold(&queue)?, None);
-    for word in 0..=COUNT {
+    let (_hold, mut live) = (held.then(|| t.hold(&queue)).transpose()?, Vec::new());
+    let ran = (0..=count).try_for_each(|word| {
         let size = (5 + word as usize * 7 % 13) << 20;
         let start = allocate(t, &queue, null_mut(), size)?;
         let end = start.wrapping_byte_add(size - 4);
+        live.push((start, end));
         queue.barrier(&[])?;
         queue.launch(&store, 1, &[Argument::Pointer(end), value(word)])?;
-        if let Some((start, end)) = earlier.replace((start, end)) {
-            queue.launch(&fold, 1, &[state.argument(), Argument::Pointer(end)])?;
-            queue.barrier(&[])?;
-            free(&queue, null_mut(), start)?;
-        }
-    }
-    queue.finish()?;
-    earlier.into_iter().try_for_each(|(start, _)| free(&queue, null_mut(), start))?;
-    state.holds(&[mix_all(0, 0..COUNT)])
+        let [(older, end), _] = live[..] else { return Ok(()) };
+        queue.launch(&fold, 1, &[state.argument(), Argument::Pointer(end)])?;
+        queue.barrier(&[])?;
+        free(&queue, null_mut(), older).map(|()| _ = live.remove(0))
+    });
+    let ran = ran.and_then(|()| queue.finish());
+    live.into_iter().fold(ran, |ran, (start, _)| ran.and(urUSMFree(*t.context, start).ok()))?;
+    state.holds(&[mix_all(0, 0..count)])
 }
 
 /// What Urox promises of reuse, beyond the specification.
@@ -201,8 +201,9 @@ pub fn cases(cases: &mut Group) {
         })
     });
     for (order, flags) in ORDERS {
-        cases.add(format_args!("{order}/large_temporaries_of_ever_new_sizes"), move |t| new_sizes(t, flags));
+        cases.add(format_args!("{order}/large_temporaries_of_ever_new_sizes"), move |t| new_sizes(t, flags, 12, true));
     }
+    cases.add("a_few_large_temporaries", |t| new_sizes(t, IN_ORDER, 2, false));
     cases.add("a_few_temporaries", |t| with_pool(t, |pool| use_temporaries(t, &t.queue()?, pool, 9, false)));
     cases.add("temporaries_from_a_new_pool", |t| with_pool(t, |pool| temporaries(t, pool)));
     for (kind, command, enqueue) in [

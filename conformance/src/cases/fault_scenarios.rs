@@ -41,6 +41,7 @@ pub const BORROWED: &[&str] = &[
     "buffer/kernel_reads_its_first_contents/copied_from_host_memory",
     "program_link/a_call_between_objects",
     "async_alloc/a_few_temporaries",
+    "async_alloc/a_few_large_temporaries",
     "virtual_memory/copies_and_fills_reach_it",
     "memory_export/holds_data_and_gives_a_file_descriptor",
     "device_global/is_shared_by_host_and_kernel",
