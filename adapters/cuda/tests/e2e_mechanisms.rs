@@ -80,7 +80,7 @@ cases! {
     a_first_fill_does_not_wait_for_another_kernel: "aFirstFillWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
     reads_need_no_multiprocessor: "readsNeedNoMultiprocessor" with "UROX_FAKE_STALLS" = "1",
     a_profiled_launch_does_not_wait_for_the_clock: "aProfiledLaunchWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
-    renewing_the_clock_takes_one_record: "renewingTheClockTakesOneRecord",
+    the_clock_is_renewed_by_reads_and_not_by_launches: "theClockIsRenewedByReadsAndNotByLaunches",
     no_graph_is_made_beside_a_kernel: "aBurstWaitsForNothing" with "UROX_FAKE_STALLS" = "1",
     a_barrier_waits_only_for_its_list: "aBarrierWaitsOnlyForItsList",
     independent_kernels_do_not_queue_behind_a_long_one: "independentKernelsWaitForNothing",

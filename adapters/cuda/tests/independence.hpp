@@ -113,21 +113,22 @@ void aProfiledLaunchWaitsForNothing() {
   EXPECT(submit <= start && start < end);
 }
 
-// Upstream's adapter records three events for each such launch.
-void renewingTheClockTakesOneRecord() {
+void theClockIsRenewedByReadsAndNotByLaunches() {
   Counting s;
   s.queue = newQueue(s, UR_QUEUE_FLAG_PROFILING_ENABLE);
-  const auto calls = [] { return uroxFakeCalls("cuStreamQuery") + uroxFakeCalls("cuEventSynchronize"); };
-  // A busy machine can make the pause a long one, after which the clock is worth a wait.
-  for (bool waited = true; waited;) {
+  ur_event_handle_t event;
+  // A busy machine can make the pause a long one, after which any call renews it.
+  for (uint64_t records = 0; records != 2;) {
     EXPECT(mayTryAgain());
     launchAndWait(s, s.counter);
     usleep(60'000);
-    const auto before = calls(), records = uroxFakeCalls("cuEventRecord");
-    s.burst(1);
-    waited = calls() > before;
-    EXPECT(waited || uroxFakeCalls("cuEventRecord") == records + 3);
+    const auto before = uroxFakeCalls("cuEventRecord");
+    s.launch(s.counter, &event);
+    records = uroxFakeCalls("cuEventRecord") - before;
   }
+  uint64_t start, before = uroxFakeCalls("cuEventRecord");
+  OK(urEventGetProfilingInfo(event, UR_PROFILING_INFO_COMMAND_START, 8, &start, nullptr));
+  EXPECT(uroxFakeCalls("cuEventRecord") > before);
 }
 
 void aBurstWaitsForNothing() {
@@ -340,5 +341,5 @@ const std::map<std::string, void (*)()> independenceCases = {
     CASE(aStaticConstructorCanLaunch),    CASE(printedLinesAreFlushed),
     CASE(aNativeCommandKeepsTheBatching), CASE(aNewStreamGetsThePoolsMemory),
     CASE(aLargePinnedUploadIsNoKernel),   CASE(aWorkerOnItsCallersCoreStaysAway),
-    CASE(renewingTheClockTakesOneRecord),
+    CASE(theClockIsRenewedByReadsAndNotByLaunches),
 };

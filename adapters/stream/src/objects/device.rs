@@ -257,6 +257,6 @@ impl<D: Driver> backend::Device for Device<D> {
     }
 
     fn timestamps(&self) -> Result<(u64, u64)> {
-        self.state.clock.timestamps(self.gpu)
+        self.state.clock.timestamps()
     }
 }

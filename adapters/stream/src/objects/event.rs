@@ -29,7 +29,7 @@ impl<D: Driver> backend::Event<Streams<D>> for Event<D> {
     }
 
     fn times(&self) -> Result<Range<u64>> {
-        self.span()
+        self.enqueued()?.renew_clock().and_then(|()| self.span())
     }
 
     fn submit_time(&self) -> Result<u64> {

@@ -64,7 +64,7 @@ impl<D: Driver> Queue<D> {
         timed: bool,
     ) -> Result<Request<impl WaitList<'a, D> + use<'a, D>, D>> {
         let (waits, want_event) = order;
-        let enqueued = (timed && want_event).then(|| self.state.clock.now(self.gpu())).transpose()?;
+        let enqueued = (timed && want_event).then(|| self.state.clock.now()).transpose()?;
         Ok(Request { waits: (!waits.is_empty()).then(|| waits.iter()), want_event, is_launch: false, enqueued })
     }
 

@@ -28,8 +28,8 @@ pub struct GpuState<D: Driver> {
 
 impl<D: Driver> GpuState<D> {
     pub fn new(gpu: &'static Gpu<D>) -> Self {
-        let (has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging) = Default::default();
-        let memory_pool = MemoryPool::new(gpu);
+        let (has_had_a_queue, users, idle_schedulers, builtins, bounce_buffers, staging) = Default::default();
+        let (clock, memory_pool) = (Clock::new(gpu), MemoryPool::new(gpu));
         Self { gpu, has_had_a_queue, users, idle_schedulers, builtins, clock, bounce_buffers, staging, memory_pool }
     }
 
@@ -37,7 +37,7 @@ impl<D: Driver> GpuState<D> {
     /// module is about to be loaded, which waits for the device anyway. What fails is done without.
     pub fn prepare_for_kernels(&self) {
         self.builtins.load(self.gpu);
-        _ = self.clock.start(self.gpu);
+        _ = self.clock.start();
     }
 
     /// Does that as part of the driver's own start, if this is it, which spares a program's first launch the time.
