@@ -31,7 +31,7 @@ pub struct Context {
     /// What the last command of a high-priority stream waits for, under `UROX_FAKE_STALLS`.
     pub hardware_queue: Mutex<Vec<Marker>>,
     /// Held by a kernel that fills every multiprocessor, likewise.
-    pub multiprocessors: Mutex<()>,
+    pub multiprocessors: parking_lot::ReentrantMutex<()>,
     fault: OnceLock<Error>,
 }
 

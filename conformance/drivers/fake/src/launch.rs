@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use parking_lot::ReentrantMutexGuard;
+
 use crate::config::{MULTIPROCESSORS, SETTINGS, THREADS_PER_BLOCK};
 use crate::error::{Code, Result};
 use crate::memory::{self, KernelView};
@@ -58,11 +60,16 @@ impl Launch {
         stream.submit(move || self.run()).map(drop)
     }
 
-    pub fn run(&self) -> Result {
+    /// Waits for its turn on them, and keeps other kernels out if it fills them.
+    pub fn take_multiprocessors(&self) -> Option<ReentrantMutexGuard<'_, ()>> {
         let &Self { ref function, blocks, threads, dynamic_shared, .. } = self;
         let fills_the_device = blocks.map(u64::from).iter().product::<u64>()
             >= (function.resident_blocks(threads.iter().product(), dynamic_shared.into()) * MULTIPROCESSORS).into();
-        let _held = SETTINGS.stalls.then(|| function.context.multiprocessors.lock()).filter(|_| fills_the_device);
+        SETTINGS.stalls.then(|| function.context.multiprocessors.lock()).filter(|_| fills_the_device)
+    }
+
+    pub fn run(&self) -> Result {
+        let (function, _held) = (&self.function, self.take_multiprocessors());
         let outcome = match &function.kernel {
             _ if function.is_unloaded.load(SeqCst) => Err(Code::INVALID_PC.because("its module has been unloaded")),
             Some(kernel) => self.run_grid(kernel),

@@ -183,6 +183,11 @@ impl Function {
         self.kernel.as_ref()?.entry().required_block
     }
 
+    pub fn begins_with_wait(&self) -> bool {
+        let first = self.kernel.as_ref().and_then(|kernel| kernel.entry().code.first());
+        first.is_some_and(|first| &*first.name == "griddepcontrol.wait" && first.guard.is_none())
+    }
+
     pub fn max_threads(&self) -> u32 {
         let required = self.required_block().map(|sizes| sizes.iter().product());
         let declared = self.kernel.as_ref().and_then(|kernel| kernel.entry().max_threads);

@@ -1,11 +1,11 @@
-//! The nodes of a graph other than kernels.
+//! The nodes of a graph other than kernels, and edges of other kinds than the ordinary one.
 
 use std::sync::Arc;
 
 use super::{CopySide, Handle, Out, answer, array};
 use crate::context::Context;
 use crate::error::{Code, Result};
-use crate::graph::{GRAPHS, Work};
+use crate::graph::{GRAPHS, Port, Work};
 use crate::transfer::{self, Rows};
 use crate::{driver, memory};
 
@@ -47,6 +47,28 @@ pub struct SetNode {
     pub width: u64,
     pub height: u64,
 }
+
+/// `CUDA_BATCH_MEM_OP_NODE_PARAMS`.
+#[repr(C)]
+pub struct BatchNode {
+    pub context: Handle,
+    pub count: u32,
+    pub operations: *const WriteOperation,
+    pub flags: u32,
+}
+
+/// `CUstreamBatchMemOpParams`, as a write.
+#[repr(C)]
+pub struct WriteOperation {
+    pub operation: u32,
+    pub address: u64,
+    pub value: u64,
+    pub flags: u32,
+    pub rest: [u64; 2],
+}
+
+/// `CUgraphEdgeData`: the two ports, the type, and five zeros.
+pub type EdgeData = [u8; 8];
 
 unsafe fn add(added: Out<Handle>, graph: Handle, dependencies: *const Handle, count: usize, work: Work) -> Result {
     // SAFETY: the caller offers `count` dependencies.
@@ -130,4 +152,47 @@ pub unsafe fn cuGraphAddMemsetNode(
     })?;
     // SAFETY: the contract is the same.
     unsafe { add(added, graph, after, count, work) }
+}
+
+pub unsafe fn cuGraphAddBatchMemOpNode(
+    added: Out<Handle>,
+    graph: Handle,
+    after: *const Handle,
+    count: usize,
+    batch: Option<&BatchNode>,
+) -> Result {
+    const WRITE_32_BITS: u32 = 2;
+    let invalid = Code::INVALID_VALUE;
+    let batch = batch.ok_or(invalid.because("the node's parameters are null"))?;
+    // SAFETY: the caller offers that many operations.
+    let operations =
+        Context::find(batch.context).and_then(|_| unsafe { array(batch.operations, batch.count as usize) })?;
+    let &[WriteOperation { operation: WRITE_32_BITS, address, value, flags, .. }] = operations else {
+        return Err(Code::NOT_SUPPORTED.because("the fake's batches are one write of 32 bits"));
+    };
+    invalid.unless(batch.flags == 0 && flags == 0, "the flags must be zero")?;
+    let set = SetNode { address, pitch: 0, value: value as u32, element_size: 4, width: 1, height: 1 };
+    // SAFETY: the contract is the same.
+    unsafe { cuGraphAddMemsetNode(added, graph, after, count, Some(&set), batch.context) }
+}
+
+pub unsafe fn cuGraphAddDependencies_v2(
+    graph: Handle,
+    from: *const Handle,
+    to: *const Handle,
+    data: *const EdgeData,
+    count: usize,
+) -> Result {
+    let graph = driver::devices().and_then(|_| GRAPHS.get(graph))?;
+    // SAFETY: the caller offers `count` of each.
+    let (from, to, data) = unsafe { (array(from, count)?, array(to, count)?, array(data, count)?) };
+    from.iter().zip(to).zip(data).try_for_each(|((&from, &to), data)| {
+        let port = match data {
+            [0, 0, 0, 0, 0, 0, 0, 0] => Port::Ended,
+            [1, 0, 1, 0, 0, 0, 0, 0] => Port::Returned,
+            [2, 0, 1, 0, 0, 0, 0, 0] => Port::Begun,
+            _ => return Err(Code::INVALID_VALUE.because("the edge's ports and type do not go together")),
+        };
+        graph.lock().join(from, to, port)
+    })
 }

@@ -140,6 +140,10 @@ macro_rules! for_all_entry_points {
                 copy: Option<&CopyNode>, context: Handle);
             cuGraphAddMemsetNode(added: Out<Handle>, graph: Handle, after: *const Handle, count: usize,
                 set: Option<&SetNode>, context: Handle);
+            cuGraphAddBatchMemOpNode(added: Out<Handle>, graph: Handle, after: *const Handle, count: usize,
+                batch: Option<&BatchNode>);
+            cuGraphAddDependencies_v2(graph: Handle, from: *const Handle, to: *const Handle, data: *const EdgeData,
+                count: usize);
             cuGraphInstantiateWithFlags(executable: Out<Handle>, graph: Handle, flags: u64);
             cuGraphExecKernelNodeSetParams(executable: Handle, target: Handle, node: Option<&KernelNode>);
             cuGraphLaunch(executable: Handle, stream: Handle);

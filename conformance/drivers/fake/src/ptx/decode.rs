@@ -69,10 +69,10 @@ pub struct Opcode {
 
 /// Modifiers that change nothing where every access is sequentially consistent and every result exact.
 const NEUTRAL: &str = "uni sync aligned cta gpu sys gl sc relaxed acquire release acq_rel volatile weak nc ca cg cs lu \
-    cv wb wt v2 v4 wrap noftz";
+    cv wb wt v2 v4 wrap noftz wait launch_dependents";
 
 const UNSUPPORTED: &str = "alloca applypriority bmsk brkpt clusterlaunchcontrol cnot cp createpolicy discard \
-    dp2a dp4a elect fns getctarank griddepcontrol istypep ldmatrix mapa match mbarrier movmatrix \
+    dp2a dp4a elect fns getctarank istypep ldmatrix mapa match mbarrier movmatrix \
     multimem pmevent prefetch prefetchu sad setmaxnreg slct stackrestore stacksave stmatrix sured \
     szext tcgen05 tensormap txq vabsdiff vadd vmad vmax vmin vset vshl vshr vsub wgmma wmma";
 
@@ -96,6 +96,8 @@ fn operation(name: &str) -> Option<(Op, usize)> {
         "activemask" => (ActiveMask, 1), "bfind" => (Bfind, 2), "lop3" => (Lop3, 5), "mul24" => (Mul24, 3),
         "mad24" => (Mad24, 4), "testp" => (Classify, 2), "set" => (Set, 3), "mma" => (MatrixMultiply, 4),
         "tex" | "tld4" | "suld" | "sust" | "suq" => (Texture, 2), "brx" => (Branch, 2),
+        // The kernel ahead has always ended by then.
+        "griddepcontrol" => (Fence, 0),
         _ if UNSUPPORTED.split(' ').any(|known| known == name) => (Unsupported, 0),
         _ => return None,
     })
