@@ -8,8 +8,8 @@ use cudarc::driver::sys::CUdevice_P2PAttribute::*;
 use cudarc::driver::sys::CUmemorytype::*;
 use cudarc::driver::sys::CUpointer_attribute::*;
 use cudarc::driver::sys::{
-    CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUdevice_attribute, CUfunction_attribute, CUjit_option, CUjitInputType,
-    CUlaunchConfig, CUlimit, CUpointer_attribute,
+    CUDA_BATCH_MEM_OP_NODE_PARAMS, CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUdevice_attribute, CUfunction_attribute,
+    CUgraphEdgeData, CUjit_option, CUjitInputType, CUlaunchConfig, CUlimit, CUpointer_attribute,
 };
 use urox_core::abi::*;
 use urox_core::backend::{ForeignMemory, MemoryKind, TextureSupport};
@@ -18,12 +18,12 @@ use urox_core::info::DeviceQuery;
 use urox_core::{Answered, Pointer, Result};
 use urox_stream::driver::arrays::{ArrayCopy, MemoryTypes};
 use urox_stream::driver::{
-    Api, Attribute, Bound, Copy2d, Devices, Graphs, Handle, KernelCall, Kernels, KnownError, Library, Node, Runtime,
-    Status, Transfers,
+    Api, Attribute, Bound, Copy2d, Devices, Edge, Graphs, Handle, KernelCall, Kernels, KnownError, Library, Node,
+    Runtime, Status, Transfers,
 };
 use urox_stream::{Driver, Gpu, Offer, driver_table};
 
-use crate::{cluster, device, errors, graph, jit, printf};
+use crate::{cluster, device, errors, graph, jit, overlap, printf};
 
 driver_table! {
     pub struct Cuda;
@@ -53,6 +53,8 @@ driver_table! {
         GraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelCall);
         GraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const Memcpy3d, Handle);
         GraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const CUDA_MEMSET_NODE_PARAMS, Handle);
+        GraphAddBatchMemOpNode(*mut Handle, Handle, *const Handle, usize, *const CUDA_BATCH_MEM_OP_NODE_PARAMS);
+        GraphAddDependencies_v2(Handle, *const Handle, *const Handle, *const CUgraphEdgeData, usize);
         GraphExecKernelNodeSetParams(Handle, Handle, *const KernelCall);
     }
 }
@@ -77,6 +79,8 @@ const SECOND_VERSIONS: &[&str] = &[
     "LinkCreate",
     "LinkAddData",
 ];
+
+pub const BUILTIN_PTX: &[u8] = include_bytes!("builtin.ptx");
 
 /// `CUDA_MEMCPY3D`, in the form that is shared with HIP.
 pub type Memcpy3d = urox_stream::driver::arrays::Memcpy3d<usize>;
@@ -246,7 +250,7 @@ impl Transfers for Cuda {
 
 impl Kernels for Cuda {
     const MAX_PARAMETER_BYTES: usize = 4096 - 16;
-    const BUILTIN_IMAGE: Option<&[u8]> = Some(include_bytes!("builtin.ptx"));
+    const BUILTIN_IMAGE: Option<&[u8]> = Some(BUILTIN_PTX);
 
     fn compile(gpu: &Gpu<Self>, inputs: &[&Choice], options: &CStr, log: &mut String) -> Result<Option<Vec<u8>>> {
         jit::compile(gpu, inputs, options, log)
@@ -314,6 +318,27 @@ impl Graphs for Cuda {
 
     fn add_node(gpu: Bound<Self>, graph: Handle, after: &[Handle], node: Node) -> Result<Handle> {
         graph::add_node(&gpu.driver, graph, after, node)
+    }
+
+    fn overlaps_kernels(api: &Api<Self>, device: i32) -> bool {
+        let sm = device::compute_capability(api, device).map_or(0, |(major, minor)| 10 * major + minor);
+        api.version >= 12030 && api.driver.GraphAddDependencies_v2.is_some() && sm >= overlap::FIRST_SM
+    }
+
+    fn kernels_wait(binary: &[u8]) -> bool {
+        binary.ends_with(overlap::MARK)
+    }
+
+    fn add_edge(gpu: Bound<Self>, graph: Handle, from: Handle, to: Handle, edge: Edge) -> Result<()> {
+        graph::add_edge(&gpu.driver, graph, from, to, edge)
+    }
+
+    fn has_host_writes(api: &Api<Self>) -> bool {
+        api.driver.GraphAddBatchMemOpNode.is_some()
+    }
+
+    fn add_host_write(gpu: Bound<Self>, graph: Handle, after: Handle, to: Pointer, value: u32) -> Result<()> {
+        graph::add_host_write(&gpu.driver, graph, after, to, value)
     }
 
     fn rewrite_node(gpu: Bound<Self>, executable: Handle, node: Handle, call: &KernelCall) -> Result<()> {

@@ -8,12 +8,14 @@ use std::time::Instant;
 use cudarc::driver::sys::CUjit_option::*;
 use cudarc::driver::sys::CUjitInputType::*;
 use urox_cache::{Cache, Key};
+use urox_core::abi::{UR_RESULT_ERROR_INVALID_BINARY, UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE};
 use urox_core::image::{Choice, Format};
-use urox_core::{Result, report_compilation};
+use urox_core::{Error, Result, report_compilation};
 use urox_stream::Gpu;
 use urox_stream::driver::Handle;
 
 use crate::driver::{Cuda, check};
+use crate::overlap;
 
 const LOG_BYTES: usize = 32 << 10;
 
@@ -25,7 +27,7 @@ pub fn compile(gpu: &Gpu<Cuda>, inputs: &[&Choice], options: &CStr, log: &mut St
     let settings = format!("{registers:?}");
     let parts = [settings.as_bytes()].into_iter().chain(inputs.iter().map(|input| &*input.code));
     let inputs: Vec<_> = inputs.iter().map(|input| (input.format, &*input.code)).collect();
-    cached(gpu, parts, || link(&gpu.api.driver, &inputs, registers, log)).map(Some)
+    cached(gpu, parts, || link(gpu, &inputs, registers, log)).map(Some)
 }
 
 /// The cubin that `make` gives for this GPU and driver, and for whatever else `parts` holds.
@@ -55,7 +57,7 @@ fn key<'a>(gpu: &Gpu<Cuda>, parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
     static RELEASE: LazyLock<Vec<u8>> =
         LazyLock::new(|| std::fs::read("/proc/driver/nvidia/version").unwrap_or_default());
 
-    let machine = format!("{} {}", gpu.description.target, gpu.api.version);
+    let machine = format!("{} {} {}", gpu.description.target, gpu.api.version, gpu.overlaps_kernels);
     let mut all = vec![machine.as_bytes(), &RELEASE];
     parts.into_iter().for_each(|part| all.push(part));
     Key::new(all)
@@ -73,7 +75,39 @@ fn register_limit(options: &str) -> Option<usize> {
     rest.split(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
 }
 
-pub fn link(cuda: &Cuda, inputs: &[(Format, &[u8])], registers: Option<usize>, log: &mut String) -> Result<Vec<u8>> {
+/// Whether the driver found fault with the code itself.
+pub fn is_refusal(error: &Error) -> bool {
+    [UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, UR_RESULT_ERROR_INVALID_BINARY].contains(&error.code())
+}
+
+/// Where the GPU overlaps kernels and the inputs allow it, the cubin's kernels begin with the wait that this needs.
+pub fn link(
+    gpu: &Gpu<Cuda>,
+    inputs: &[(Format, &[u8])],
+    registers: Option<usize>,
+    log: &mut String,
+) -> Result<Vec<u8>> {
+    let cuda = &gpu.bind()?.driver;
+    let rewrite = |&(format, code): &(Format, &[u8])| {
+        (gpu.overlaps_kernels && format == Format::Ptx).then(|| overlap::with_waits(code))?
+    };
+    if let Some(texts) = inputs.iter().map(rewrite).collect::<Option<Vec<_>>>() {
+        let (rewritten, logged) = (texts.iter().map(|text| (Format::Ptx, &text[..])).collect::<Vec<_>>(), log.len());
+        match link_as_given(cuda, &rewritten, registers, log) {
+            // A newer target has lost some instructions.
+            Err(error) if is_refusal(&error) => log.truncate(logged),
+            linked => return linked.map(|cubin| [&cubin, overlap::MARK].concat()),
+        }
+    }
+    link_as_given(cuda, inputs, registers, log)
+}
+
+fn link_as_given(
+    cuda: &Cuda,
+    inputs: &[(Format, &[u8])],
+    registers: Option<usize>,
+    log: &mut String,
+) -> Result<Vec<u8>> {
     let mut errors = vec![0u8; LOG_BYTES];
     let options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_MAX_REGISTERS];
     let mut values = [errors.as_mut_ptr().expose_provenance(), LOG_BYTES - 1, registers.unwrap_or(0)];

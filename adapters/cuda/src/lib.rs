@@ -9,6 +9,7 @@ mod driver;
 mod errors;
 mod graph;
 mod jit;
+mod overlap;
 mod printf;
 mod sensors;
 mod textures;

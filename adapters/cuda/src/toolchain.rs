@@ -3,7 +3,6 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use urox_core::abi::*;
 use urox_core::image::{Format, Target, newest_ptx_of_driver};
 use urox_core::{Error, Result, background, loaded, settings};
 use urox_nvvm::{Compiler, INSTALL_ADVICE};
@@ -86,12 +85,8 @@ impl Toolchain for Nvvm {
 /// The outer error is the driver's refusal of this PTX. Any other failure is final, since other PTX would not mend it.
 fn assemble(gpu: &Gpu<Cuda>, ptx: &[u8]) -> std::result::Result<Result<Vec<u8>>, String> {
     let mut log = String::new();
-    match timed("made machine code", || jit::link(&gpu.bind()?.driver, &[(Format::Ptx, ptx)], None, &mut log)) {
-        Err(error)
-            if [UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, UR_RESULT_ERROR_INVALID_BINARY].contains(&error.code()) =>
-        {
-            Err(format!("{error}\n{log}").trim().to_owned())
-        }
+    match timed("made machine code", || jit::link(gpu, &[(Format::Ptx, ptx)], None, &mut log)) {
+        Err(error) if jit::is_refusal(&error) => Err(format!("{error}\n{log}").trim().to_owned()),
         outcome => Ok(outcome.map_err(|error| Error::new(error.code(), format!("{error}\n{log}").trim().to_owned()))),
     }
 }

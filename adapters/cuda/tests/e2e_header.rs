@@ -5,7 +5,9 @@ use std::mem::offset_of;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUlaunchConfig};
+use cudarc::driver::sys::{
+    CUDA_BATCH_MEM_OP_NODE_PARAMS, CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUgraphEdgeData, CUlaunchConfig,
+};
 use urox_stream::driver::memory::{self, Grant, IpcBytes, Location, PhysicalProperties};
 use urox_stream::driver::pool::{self, PoolCalls, PoolProperties};
 use urox_stream::driver::{Calls, KernelCall, arrays};
@@ -62,6 +64,8 @@ fn size(rust: &str) -> usize {
         "Resource" => size_of::<arrays::Resource>(),
         "Filtering" => size_of::<arrays::Filtering>(),
         "CUDA_MEMSET_NODE_PARAMS" => size_of::<CUDA_MEMSET_NODE_PARAMS>(),
+        "CUDA_BATCH_MEM_OP_NODE_PARAMS" => size_of::<CUDA_BATCH_MEM_OP_NODE_PARAMS>(),
+        "CUgraphEdgeData" => size_of::<CUgraphEdgeData>(),
         "CUlaunchConfig" => size_of::<CUlaunchConfig>(),
         "PhysicalProperties" => size_of::<PhysicalProperties>(),
         "PoolProperties" => size_of::<PoolProperties>(),

@@ -106,6 +106,20 @@ cases! {
     shared_memory_is_not_reused_after_a_kernel: "sharedMemoryIsNotReusedAfterAKernel",
 }
 
+// `gaps.hpp` has these.
+cases! {
+    a_lone_wait_watches_a_word_and_leaves_nothing_behind: "aLoneWaitWatchesAWord",
+    a_fault_reaches_a_wait_that_watches_a_word: "aFaultReachesASignalledWait",
+    a_wait_that_watches_a_word_outlasts_a_long_kernel: "aSignalledWaitOutlastsALongKernel",
+    a_program_that_prints_waits_through_the_driver: "aProgramThatPrintsWaitsThroughTheDriver",
+    a_refused_signal_leaves_waits_to_the_driver: "aRefusedSignalLeavesWaitsToTheDriver",
+    only_kernels_that_wait_start_early: "onlyKernelsThatWaitStartEarly",
+    an_older_gpu_starts_no_kernel_early: "noKernelStartsEarly" with "UROX_FAKE_DEVICES" = "sm_89",
+    an_older_driver_starts_no_kernel_early: "noKernelStartsEarly" with "UROX_FAKE_DRIVER_VERSION" = "12020",
+    a_command_buffer_starts_kernels_early_unless_it_is_updatable: "aFixedCommandBufferStartsKernelsEarly",
+    a_kernel_that_starts_early_keeps_no_other_out: "anEarlyKernelKeepsNoOtherOut" with "UROX_FAKE_STALLS" = "1",
+}
+
 #[test]
 fn a_static_constructor_can_launch_bursts() {
     let library = library("constructs.so", "CONSTRUCTS");

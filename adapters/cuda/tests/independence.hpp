@@ -54,6 +54,10 @@ struct LongKernel {
     const size_t one = 1;
     OK(urKernelSetArgPointer(own.kernel, 0, nullptr, const_cast<unsigned *>(flags)));
     OK(urEnqueueKernelLaunch(queue, own.kernel, 1, nullptr, &groups, &one, 0, nullptr, 0, nullptr, nullptr));
+    awaitStart();
+  }
+
+  void awaitStart() {
     std::thread([flags = flags] {
       sleep(patience());
       flags[0] = 2;

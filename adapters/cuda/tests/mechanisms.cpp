@@ -161,10 +161,7 @@ void aBorrowedFunctionGetsNoGraph() {
   EXPECT(uroxFakeKernelsRun() == 50 && uroxFakeLiveObjects("graph-exec") == 0);
 }
 
-void burstsBecomeGraphsAndLeaveNothingBehind() {
-  Counting s;
-  s.burstUntil(batchesWereMade);
-  s.expectAllRan();
+void releaseAndExpectNothingLeft(Counting &s) {
   OK(urUSMFree(s.context, s.counter));
   OK(urKernelRelease(s.kernel));
   OK(urProgramRelease(s.program));
@@ -173,6 +170,13 @@ void burstsBecomeGraphsAndLeaveNothingBehind() {
   for (auto kind : {"stream", "event", "module", "link", "graph", "graph-exec", "device-memory", "host-memory"})
     for (int wait = 0; uroxFakeLiveObjects(kind); ++wait, usleep(1000)) // A helper lets go of its channel last.
       EXPECT(wait < 10000);
+}
+
+void burstsBecomeGraphsAndLeaveNothingBehind() {
+  Counting s;
+  s.burstUntil(batchesWereMade);
+  s.expectAllRan();
+  releaseAndExpectNothingLeft(s);
 }
 
 void smallCopiesAndFillsJoinTheBatch() {
@@ -469,6 +473,8 @@ void aCopyThatAGraphRefusesRunsBetweenTwo() {
 #define CASE(function) {#function, function}
 #include "independence.hpp"
 #include "reuse.hpp"
+// It uses the helpers above.
+#include "gaps.hpp"
 
 int main(int, char **argv) try {
   std::map<std::string, void (*)()> cases = {
@@ -501,6 +507,7 @@ int main(int, char **argv) try {
   };
   cases.insert(independenceCases.begin(), independenceCases.end());
   cases.insert(reuseCases.begin(), reuseCases.end());
+  cases.insert(gapCases.begin(), gapCases.end());
   cases.at(argv[1])();
   std::puts("ok");
 } catch (const std::exception &error) {

@@ -32,3 +32,8 @@ pub use select::{Offer, select};
 pub use target::cuda::newest_ptx_of_driver;
 pub use target::{AmdTarget, Api, Aspects, CudaTarget, Device, ParseTargetError, Processor, SpirvTarget, Target};
 pub use version::Version;
+
+/// Reading PTX text, for those who rewrite it.
+pub mod ptx {
+    pub use crate::read::ptx::{Tokens, raise, target};
+}

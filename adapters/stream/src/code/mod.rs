@@ -119,13 +119,17 @@ impl<D: Vendor> Module<D> {
         let api = gpu.bind()?;
         gpu.prints.fetch_or(D::prepare_for_printf(api, binary), Relaxed);
         let (handle, image) = api.load_module(binary)?;
-        let mut module = Self::adopt(gpu, handle, true);
-        module.image = Some(image);
-        Ok(module)
+        Ok(Self::new(gpu, handle, true, Some(image)))
     }
 
     pub(crate) fn adopt(gpu: &'static Gpu<D>, handle: Handle, owned: bool) -> Self {
-        let (image, kernels, functions) = Default::default();
+        // There is no image to tell by.
+        gpu.prints.store(true, Relaxed);
+        Self::new(gpu, handle, owned, None)
+    }
+
+    fn new(gpu: &'static Gpu<D>, handle: Handle, owned: bool, image: Option<MmapMut>) -> Self {
+        let (kernels, functions) = Default::default();
         Self { gpu, handle, owned, image, kernels, functions }
     }
 
@@ -162,6 +166,9 @@ impl<D: Vendor> Code for Module<D> {
         };
         if self.gpu.function_names.lock().insert(function, name.into_owned()).is_none() {
             self.functions.lock().push(function);
+            if self.gpu.overlaps_kernels && D::kernels_wait(self.bytes()) {
+                self.gpu.followers.add(function, Arc::new(function));
+            }
         }
         let place = || self.kernels().binary_search_by(|kernel| kernel.name.cmp(&symbol)).ok();
         let stated = || self.kernels()[place()?].parameters.as_ref();
@@ -202,7 +209,10 @@ impl<D: Vendor> Drop for Module<D> {
     fn drop(&mut self) {
         let Ok(api) = self.gpu.bind() else { return };
         self.gpu.unloads.fetch_add(1, Relaxed);
-        self.functions.get_mut().iter().for_each(|function| _ = self.gpu.function_names.lock().remove(function));
+        for &function in self.functions.get_mut().iter() {
+            self.gpu.function_names.lock().remove(&function);
+            self.gpu.followers.remove(function);
+        }
         if self.owned {
             api.unload_module(self.handle);
         }

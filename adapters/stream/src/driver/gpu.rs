@@ -12,6 +12,8 @@ use urox_core::geometry::Limits;
 use urox_core::{Result, process, settings};
 
 use super::activity::Activity;
+use super::followers::Followers;
+use super::words::HostWords;
 use super::{Api, Attribute, Handle, Vendor};
 
 /// Proof that a GPU has been made current on this thread, which it cannot leave. It gives the calls that need that.
@@ -52,10 +54,15 @@ pub struct Gpu<D: 'static> {
     pub(crate) shortest_graph: usize,
     /// How many graphs its streams' caches hold.
     pub(crate) cached_graphs: AtomicUsize,
+    pub overlaps_kernels: bool,
+    pub(crate) followers: Followers,
+    /// Whether a wait may watch one of `words` in place of asking the driver.
+    pub(crate) has_signals: bool,
+    pub(crate) words: HostWords<D>,
     context: OnceLock<Handle>,
     pub(crate) activity: Activity,
     side_stream: Mutex<Option<Handle>>,
-    /// Whether a module that calls `printf` has been loaded.
+    /// Whether a module that may call `printf` has been loaded.
     pub(crate) prints: AtomicBool,
     /// For errors that surface long after a launch.
     pub(crate) function_names: Mutex<HashMap<Handle, String>>,
@@ -101,6 +108,11 @@ impl<D: Vendor> Gpu<D> {
             may_defer,
             shortest_graph: D::shortest_graph(api, device).filter(|_| may_defer).unwrap_or(usize::MAX),
             cached_graphs: AtomicUsize::new(0),
+            overlaps_kernels: may_defer && D::overlaps_kernels(api, device),
+            followers: Followers::default(),
+            // Without concurrent access, only the driver's own wait gives shared memory back to the host.
+            has_signals: D::has_host_writes(api) && read(ConcurrentManagedAccess)? != 0,
+            words: HostWords::default(),
             context: OnceLock::new(),
             activity: Activity::default(),
             side_stream: Mutex::default(),

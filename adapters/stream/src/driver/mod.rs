@@ -4,7 +4,9 @@
 mod activity;
 pub mod arrays;
 mod calls;
+pub(crate) mod edges;
 mod event;
+pub(crate) mod followers;
 mod gpu;
 mod launch;
 pub mod memory;
@@ -13,9 +15,11 @@ pub(crate) mod pinned;
 pub mod pool;
 mod table;
 mod traits;
+pub(crate) mod words;
 
 pub(crate) use activity::Stream;
 pub use calls::{Api, Calls};
+pub use edges::Edge;
 pub(crate) use event::{LazyEvent, create_once};
 pub use gpu::{Bound, Gpu};
 pub use launch::KernelCall;

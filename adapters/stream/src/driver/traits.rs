@@ -10,7 +10,7 @@ use urox_core::settings::Setting;
 use urox_core::{Answered, Error, Pointer, Result};
 
 use super::arrays::ArrayCopy;
-use super::{Api, Attribute, Bound, Copy2d, Gpu, Handle, KernelCall, KnownError, Library, Node};
+use super::{Api, Attribute, Bound, Copy2d, Edge, Gpu, Handle, KernelCall, KnownError, Library, Node};
 
 /// Loading the vendor's library, and reading its errors.
 pub trait Runtime: Sized + Send + Sync + 'static {
@@ -163,6 +163,30 @@ pub trait Graphs: Runtime {
     }
 
     fn add_node(gpu: Bound<Self>, graph: Handle, after: &[Handle], node: Node) -> Result<Handle>;
+
+    /// Whether a graph's kernel can start before the one ahead of it has ended.
+    fn overlaps_kernels(_api: &Api<Self>, _device: i32) -> bool {
+        false
+    }
+
+    /// Whether every kernel in a binary from [`Kernels::compile`] begins by waiting for the one ahead of it.
+    fn kernels_wait(_binary: &[u8]) -> bool {
+        false
+    }
+
+    /// Joins two kernels, for a GPU that overlaps them. Unless the edge is ordinary, `to` must begin with that wait.
+    fn add_edge(_: Bound<Self>, _graph: Handle, _from: Handle, _to: Handle, _: Edge) -> Result<()> {
+        Err(Error::unsupported("this driver's kernels do not overlap"))
+    }
+
+    fn has_host_writes(_api: &Api<Self>) -> bool {
+        false
+    }
+
+    /// Adds a node that writes a word of pinned memory, once the host can see all that came before. It needs no compute unit.
+    fn add_host_write(_: Bound<Self>, _graph: Handle, _after: Handle, _to: Pointer, _value: u32) -> Result<()> {
+        Err(Error::unsupported("this driver's graphs write no words"))
+    }
 
     /// A launch of the graph that is pending stays as it was.
     fn rewrite_node(gpu: Bound<Self>, executable: Handle, node: Handle, call: &KernelCall) -> Result<()>;

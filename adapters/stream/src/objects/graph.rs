@@ -6,6 +6,7 @@ use urox_core::{Error, Result, Waits};
 
 use super::context::Context;
 use super::copy::{as_word, invite_another_way, shortest_period, suits_a_kernel};
+use super::graph_rows::Rows;
 use super::kernel::launcher::Recorder;
 use super::queue::{Enqueued, Queue};
 use super::state::GpuState;
@@ -27,6 +28,8 @@ pub struct Graph<D: Driver> {
     rewrites_left: usize,
     /// The last few of the caller's kernels, for a fault to name.
     kernels: Vec<Handle>,
+    /// Only a graph that is never updated has early edges, since an update could call for others.
+    rows: Option<Rows>,
     arguments: Arguments,
     table: Vec<usize>,
 }
@@ -41,6 +44,7 @@ impl<D: Driver> Graph<D> {
             sole_gpu: context.gpus.len() == 1,
             rewrites_left: REWRITES.0,
             kernels: Vec::new(),
+            rows: None,
             arguments: Arguments::default(),
             table: Vec::new(),
         })
@@ -60,8 +64,14 @@ impl<D: Driver> Graph<D> {
     /// The arguments are the last that were written.
     fn add_launch(&mut self, dispatch: Dispatch, after: &[Handle]) -> Result<Handle> {
         self.rewrites_left += REWRITES.1;
-        let call = dispatch.call(&self.arguments.0, &mut self.table);
-        D::add_node(self.gpu.bind()?, self.handle, after, Node::Launch(&call))
+        let mut add = |function, after: &[Handle]| {
+            let call = Dispatch { function, ..dispatch }.call(&self.arguments.0, &mut self.table);
+            D::add_node(self.gpu.bind()?, self.handle, after, Node::Launch(&call))
+        };
+        match &mut self.rows {
+            Some(rows) => rows.add(self.gpu, (&dispatch, &self.arguments.0), after, add),
+            None => add(dispatch.function, after),
+        }
     }
 
     fn add_builtin(&mut self, after: &[Handle], write: impl FnOnce(&mut Arguments) -> Dispatch) -> Result<Handle> {
@@ -117,6 +127,14 @@ impl<D: Driver> backend::Graph<Streams<D>> for Graph<D> {
         self.handle.0
     }
 
+    fn rule_out_updates(&mut self) {
+        self.rows = self.gpu.overlaps_kernels.then(Rows::default);
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.rows.as_ref().is_some_and(|rows| rows.are_outdated(self.gpu))
+    }
+
     fn add(&mut self, command: &Command<Streams<D>>, after: &[GraphNode]) -> Result<GraphNode> {
         let (api, after) = (self.gpu.bind()?, &handles(after)[..]);
         let node = match *command {
@@ -155,6 +173,7 @@ impl<D: Driver> backend::Graph<Streams<D>> for Graph<D> {
 
     fn finish(&mut self) -> Result<()> {
         if self.executable.is_none() {
+            self.rows.iter_mut().try_for_each(|rows| rows.join(self.gpu, self.handle))?;
             self.executable = Some(self.gpu.bind()?.instantiate(self.handle)?);
         }
         Ok(())

@@ -5,6 +5,7 @@ mod copy;
 mod device;
 mod event;
 mod graph;
+mod graph_rows;
 mod kernel;
 mod mapping;
 mod program;

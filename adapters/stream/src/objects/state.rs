@@ -60,6 +60,7 @@ impl<D: Driver> GpuState<D> {
             self.builtins.unload();
             self.clock.stop();
             self.gpu.destroy_side_stream();
+            self.gpu.words.clear();
             self.bounce_buffers.clear(api);
             self.staging.clear();
             self.memory_pool.close();

@@ -87,6 +87,7 @@ impl<D: Vendor> Event<D> {
     pub fn synchronize(&self) -> Result<()> {
         let wait = || self.gpu().bind().and_then(|api| api.wait_for_event(self.point.settled_event(api)?));
         let Some(scheduler) = self.scheduler() else { return wait() };
+        scheduler.streams.wait_for_signal(self.point.stream, self.point.position());
         scheduler.settle(&self.point, true);
         if scheduler.streams.take_owed_wait() || !self.is_known_complete() {
             wait().map_err(|error| scheduler.blame(error))?;

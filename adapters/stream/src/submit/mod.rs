@@ -15,6 +15,7 @@
 //! | `graph_cache` | Replays runs of launches as kept graphs |
 //! | `command` | The kinds of command, and lists of them |
 //! | `streams` | The driver's streams, how far each has got, and failures that are still to be reported |
+//! | `signal` | Ends a wait by watching a word, and tells which launches should set it |
 //! | `sync_point`, `clock`, `inbox` | Positions that can be waited for, the device's time, and a lock that can be polled |
 //!
 //! Each row uses only those below it. The locks carry all the ordering; the atomics are hints, or counters that only rise.
@@ -27,6 +28,7 @@ mod inbox;
 mod pending;
 mod policy;
 mod scheduler;
+mod signal;
 mod slot;
 mod streams;
 mod submitter;

@@ -6,12 +6,16 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use urox_core::{Error, Result};
 
 use super::inbox::Inbox;
+use super::signal::Signal;
 use crate::driver::{Gpu, Handle, Status, Stream, Vendor, create_once};
 use crate::host::sync::Padded;
 use crate::host::sync::atomic::{AtomicBool, AtomicU64};
 
 /// The most that an out-of-order queue has. Commands that do not depend on each other share one only beyond that.
 pub const MOST_STREAMS: usize = if cfg!(test) { 8 } else { 128 };
+
+/// Streams are used in order, and those past this many have graphs only for launches that came one after the other.
+pub const BUSIEST_STREAMS: usize = 16;
 
 /// What the streams are made with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +46,8 @@ pub struct StreamSet<D: Vendor> {
     pub gpu: &'static Gpu<D>,
     pub origin: Origin,
     streams: Arc<[Stream]>,
+    /// For the busiest streams, if the GPU has them.
+    signals: Box<[Signal<D>]>,
     /// How many pending lists have been given to the driver whole.
     pub batches: Padded<AtomicU64>,
     /// The first failure that no caller has been told of.
@@ -59,7 +65,8 @@ impl<D: Vendor> StreamSet<D> {
         }
         gpu.activity.add(&streams);
         let (batches, failure, owes_a_wait) = Default::default();
-        Self { gpu, origin, streams, batches, failure, owes_a_wait }
+        let signals = (0..count.min(BUSIEST_STREAMS)).filter(|_| gpu.has_signals).map(|_| Signal::default()).collect();
+        Self { gpu, origin, streams, signals, batches, failure, owes_a_wait }
     }
 
     /// How many streams there may be.
@@ -139,8 +146,28 @@ impl<D: Vendor> StreamSet<D> {
         Ok(is_done)
     }
 
+    /// Only the driver's wait covers native code's work, and prints what kernels wrote.
+    #[inline]
+    pub fn signal(&self, stream: usize) -> Option<&Signal<D>> {
+        let needs_driver = || self.streams[stream].is_exposed.load(Relaxed) || self.gpu.prints.load(Relaxed);
+        self.signals.get(stream).filter(|_| !needs_driver())
+    }
+
+    /// Waits briefly for the launch at `position`, if that signals its end. Says whether it has ended.
+    #[inline]
+    pub fn wait_for_signal(&self, stream: usize, position: u64) -> bool {
+        let has_ended = self.signal(stream).is_some_and(|signal| signal.wait(position));
+        if has_ended {
+            self.note_completed(stream, position);
+        }
+        has_ended
+    }
+
     /// Waits for the stream, to which `position` has been submitted.
     pub fn finish(&self, stream: usize, position: u64) -> Result<()> {
+        if self.wait_for_signal(stream, position) {
+            return Ok(());
+        }
         match self.gpu.bind().and_then(|api| api.finish_stream(self.handle(stream))) {
             Err(error) if error.native() != Some(Status::DEINITIALIZED.0) => return Err(error),
             _ => self.note_completed(stream, position),

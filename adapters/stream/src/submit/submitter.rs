@@ -9,13 +9,11 @@ use urox_core::{Error, Result, retry_with_pools_emptied};
 use super::command::{Command, CommandList, Op, Transfer};
 use super::graph_cache::{GraphCache, LONGEST, Target, is_poor};
 use super::pending::Pending;
-use super::streams::StreamSet;
+use super::streams::{BUSIEST_STREAMS, StreamSet};
 use super::sync_point::SyncPoint;
 use crate::driver::pinned::Pinned;
 use crate::driver::{Bound, Handle, Vendor};
 
-/// Streams are used in order, and those past this many have graphs only for launches that came one after the other.
-const BUSIEST_STREAMS: usize = 16;
 /// How far ahead to look for launches on the same stream.
 const WINDOW: usize = 512;
 /// The driver's buffer for `printf` is emptied after this many launches, which is too seldom to slow them much.
@@ -95,7 +93,12 @@ impl<D: Vendor> Submitter<D> {
                 let target =
                     &mut Target { gpu: streams.gpu, api, stream: streams.handle(stream), table: &mut self.table };
                 let may_replay = dispatch.fits_a_node() && stream < BUSIEST_STREAMS;
-                let is_replayed = may_replay && cache_of(&mut self.caches, stream).submit(&run, target) == 1;
+                let is_replayed = may_replay && {
+                    let cache = cache_of(&mut self.caches, stream);
+                    let signal = streams.signal(stream).filter(|_| commands.len() == 1);
+                    signal.is_some_and(|signal| cache.submit_with_signal(&run, target, signal, position))
+                        || cache.submit(&run, target) == 1
+                };
                 if is_replayed {
                     (self.next, self.launches_since_flush) = (self.next + 1, self.launches_since_flush + 1);
                     streams.note_submitted(stream, position);

@@ -16,6 +16,14 @@ pub struct GraphNode(pub usize);
 pub trait Graph<B: Backend>: Send + Sync {
     fn native(&self) -> usize;
 
+    /// Says, before any command is added, that [`Self::update`] will not be called.
+    fn rule_out_updates(&mut self) {}
+
+    /// Asked before each replay: whether a quicker graph could now be made of the same commands, with no wait.
+    fn is_outdated(&self) -> bool {
+        false
+    }
+
     /// `after` has no repeats. A [`Command::Marker`] only joins the nodes that it follows.
     fn add(&mut self, command: &Command<B>, after: &[GraphNode]) -> Result<GraphNode>;
 

@@ -49,6 +49,8 @@ struct State<B: WithBuffers> {
     is_final: bool,
     /// Absent before finalizing, and after an update that its graphs could not take.
     plan: Option<Plan<B>>,
+    /// Whether the caller has the native handle of the plan's graph, which must then stay.
+    is_graph_lent: bool,
     previous: Previous<B>,
 }
 
@@ -125,7 +127,15 @@ impl<B: WithBuffers> State<B> {
 impl<B: WithBuffers> CommandBuffer<B> {
     pub fn new(context: &Object<Context<B>>, device: &Object<Device<B>>, description: Description) -> Shared<Self> {
         let (nodes, handles, previous) = (Vec::new(), Vec::new(), Previous::None);
-        let state = Mutex::new(State { nodes, handles, exposed: None, is_final: false, plan: None, previous });
+        let state = Mutex::new(State {
+            nodes,
+            handles,
+            exposed: None,
+            is_final: false,
+            plan: None,
+            is_graph_lent: false,
+            previous,
+        });
         let (device, context) = (device.share(), context.share());
         Object::new(Self { state, idle_queue: OnceLock::new(), description, device, context })
     }
@@ -154,6 +164,7 @@ impl<B: WithBuffers> CommandBuffer<B> {
         self.device.check_native()?;
         let mut state = self.state.lock();
         if state.is_final {
+            state.is_graph_lent = true;
             let several = "this command buffer is not one driver graph; take its native handle before finalizing";
             return state.plan.as_ref().and_then(Plan::sole_graph).ok_or_else(|| Error::unsupported(several));
         }

@@ -73,6 +73,15 @@ impl<B: WithBuffers> Plan<B> {
         }
     }
 
+    /// Takes the place of a plan whose graphs could be quicker. If no new one can be made, the old one stays.
+    pub fn renew_if_outdated(&mut self, owner: &CommandBuffer<B>, nodes: &mut [Node<B>]) {
+        if self.parts.iter().filter_map(|part| part.graph.as_ref()).any(|graph| graph.is_outdated())
+            && let Ok(new) = Self::new(owner, nodes)
+        {
+            owner.context.work.keep_until_done(std::mem::replace(self, new));
+        }
+    }
+
     pub fn sole_graph(&self) -> Option<usize> {
         if let [Part { graph: Some(graph), .. }] = &self.parts[..] { Some(graph.native()) } else { None }
     }
@@ -96,6 +105,9 @@ fn gather<B: WithBuffers>(owner: &CommandBuffer<B>, nodes: &[Node<B>], start: us
         Err(error) if error.is_unsupported() => return Ok((None, places)),
         graph => graph?,
     };
+    if !owner.description.is_updatable {
+        graph.rule_out_updates();
+    }
     for node in &nodes[start..] {
         if !node.waits.is_empty() && !places.is_empty() {
             break;

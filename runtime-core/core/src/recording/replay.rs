@@ -34,11 +34,14 @@ impl<B: WithBuffers> CommandBuffer<B> {
         );
         let mut state = self.state.lock();
         state.check_final()?;
-        let State { nodes, plan, previous, .. } = &mut *state;
+        let State { nodes, plan, previous, is_graph_lent, .. } = &mut *state;
         let plan = match plan {
             Some(plan) => plan,
             None => plan.insert(Plan::new(self, nodes)?),
         };
+        if !*is_graph_lent {
+            plan.renew_if_outdated(self, nodes);
+        }
 
         let end_of_other_queue = match previous {
             Previous::OnQueue(other) if **other != *queue => {

@@ -11,6 +11,7 @@ use crate::{
 };
 
 /// Words, strings and single punctuation marks, without comments. The text ends at a NUL, as it does for the driver.
+#[derive(Clone)]
 pub struct Tokens<'a> {
     text: &'a [u8],
     at: usize,
@@ -58,6 +59,7 @@ pub struct Header {
     pub arch: SmArch,
     /// Where the architecture's name stands in the text.
     arch_span: Range<usize>,
+    version_span: Range<usize>,
 }
 
 /// None if the bytes are not PTX, which must open with `.version` and `.target`.
@@ -67,7 +69,8 @@ pub fn header(text: &[u8]) -> Result<Option<Header>> {
         return Ok(None);
     }
     let mut directives = || {
-        let version = Version::parse(str::from_utf8(tokens.next()?).ok()?)?;
+        let stated = str::from_utf8(tokens.next()?).ok()?;
+        let (version, version_span) = (Version::parse(stated)?, tokens.at - stated.len()..tokens.at);
         tokens.next().filter(|&word| word == b".target")?;
         loop {
             let word = str::from_utf8(tokens.next()?).ok()?;
@@ -76,6 +79,7 @@ pub fn header(text: &[u8]) -> Result<Option<Header>> {
                     version,
                     arch: SmArch::from_number(number)?,
                     arch_span: tokens.at - word.len()..tokens.at,
+                    version_span,
                 });
             }
             // Options such as `debug` may come before the architecture.
@@ -116,6 +120,19 @@ pub fn check_whole(bytes: &[u8]) -> Result<usize> {
 pub fn retarget(text: &[u8], sm: u32) -> Result<Vec<u8>> {
     let Range { start, end } = header(text)?.ok_or_else(no_header)?.arch_span;
     Ok([&text[..start], SmArch { sm, reach: Reach::Plain }.to_string().as_bytes(), &text[end..]].concat())
+}
+
+/// The number in the text's `.target`, which is 90 for `sm_90a` too.
+pub fn target(text: &[u8]) -> Option<u32> {
+    Some(header(text).ok()??.arch.sm)
+}
+
+/// The same text, line for line, declared to be of at least that version and for at least `sm`.
+pub fn raise(text: &[u8], version: Version, sm: u32) -> Option<Vec<u8>> {
+    let stated = header(text).ok()??;
+    let mut text = if stated.arch.sm < sm { retarget(text, sm).ok()? } else { text.to_vec() };
+    text.splice(stated.version_span, version.max(stated.version).to_string().into_bytes());
+    Some(text)
 }
 
 pub fn kernel_names(text: &[u8]) -> Vec<String> {
