@@ -329,6 +329,10 @@ impl Graphs for Cuda {
         binary.ends_with(overlap::MARK)
     }
 
+    fn compile_follower(gpu: &Gpu<Self>, portable: &Choice, kernel: &CStr, options: &CStr) -> Option<Vec<u8>> {
+        jit::compile_follower(gpu, portable, kernel, options)
+    }
+
     fn add_edge(gpu: Bound<Self>, graph: Handle, from: Handle, to: Handle, edge: Edge) -> Result<()> {
         graph::add_edge(&gpu.driver, graph, from, to, edge)
     }

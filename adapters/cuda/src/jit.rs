@@ -9,25 +9,42 @@ use cudarc::driver::sys::CUjit_option::*;
 use cudarc::driver::sys::CUjitInputType::*;
 use urox_cache::{Cache, Key};
 use urox_core::abi::{UR_RESULT_ERROR_INVALID_BINARY, UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE};
-use urox_core::image::{Choice, Format};
-use urox_core::{Error, Result, report_compilation};
+use urox_core::image::{Choice, Format, ptx};
+use urox_core::{Error, Result, background, report_compilation};
 use urox_stream::Gpu;
 use urox_stream::driver::Handle;
 
 use crate::driver::{Cuda, check};
-use crate::overlap;
+use crate::{excerpt, overlap};
 
 const LOG_BYTES: usize = 32 << 10;
+/// libnvvm, as a toolkit and a driver name it, and the driver's own compiler.
+pub const COMPILER_FILES: &[&str] = &["libnvvm", "libnvidia-nvvm", "libnvidia-ptxjitcompiler", "libnvidia-gpucomp"];
 
 pub fn compile(gpu: &Gpu<Cuda>, inputs: &[&Choice], options: &CStr, log: &mut String) -> Result<Option<Vec<u8>>> {
     if matches!(inputs, [only] if only.format == Format::Cubin) {
         return Ok(None);
     }
+    let inputs: Vec<_> = inputs.iter().map(|input| (input.format, &*input.code)).collect();
+    link_once(gpu, &inputs, options, log).map(Some)
+}
+
+/// One kernel of the PTX that lies beside a cubin, with the wait that lets it start early.
+pub fn compile_follower(gpu: &Gpu<Cuda>, portable: &Choice, kernel: &CStr, options: &CStr) -> Option<Vec<u8>> {
+    // PTX for another architecture may have been made of other source than the cubin was.
+    if portable.retargeted || ptx::target(&portable.code) != gpu.description.target.nvidia_sm() {
+        return None;
+    }
+    let text = excerpt::of_kernel(&portable.code, kernel.to_bytes())?;
+    let cubin = link_once(gpu, &[(Format::Ptx, &text)], options, &mut String::new());
+    cubin.ok().filter(|cubin| cubin.ends_with(overlap::MARK))
+}
+
+fn link_once(gpu: &Gpu<Cuda>, inputs: &[(Format, &[u8])], options: &CStr, log: &mut String) -> Result<Vec<u8>> {
     let registers = register_limit(&options.to_string_lossy());
     let settings = format!("{registers:?}");
-    let parts = [settings.as_bytes()].into_iter().chain(inputs.iter().map(|input| &*input.code));
-    let inputs: Vec<_> = inputs.iter().map(|input| (input.format, &*input.code)).collect();
-    cached(gpu, parts, || link(gpu, &inputs, registers, log)).map(Some)
+    let parts = [settings.as_bytes()].into_iter().chain(inputs.iter().map(|input| input.1));
+    cached(gpu, parts, || background::stoppable(COMPILER_FILES, || link(gpu, inputs, registers, log)))
 }
 
 /// The cubin that `make` gives for this GPU and driver, and for whatever else `parts` holds.

@@ -7,6 +7,7 @@ mod cluster;
 mod device;
 mod driver;
 mod errors;
+mod excerpt;
 mod graph;
 mod jit;
 mod overlap;

@@ -16,9 +16,6 @@ use crate::jit;
 
 urox_spirv_platform::declare!(Cuda);
 
-/// libnvvm, as a toolkit and a driver name it, and the driver's own compiler.
-const COMPILER_FILES: &[&str] = &["libnvvm", "libnvidia-nvvm", "libnvidia-ptxjitcompiler", "libnvidia-gpucomp"];
-
 pub struct Nvvm(Compiler);
 
 fn sm(gpu: &Gpu<Cuda>) -> u32 {
@@ -66,7 +63,7 @@ impl Toolchain for Nvvm {
                 dump(kernel, "ptx", &ptx);
                 assemble(gpu, &ptx)
             };
-            let both = || background::stoppable(COMPILER_FILES, || self.0.compile_and(kernel, sm, assemble));
+            let both = || background::stoppable(jit::COMPILER_FILES, || self.0.compile_and(kernel, sm, assemble));
             timed("made PTX and machine code", both).map_err(build_failure)?
         };
         // The cache keeps no PTX to dump.

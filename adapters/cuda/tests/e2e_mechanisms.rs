@@ -118,6 +118,10 @@ cases! {
     an_older_driver_starts_no_kernel_early: "noKernelStartsEarly" with "UROX_FAKE_DRIVER_VERSION" = "12020",
     a_command_buffer_starts_kernels_early_unless_it_is_updatable: "aFixedCommandBufferStartsKernelsEarly",
     a_kernel_that_starts_early_keeps_no_other_out: "anEarlyKernelKeepsNoOtherOut" with "UROX_FAKE_STALLS" = "1",
+    a_hot_cubin_gets_a_copy_that_starts_early: "aHotCubinGetsACopyThatStartsEarly",
+    a_command_buffer_takes_up_such_a_copy: "aCommandBufferTakesUpACopy",
+    no_copy_is_loaded_beside_a_kernel: "noCopyIsLoadedBesideAKernel" with "UROX_FAKE_STALLS" = "1",
+    a_kernel_with_state_gets_no_copy: "aKernelWithStateGetsNoCopy",
 }
 
 #[test]

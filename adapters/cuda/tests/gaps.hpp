@@ -155,7 +155,107 @@ void anEarlyKernelKeepsNoOtherOut() {
   OK(urQueueFinish(other));
 }
 
+extern "C" {
+int cuLinkCreate_v2(unsigned, void *, void *, ur_native_handle_t *);
+int cuLinkAddData_v2(ur_native_handle_t, int, const void *, size_t, const char *, unsigned, void *, void *);
+int cuLinkComplete(ur_native_handle_t, const char **, size_t *);
+int cuLinkDestroy(ur_native_handle_t);
+}
+
+// Replaces the session's kernel with one from a fat binary that holds `text` and its cubin, both for sm_90.
+void loadFatBinary(Counting &s, std::string text) {
+  text.replace(text.find("7.0"), 3, "8.0").replace(text.find("sm_70"), 5, "sm_90");
+  ur_native_handle_t link;
+  const char *cubin;
+  size_t size;
+  OK(cuLinkCreate_v2(0, nullptr, nullptr, &link));
+  OK(cuLinkAddData_v2(link, 1, text.data(), text.size(), "", 0, nullptr, nullptr));
+  OK(cuLinkComplete(link, &cubin, &size));
+  auto words = [](std::vector<uint64_t> all) { return std::string(reinterpret_cast<char *>(all.data()), 8 * all.size()); };
+  auto entry = [&](uint64_t kind, const std::string &code) {
+    return words({64ul << 32 | kind, code.size(), 0, 90ul << 32 | 8 << 16, 0, 0, 0, 0}) + code;
+  };
+  const std::string entries = entry(2, {cubin, size}) + entry(1, text);
+  OK(cuLinkDestroy(link));
+  OK(urKernelRelease(s.kernel));
+  OK(urProgramRelease(s.program));
+  s.loadKernel(words({0x0010'0001'ba55ed50, entries.size()}) + entries, "increment");
+}
+
+void aHotCubinGetsACopyThatStartsEarly() {
+  Counting s;
+  loadFatBinary(s, kIncrementPtx);
+  const auto links = uroxFakeCalls("cuLinkComplete");
+  s.burst(4000);
+  s.expectAllRan();
+  EXPECT(uroxFakeCalls("cuLinkComplete") == links);
+  while (earlyEdges() == 0) {
+    EXPECT(mayTryAgain());
+    s.burst(1000);
+    s.expectAllRan();
+  }
+  EXPECT(uroxFakeCalls("cuLinkComplete") == links + 1);
+  releaseAndExpectNothingLeft(s);
+}
+
+// Replays ten increments, and waits each time.
+template <class Condition> void replayUntil(Counting &s, ur_exp_command_buffer_handle_t commands, Condition condition) {
+  for (int replays = 0; !condition(replays); ++replays, s.launched += 10) {
+    EXPECT(mayTryAgain());
+    OK(urEnqueueCommandBufferExp(s.queue, commands, 0, nullptr, nullptr));
+    OK(urQueueFinish(s.queue));
+  }
+  s.expectAllRan();
+}
+
+ur_exp_command_buffer_handle_t recordCubinsRow(Counting &s, const std::string &text) {
+  loadFatBinary(s, text);
+  OK(urKernelSetArgPointer(s.kernel, 0, nullptr, s.counter));
+  return recordRow(s, {10, {s.kernel, 1}});
+}
+
+void aCommandBufferTakesUpACopy() {
+  Counting s;
+  auto commands = recordCubinsRow(s, kIncrementPtx), lent = recordRow(s, {10, {s.kernel, 1}});
+  ur_native_handle_t graph;
+  OK(urCommandBufferGetNativeHandleExp(lent, &graph));
+  EXPECT(earlyEdges() == 0);
+  replayUntil(s, commands, [](int) { return earlyEdges() > 0; });
+  // It is made anew only once, and one whose graph the caller has is never.
+  for (auto it : {commands, lent}) replayUntil(s, it, [](int replays) { return replays == 600; });
+  EXPECT(earlyEdges() == 9);
+}
+
+void noCopyIsLoadedBesideAKernel() {
+  Counting s;
+  LongKernel other(s);
+  auto commands = recordCubinsRow(s, kIncrementPtx);
+  const auto links = uroxFakeCalls("cuLinkComplete"), modules = uroxFakeLiveObjects("module");
+  const auto queue = newQueue(s);
+  other.start(queue);
+  replayUntil(s, commands, [&](int) { return uroxFakeCalls("cuLinkComplete") > links; });
+  replayUntil(s, commands, [](int replays) { return replays == 600; });
+  other.expectStillRunning();
+  EXPECT(uroxFakeLiveObjects("module") <= modules);
+  replayUntil(s, commands, [](int) { return earlyEdges() > 0; });
+}
+
+// A copy would count in a variable of its own.
+void aKernelWithStateGetsNoCopy() {
+  Counting s;
+  std::string text = incrementWith("ret;", "red.global.add.u32 [calls], 1; ret;");
+  auto commands = recordCubinsRow(s, text.insert(text.find(".visible"), ".visible .global .u32 calls;\n"));
+  replayUntil(s, commands, [](int replays) { return replays == 3000; });
+  unsigned calls = 0;
+  OK(urEnqueueDeviceGlobalVariableRead(s.queue, s.program, "calls", true, 4, 0, &calls, 0, nullptr, nullptr));
+  EXPECT(calls == s.launched && earlyEdges() == 0);
+}
+
 const std::map<std::string, void (*)()> gapCases = {
+    CASE(aHotCubinGetsACopyThatStartsEarly),
+    CASE(aCommandBufferTakesUpACopy),
+    CASE(noCopyIsLoadedBesideAKernel),
+    CASE(aKernelWithStateGetsNoCopy),
     CASE(aLoneWaitWatchesAWord),
     CASE(aFaultReachesASignalledWait),
     CASE(aSignalledWaitOutlastsALongKernel),

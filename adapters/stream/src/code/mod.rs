@@ -2,8 +2,10 @@
 
 pub mod builtin;
 pub mod foreign;
+pub mod idle_loads;
 pub mod specializer;
 pub mod translated;
+pub mod twin;
 pub mod variant;
 
 use std::ffi::{CStr, CString};
@@ -18,6 +20,7 @@ use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
 
 use self::specializer::Specializer;
+use self::twin::{Origin, Twin};
 use self::variant::{Geometry, Packing, Variant};
 use crate::driver::{Gpu, Handle, Vendor};
 
@@ -71,6 +74,8 @@ pub struct Module<D: Vendor> {
     owned: bool,
     /// The binary and a closing zero, unless the caller loaded the module.
     image: Option<MmapMut>,
+    /// Where its kernels may get copies that can start early.
+    pub(crate) origin: Option<Arc<Origin>>,
     kernels: OnceLock<Vec<image::Kernel>>,
     functions: Mutex<Vec<Handle>>,
 }
@@ -130,7 +135,7 @@ impl<D: Vendor> Module<D> {
 
     fn new(gpu: &'static Gpu<D>, handle: Handle, owned: bool, image: Option<MmapMut>) -> Self {
         let (kernels, functions) = Default::default();
-        Self { gpu, handle, owned, image, kernels, functions }
+        Self { gpu, handle, owned, image, origin: None, kernels, functions }
     }
 
     fn bytes(&self) -> &[u8] {
@@ -161,13 +166,16 @@ impl<D: Vendor> Code for Module<D> {
             _ => return Ok(None),
         };
         let api = self.gpu.bind()?;
-        let Some(function) = api.function(self.handle, &CString::new(&*symbol).unwrap_or_default())? else {
+        let c_symbol = CString::new(&*symbol).unwrap_or_default();
+        let Some(function) = api.function(self.handle, &c_symbol)? else {
             return Ok(None);
         };
         if self.gpu.function_names.lock().insert(function, name.into_owned()).is_none() {
             self.functions.lock().push(function);
             if self.gpu.overlaps_kernels && D::kernels_wait(self.bytes()) {
                 self.gpu.followers.add(function, Arc::new(function));
+            } else if let Some(twin) = self.origin.as_ref().and_then(|it| Twin::of(self.gpu, it, c_symbol, function)) {
+                self.gpu.followers.add(function, twin);
             }
         }
         let place = || self.kernels().binary_search_by(|kernel| kernel.name.cmp(&symbol)).ok();

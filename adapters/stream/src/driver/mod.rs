@@ -124,6 +124,14 @@ impl Node<'_> {
     }
 }
 
+/// The drivers' numbers for a function's attributes.
+pub(crate) mod function_attribute {
+    pub const MAX_ITEMS: i32 = 0;
+    pub const STATIC_LOCAL_BYTES: i32 = 1;
+    pub const PRIVATE_BYTES: i32 = 3;
+    pub const REGISTERS: i32 = 4;
+}
+
 /// The device attributes that shared code reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attribute {

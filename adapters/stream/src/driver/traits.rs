@@ -174,6 +174,12 @@ pub trait Graphs: Runtime {
         false
     }
 
+    /// A binary with only `kernel`, which begins with that wait, from the portable code beside a GPU's own binary.
+    /// `None` unless it is sure to give that binary's results.
+    fn compile_follower(_: &Gpu<Self>, _portable: &Choice, _kernel: &CStr, _options: &CStr) -> Option<Vec<u8>> {
+        None
+    }
+
     /// Joins two kernels, for a GPU that overlaps them. Unless the edge is ordinary, `to` must begin with that wait.
     fn add_edge(_: Bound<Self>, _graph: Handle, _from: Handle, _to: Handle, _: Edge) -> Result<()> {
         Err(Error::unsupported("this driver's kernels do not overlap"))

@@ -11,6 +11,7 @@ use super::kernel::launcher::Recorder;
 use super::queue::{Enqueued, Queue};
 use super::state::GpuState;
 use crate::code::builtin::{BuiltinKernels, MAX_PATTERN};
+use crate::code::idle_loads;
 use crate::driver::{Arguments, Bound, Copy2d, Dispatch, Handle, Node};
 use crate::submit::{RECENT_KERNELS, Then};
 use crate::{Driver, Gpu, Streams};
@@ -132,6 +133,7 @@ impl<D: Driver> backend::Graph<Streams<D>> for Graph<D> {
     }
 
     fn is_outdated(&self) -> bool {
+        idle_loads::load_if_idle();
         self.rows.as_ref().is_some_and(|rows| rows.are_outdated(self.gpu))
     }
 

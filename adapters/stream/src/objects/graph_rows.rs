@@ -1,7 +1,7 @@
 //! The rows of launches in a command buffer's graph, whose edges are chosen once each row is whole.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -35,6 +35,7 @@ pub(super) struct Rows {
     ends: FxHashMap<Handle, usize>,
     lacks_followers: bool,
     replays: AtomicUsize,
+    has_found_followers: AtomicBool,
 }
 
 /// The host must see this launch's writes after those of the one before, so one that names host memory has none.
@@ -90,10 +91,11 @@ impl Rows {
     pub fn are_outdated<D: Vendor>(&self, gpu: &Gpu<D>) -> bool {
         self.lacks_followers && {
             let replays = self.replays.fetch_add(1, Relaxed) + 1;
-            let is_due = replays >= REPLAYS_BEFORE_RENEWAL;
-            replays.is_multiple_of(REPLAYS_BETWEEN_LOOKS)
-                && self.look_for_followers(gpu)
-                && is_due
+            if replays.is_multiple_of(REPLAYS_BETWEEN_LOOKS) {
+                self.has_found_followers.store(self.look_for_followers(gpu), Relaxed);
+            }
+            replays >= REPLAYS_BEFORE_RENEWAL
+                && self.has_found_followers.load(Relaxed)
                 && gpu.becomes_idle(Duration::ZERO)
         }
     }

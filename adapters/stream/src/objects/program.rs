@@ -10,6 +10,7 @@ use urox_core::{Error, Pointer, Result};
 
 use super::context::Context;
 use crate::code::no_image;
+use crate::code::twin::Origin;
 use crate::driver::Handle;
 use crate::{Adopted, Code, Device, Driver, Gpu, Module, StandIn, Streams, Translator};
 
@@ -120,7 +121,9 @@ impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
                 }
                 (Input::Images { images, .. }, None, Step::Compile) => Unit::Object(images[index].bytes.to_vec()),
                 (Input::Images { images, .. }, None, Step::Build) => {
-                    Unit::Loaded(Arc::new(Module::from_choice(gpu, &images[index].choice, build.options, log)?))
+                    let mut module = Module::from_choice(gpu, &images[index].choice, build.options, log)?;
+                    module.origin = images[index].kept.as_ref().and_then(|it| Origin::new(gpu, it, build.options));
+                    Unit::Loaded(Arc::new(module))
                 }
                 (Input::Objects(objects), ..) => {
                     let images = objects.iter().map(|it| it.unit(gpu).map(Unit::binary)).collect::<Result<Vec<_>>>()?;

@@ -67,7 +67,7 @@ pub unsafe fn urProgramCreateWithBinary<B: Backend>(
     check_devices(context, devices)?;
     // SAFETY: UR requires binaries of those lengths and valid properties.
     let (binaries, metadata) = unsafe {
-        let binaries = binaries.iter().zip(lengths).map(|(&start, &length)| copy_image(start, length));
+        let binaries = binaries.iter().zip(lengths).map(|(&start, &length)| copy_image(start, length).map(Into::into));
         (binaries.collect::<Result<_>>()?, metadata(properties)?)
     };
     let devices = devices.iter().map(|device| device.share()).collect();
@@ -161,7 +161,7 @@ fn binaries<B: Backend>(program: &Program<B>) -> Result<Vec<Vec<u8>>> {
     let state = program.state.lock();
     let binary = |(index, device): (usize, &Shared<Device<B>>)| match (&state.built, &program.source) {
         (Some(built), _) if built.devices.contains(device) => built.inner.binary(&device.inner),
-        (_, Source::Binaries(given)) => Ok(given[index].clone()),
+        (_, Source::Binaries(given)) => Ok(given[index].to_vec()),
         _ => Ok(Vec::new()),
     };
     program.devices.iter().enumerate().map(binary).collect()

@@ -20,7 +20,7 @@ use std::ffi::CStr;
 pub use command::{Argument, Command, Launch, Memory, Range};
 pub use graph::{Graph, GraphNode};
 pub use memory::{Access, DriverPool, Exportable, IpcHandle, Sharing, Span, VirtualMemory};
-pub use program::{Build, Constant, ExecInfo, Image, Input, Kernel, Program, Step};
+pub use program::{Build, Constant, ExecInfo, Image, Input, KeptBytes, Kernel, Program, Step};
 pub(crate) use texture::{Backing, answer_about_textures, pixel_bytes};
 pub use texture::{
     Pitches, Sampler, Sampling, Texture, TextureCopy, TextureEnd, TextureShape, TextureSupport, TextureUse, ViewSource,

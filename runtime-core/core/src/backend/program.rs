@@ -23,9 +23,13 @@ pub struct Constant {
     pub value: Vec<u8>,
 }
 
+pub type KeptBytes = std::sync::Arc<dyn AsRef<[u8]> + Send + Sync>;
+
 /// What the caller gave for one device, and the code in it that the device can run.
 pub struct Image<'a> {
     pub bytes: &'a [u8],
+    /// The same bytes, for a backend that needs them after the build. Only a binary has them.
+    pub kept: Option<KeptBytes>,
     pub choice: Choice<'a>,
 }
 

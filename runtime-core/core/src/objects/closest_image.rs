@@ -12,16 +12,16 @@ use crate::loaded;
 /// Each file is read once, and stays mapped only if it holds twins.
 static FILES: Mutex<BTreeMap<PathBuf, Twins<'static>>> = Mutex::new(BTreeMap::new());
 
-/// `image`, or the build of the same kernels that fits `target` better.
-pub(super) fn closest<'a>(image: &'a [u8], target: &Target) -> &'a [u8] {
+/// The build of the same kernels that fits `target` better than `image` does.
+pub(super) fn closer(image: &[u8], target: &Target) -> Option<&'static [u8]> {
     if !may_have_closer_twin(image, target) {
-        return image;
+        return None;
     }
     let loaded = loaded::files();
     let mut files = FILES.lock();
     let closer =
         |path| files.entry(path).or_insert_with_key(|path| twins_in(path).unwrap_or_default()).closer(image, target);
-    loaded.into_iter().find_map(closer).unwrap_or(image)
+    loaded.into_iter().find_map(closer)
 }
 
 fn twins_in(path: &Path) -> Option<Twins<'static>> {

@@ -10,7 +10,7 @@ use urox_image::RefusalKind;
 
 use super::{Context, Device, kind};
 use crate::backend::metadata::Metadata;
-use crate::backend::{Backend, Build, Constant, Device as _, Image, Input, Program as _, Step};
+use crate::backend::{Backend, Build, Constant, Device as _, Image, Input, KeptBytes, Program as _, Step};
 use crate::pool::POOL;
 use crate::{Error, Object, Result, Shared, ensure};
 
@@ -26,7 +26,7 @@ pub struct Program<B: Backend> {
 pub(crate) enum Source<B: Backend> {
     Il(Vec<u8>),
     /// One for each of the program's devices.
-    Binaries(Vec<Vec<u8>>),
+    Binaries(Vec<Arc<Vec<u8>>>),
     Adopted(Arc<B::Program>),
     Linked,
 }
@@ -134,7 +134,9 @@ impl<B: Backend> Program<B> {
         let mut images = Vec::new();
         for device in devices {
             let Some(bytes) = self.source_for(device)? else { break };
-            let bytes = super::closest_image::closest(bytes, &device.inner.describe().target);
+            let closer = super::closest_image::closer(bytes, &device.inner.describe().target);
+            let given = self.binary_for(device).map(|it| it.clone() as KeptBytes);
+            let (bytes, kept) = closer.map_or((bytes, given), |closer| (closer, Some(Arc::new(closer))));
             let choice = urox_image::choose(bytes, &device.inner.describe().image_device()).map_err(|refusal| {
                 let code = match refusal.kind {
                     RefusalKind::TooLarge => UR_RESULT_ERROR_UNSUPPORTED_SIZE,
@@ -142,17 +144,22 @@ impl<B: Backend> Program<B> {
                 };
                 Error::new(code, refusal.to_string())
             })?;
-            images.push(Image { bytes, choice });
+            images.push(Image { bytes, kept, choice });
         }
         Ok(images)
+    }
+
+    fn binary_for(&self, device: &Object<Device<B>>) -> Option<&Arc<Vec<u8>>> {
+        let Source::Binaries(binaries) = &self.source else { return None };
+        binaries.get(self.devices.iter().position(|own| **own == *device)?)
     }
 
     pub(crate) fn source_for(&self, device: &Object<Device<B>>) -> Result<Option<&[u8]>> {
         self.context.index_of(device)?;
         match &self.source {
             Source::Il(bytes) => Ok(Some(bytes)),
-            Source::Binaries(binaries) => match self.devices.iter().position(|own| **own == *device) {
-                Some(index) => Ok(Some(&binaries[index])),
+            Source::Binaries(_) => match self.binary_for(device) {
+                Some(binary) => Ok(Some(binary)),
                 None => {
                     let message = format!("the program was given no binary for {}", device.name());
                     Err(Error::new(UR_RESULT_ERROR_INVALID_DEVICE, message))

@@ -9,11 +9,8 @@ use urox_core::geometry::Limits;
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Result, ensure};
 
+use crate::driver::function_attribute::{MAX_ITEMS, STATIC_LOCAL_BYTES};
 use crate::{Driver, Entry, Geometry, Gpu};
-
-/// The drivers' numbers for a function's attributes.
-const MAX_ITEMS: i32 = 0;
-const STATIC_LOCAL_BYTES: i32 = 1;
 
 /// The widest type that is not over-aligned: sixteen doubles.
 const NATURAL_ALIGNMENT: usize = 128;

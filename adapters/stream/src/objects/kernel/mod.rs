@@ -25,13 +25,11 @@ use self::variants::Variants;
 use super::context::Context;
 use super::program::Program;
 use super::queue::{Enqueued, Order, Queue};
+use crate::code::idle_loads;
+use crate::driver::function_attribute::{PRIVATE_BYTES, REGISTERS};
 use crate::driver::{Arguments, Dispatch, Handle};
 use crate::submit::Deferral;
 use crate::{Device, Driver, Geometry, Gpu, StandIn, Streams};
-
-/// The drivers' numbers for a function's attributes.
-const PRIVATE_BYTES: i32 = 3;
-const REGISTERS: i32 = 4;
 
 pub struct Kernel<D: Driver> {
     name: CString,
@@ -54,6 +52,7 @@ impl<D: Driver> Kernel<D> {
 
     #[inline]
     pub(crate) fn launch(&self, queue: &Queue<D>, order: Order<D>, launch: &Launch<Streams<D>>) -> Enqueued<D> {
+        idle_loads::load_if_idle();
         match launch.cluster {
             None => self.launch_to((queue, order), launch),
             Some(size) => self.launch_in_clusters(InClusters { queue, order, size }, launch),

@@ -84,7 +84,6 @@ impl<D: Driver> Tuning<D> {
     #[inline]
     pub fn launch(&self, queue: &Queue<D>, order: Order<D>, generic: Generic<impl Fn(&mut Arguments)>) -> Enqueued<D> {
         let (tuner, Generic { dispatch, deferral, write }) = (&self.0, generic);
-        chores::load_if_idle();
         let Some(mut history) = tuner.history.try_lock() else {
             return queue.launch(order, deferral, |arguments| (write(arguments), dispatch).1);
         };
