@@ -15,6 +15,7 @@ pub struct Arguments {
     epoch: Option<u64>,
     /// The state of the context's SVM list that the kernel was last told about.
     svm_changes: u64,
+    pub has_svm_list: bool,
 }
 
 enum Held {
@@ -89,6 +90,7 @@ impl Arguments {
             // Drivers differ on whether the list may be empty.
             if !addresses.is_empty() {
                 result?;
+                self.has_svm_list = true;
             }
             self.svm_changes = list.changes;
         }

@@ -25,8 +25,8 @@ pub struct State {
     pub devices: Vec<Device>,
     pub addressing: Addressing,
     pub svm: Mutex<SvmList>,
-    /// Read from the moment that a kernel is given that list until its launch. NVIDIA's driver crashes on a launch whose
-    /// list names freed memory. Readers do not queue behind a free, which may be waiting for a launch that is held up.
+    /// Read from the moment that a kernel is given that list until the driver has started its launch, and written while SVM
+    /// is allocated or freed. NVIDIA's driver crashes otherwise. Readers do not queue behind a writer that is held up.
     pub launching: RecursiveRwLock<()>,
     pub downloads: Option<Downloads>,
 }
@@ -95,6 +95,7 @@ impl backend::Context<OpenCl> for Context {
             UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
             "{used} of the device's {memory} bytes are in use"
         );
+        let _changing = self.launching.write();
         let mut start = allocate(size)?;
         if !start.address().is_multiple_of(ALIGNMENT) {
             self.addressing.free(&self.handle, start)?;
@@ -110,6 +111,7 @@ impl backend::Context<OpenCl> for Context {
     }
 
     fn free(&self, _: MemoryKind, _: Option<&Device>, pointer: Pointer) -> Result<()> {
+        let _changing = matches!(self.addressing, Addressing::Svm(_)).then(|| self.launching.write());
         let start = {
             let mut svm = self.svm.lock();
             svm.changes += 1;
@@ -117,7 +119,6 @@ impl backend::Context<OpenCl> for Context {
             svm.bytes -= counted;
             start
         };
-        drop(self.launching.write());
         interop::note_release();
         self.addressing.free(&self.handle, start)
     }

@@ -120,15 +120,17 @@ impl Kernel {
             range.local = self.narrow_local_size(device, &range)?;
         }
         let mut submit = |handle: &ClKernel, arguments: &mut Arguments| {
-            let is_listed = matches!(self.context.addressing, Addressing::Svm(_));
-            let _launching = is_listed.then(|| self.context.launching.read());
             arguments.set(handle, &self.context, launch.arguments)?;
             order.launch(handle, &range).map_err(|error| self.explain(error, device, &range))
         };
         if device.vendor == NVIDIA {
-            let mut siblings = self.siblings.lock();
+            let (mut siblings, _launching) = (self.siblings.lock(), self.context.launching.read());
+            if self.context.svm.lock().starts.is_empty() {
+                siblings.drop_those_with_lists();
+            }
             let sibling = siblings.taking(&self.handle, launch.arguments)?;
-            return submit(&sibling.handle, &mut sibling.arguments);
+            // The queue flushes again, and reports a failure then.
+            return submit(&sibling.handle, &mut sibling.arguments).inspect(|()| _ = order.flush());
         }
         submit(&self.handle, &mut self.arguments.lock())
     }

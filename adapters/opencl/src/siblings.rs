@@ -21,6 +21,11 @@ pub struct Sibling {
 }
 
 impl Siblings {
+    /// The driver refuses an empty list of SVM, and would keep the last one, whose memory has been freed.
+    pub fn drop_those_with_lists(&mut self) {
+        self.0.retain(|sibling| !sibling.arguments.has_svm_list);
+    }
+
     pub fn taking(&mut self, kernel: &ClKernel, arguments: &[Argument]) -> Result<&mut Sibling> {
         // A null pointer is passed as a null buffer.
         let places = arguments.iter().map(|it| matches!(*it, Argument::Pointer(pointer) if pointer != Pointer::NULL));

@@ -39,7 +39,8 @@ pub fn cases(cases: &mut Group) {
     cases.add("free_beside_launches", |t| {
         in_threads(3, |thread| {
             if thread == 0 {
-                return (0..200).try_for_each(|step| t.alloc(Kind::Device, (5 + step % 70 * 2) << 20).map(drop));
+                let size = |step: usize| ((9 + step % 6) << 19) + (step << 8);
+                return (1..200).try_for_each(|step| t.alloc(Kind::Device, size(step)).map(drop));
             }
             let (queue, mut chain) = (t.queue()?, Chain::new(t, thread.into())?);
             (0..100).try_for_each(|_| chain.burst(&queue, 10).and_then(|()| chain.ends_right(&queue)))
