@@ -221,6 +221,22 @@ void objectsFromNativeHandles(sycl::queue &q) {
   CHECK(counter.value() == kBurst);
 }
 
+// A wait that follows each launch may end by another way than the driver's.
+void eachWaitShowsTheKernelsWrites(sycl::queue &q) {
+  constexpr int kItems = 64;
+  for (auto kind : {sycl::usm::alloc::host, sycl::usm::alloc::shared}) {
+    if (!q.get_device().has(kind == sycl::usm::alloc::host ? sycl::aspect::usm_host_allocations
+                                                           : sycl::aspect::usm_shared_allocations))
+      continue;
+    Memory<int> memory(q, kItems, kind);
+    int *values = memory.get();
+    for (int round = 1; round <= kBurst / 2; ++round) {
+      q.parallel_for(kItems, [=](sycl::id<1> i) { values[i] = round; }).wait_and_throw();
+      CHECK(std::count(values, values + kItems, round) == kItems);
+    }
+  }
+}
+
 int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {
@@ -230,6 +246,7 @@ int main(int argc, char **argv) {
                       {"polling_alone_makes_progress", pollingAloneMakesProgress},
                       {"work_starts_with_no_further_call", workStartsWithNoFurtherCall},
                       {"wait_ignores_later_kernels", waitIgnoresLaterKernels},
+                      {"each_wait_shows_the_kernels_writes", eachWaitShowsTheKernelsWrites},
                       {"independent_kernels_overlap", independentKernelsOverlap},
                       {"arguments_are_copied_at_the_call", argumentsAreCopiedAtTheCall},
                       {"host_tasks", hostTasks},
