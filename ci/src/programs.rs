@@ -104,6 +104,7 @@ fn recipes() -> Vec<Recipe> {
         spir64("limits", "limits", &[]),
         spir64("floats", "floats", &["-foffload-fp32-prec-div", "-fno-strict-aliasing"]),
         spir64("specialized", "specialized", &[]),
+        spir64("fast-math", "fast_math", &["-ffast-math"]),
         spir64("images", "images", &[]),
         spir64("math", "math", &["-fp-model=precise"]),
     ]);

@@ -6,7 +6,7 @@ use urox_cache::{Cache, Key};
 use urox_core::{Pointer, Result};
 use urox_spirv::{Attributes, FloatOptions, Options, Program, Translation};
 use urox_stream::{Compiled, Effort, Gpu, Specializer};
-use urox_tuning::{Assumptions, Merging, Tunable};
+use urox_tuning::{Assumptions, Tactic, Tunable};
 
 use crate::load::{compile, load};
 use crate::{Toolchain, build_failure};
@@ -51,10 +51,10 @@ impl<T: Toolchain> Specializer for Forms<T> {
         _ = Cache::shared().map(|cache| cache.put(&self.record, record));
     }
 
-    fn compile(&self, assumptions: &Assumptions, merging: Merging, effort: Effort) -> Result<Option<Compiled>> {
+    fn compile(&self, assumptions: &Assumptions, tactic: Tactic, effort: Effort) -> Result<Option<Compiled>> {
         let &Source { gpu, toolchain, floats, stated, globals, .. } = &self.source;
         let options =
-            Options { floats, assumptions: Some(assumptions), merging, ..Options::new(T::translates_for(gpu)) };
+            Options { floats, assumptions: Some(assumptions), tactic, ..Options::new(T::translates_for(gpu)) };
         let translation = self.source.program.translate(&self.kernel, options).map_err(build_failure)?;
         let binary = match effort {
             Effort::LookUp => toolchain.look_up(gpu, &translation),

@@ -28,6 +28,16 @@ void preciseDivision(sycl::queue &q) {
   checkPairs(q, [](float x, float y) { return x / y; }, [](double x, double y) { return kept(kept(x) / kept(y)); });
 }
 
+// Without -ffast-math, neither a huge divisor nor an exponent that a float rounds is cut short.
+void extremeOperands(sycl::queue &q) {
+  Memory<float> cells(q, std::vector{3e38f, 1.5e38f, -1.0000001f});
+  q.single_task([cells = cells.get(), odd = kept((1 << 25) + 1)] {
+    cells[0] = sycl::half_precision::divide(cells[0], cells[1]), cells[2] = sycl::pown(cells[2], odd);
+  });
+  const std::vector<float> found = cells.read();
+  CHECK(std::abs(found[0] - 2) < 1e-3 && std::abs(found[2] + 54.59814) < 1e-3, found[0], " and ", found[2]);
+}
+
 // A fused product would give its own rounding error.
 void arithmeticFence(sycl::queue &q) {
   checkPairs(
@@ -87,6 +97,7 @@ int main(int argc, char **argv) {
                   {
                       {"precise_division", preciseDivision},
                       {"arithmetic_fence", arithmeticFence},
+                      {"extreme_operands", extremeOperands},
                       {"atomic_denormals", atomicDenormals},
                       {"halves_as_words", halvesAsWords},
                       {"pairs_of_halves", halfVectors<2>},

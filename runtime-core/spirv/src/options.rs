@@ -1,6 +1,6 @@
 //! What a translation depends on, besides the program.
 
-use urox_tuning::{Assumptions, Merging};
+use urox_tuning::{Assumptions, Tactic};
 
 use crate::target::Gpu;
 
@@ -16,7 +16,7 @@ pub struct Options<'a> {
     /// What a specialized form counts on, about the inputs that the plain kernel's translation has listed.
     pub assumptions: Option<&'a Assumptions>,
     /// One of the rivals for those assumptions.
-    pub merging: Merging,
+    pub tactic: Tactic,
 }
 
 impl Options<'_> {
@@ -28,13 +28,13 @@ impl Options<'_> {
             max_items: None,
             null_pointers: 0,
             assumptions: None,
-            merging: Merging::None,
+            tactic: Tactic::Plain,
         }
     }
 
     /// The work-items of a work-group, if it shares one of the hardware's with others.
     pub(crate) fn layer_items(&self) -> Option<u32> {
-        let size = self.assumptions.filter(|_| self.merging.layers() > 1)?.local_size()?;
+        let size = self.assumptions.filter(|_| self.tactic.layers() > 1)?.local_size()?;
         Some(size.iter().product())
     }
 

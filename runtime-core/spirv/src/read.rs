@@ -5,8 +5,11 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FPRoundingMode, Op};
+use spirv::{
+    AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, FPFastMathMode, FPRoundingMode, Op,
+};
 
 use crate::error::{Error, Result, malformed, unsupported};
 use crate::words::{HEADER_WORDS, Id, Instruction, Operands, decode, instructions, words};
@@ -57,6 +60,7 @@ pub(crate) struct Module {
     pub called_indirectly: Vec<Id>,
     /// DPC++ puts ESIMD kernels in modules of their own.
     pub is_esimd: bool,
+    is_fast_math: OnceLock<bool>,
 }
 
 impl Module {
@@ -93,6 +97,7 @@ impl Module {
             functions: Vec::new(),
             called_indirectly: Vec::new(),
             is_esimd: false,
+            is_fast_math: OnceLock::new(),
         };
         let (mut at, mut open_function) = (HEADER_WORDS, None);
         for instruction in instructions(words, HEADER_WORDS) {
@@ -242,6 +247,20 @@ impl Module {
     /// The first operand of a decoration.
     pub fn decoration(&self, id: Id, kind: Decoration) -> Option<u32> {
         self.decorations(id, kind as u32).next()?.get(0).ok()
+    }
+
+    pub fn fast_math(&self, id: Id) -> FPFastMathMode {
+        FPFastMathMode::from_bits_truncate(self.decoration(id, Decoration::FPFastMathMode).unwrap_or(0))
+    }
+
+    /// Whether it was compiled with `-ffast-math`. Calls cannot be marked so, but then all of its arithmetic is.
+    pub fn is_fast_math(&self) -> bool {
+        *self.is_fast_math.get_or_init(|| {
+            let all = instructions(&self.words, HEADER_WORDS).map_while(|it| it.ok());
+            let mut arithmetic = all.filter(|it| matches!(it.op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv)).peekable();
+            let is_fast = |id| self.fast_math(id).contains(FPFastMathMode::FAST);
+            arithmetic.peek().is_some() && arithmetic.all(|it| it.operands.get(1).is_ok_and(is_fast))
+        })
     }
 
     /// The name that `id` is linked by, and whether it is an import.

@@ -44,7 +44,7 @@ pub enum CodeSource {
 pub struct Specialization<'a> {
     pub kernel: &'a str,
     pub assumptions: &'a str,
-    /// How its fastest form merges work-groups, and the nanoseconds of that and of the generic kernel. The faster is used.
+    /// The tactic of its fastest form, and the nanoseconds of that and of the generic kernel. The faster is used.
     pub outcome: Option<(&'a str, [u64; 2])>,
 }
 

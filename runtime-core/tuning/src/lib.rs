@@ -5,7 +5,7 @@
 //! | 1 | The translator | Lists the kernel's [`Input`]s: the numbers and pointers that it reads from a launch |
 //! | 2 | The adapter | Keeps a [`Snapshot`] of some launches, and times a few |
 //! | 3 | [`infer`] | Finds the [`Assumptions`] that those launches share |
-//! | 4 | The translator | Makes *forms* of the kernel that count on them, one for each [`Merging`] |
+//! | 4 | The translator | Makes *forms* of the kernel that count on them, one for each [`Tactic`] |
 //! | 5 | [`Assumptions::hold_for`] | Guards each launch of those |
 //! | 6 | [`Trial`] | Compares their times with the generic kernel's |
 //! | 7 | [`Candidate`] | Carries the assumptions and the trial to the next run |
@@ -13,8 +13,8 @@
 mod aliasing;
 mod assumptions;
 mod infer;
-mod merging;
 mod snapshot;
+mod tactic;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -22,9 +22,9 @@ mod trial;
 pub use aliasing::{Access, Blocks};
 pub use assumptions::{Assumption, Assumptions, Input, Kind, Known};
 pub use infer::infer;
-pub use merging::Merging;
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Place, Snapshot};
+pub use tactic::Tactic;
 pub use trial::{Side, Trial, Verdict};
 
 /// What the translator has found out about a kernel.
@@ -34,6 +34,7 @@ pub struct Tunable {
     /// Whether two launches on the same memory must leave the same bytes, and only where its pointers lead.
     pub is_repeatable: bool,
     pub may_take_rounds: bool,
+    pub may_unroll: bool,
     /// The smallest work-groups that can be stacked, if any can and the launch does not pack them already.
     pub least_layer: Option<u32>,
 }
@@ -43,13 +44,13 @@ pub struct Tunable {
 pub struct Candidate {
     pub assumptions: Assumptions,
     /// There is a form for each.
-    pub rivals: Vec<Merging>,
+    pub rivals: Vec<Tactic>,
     pub trial: Trial,
 }
 
 impl Candidate {
     pub fn new(kernel: &Tunable, assumptions: Assumptions, compute_units: u64) -> Self {
-        let rivals = Merging::rivals(kernel, &assumptions, compute_units);
+        let rivals = Tactic::rivals(kernel, &assumptions, compute_units);
         Self { assumptions, trial: Trial::new(rivals.len()), rivals }
     }
 

@@ -93,7 +93,7 @@ fn a_trial_takes_turns_and_is_not_swayed_by_one_slow_launch() {
 }
 
 fn kernel(inputs: Vec<Input>) -> Tunable {
-    Tunable { inputs, is_repeatable: true, may_take_rounds: true, least_layer: Some(16) }
+    Tunable { inputs, is_repeatable: true, may_take_rounds: true, may_unroll: false, least_layer: Some(16) }
 }
 
 #[test]
@@ -101,15 +101,15 @@ fn groups_are_merged_only_if_enough_are_left() {
     let rivals = |items, groups, dynamic_local| {
         let inputs = Vec::from_iter(Input::geometry());
         let form = inferred(&inputs, &[Snapshot::new([items, 1, 1], [groups, 1, 1], dynamic_local)], &[]).remove(0);
-        Merging::rivals(&kernel(inputs), &form, 100)
+        Tactic::rivals(&kernel(inputs), &form, 100)
     };
-    assert_eq!(rivals(256, 1000, 0), [Merging::None]);
-    assert_eq!(rivals(256, 4000, 0), [Merging::Rounds(2), Merging::None]);
-    assert_eq!(rivals(16, 3200, 1024), [Merging::Layers(8), Merging::None]);
-    assert_eq!(rivals(16, 3200, 8192), [Merging::Layers(4), Merging::None]);
-    assert_eq!(rivals(16, 1000, 1024), [Merging::None]);
-    assert_eq!(rivals(8, 10_000, 1024), [Merging::None]);
-    assert_eq!(rivals(24, 10_000, 1024), [Merging::None]);
+    assert_eq!(rivals(256, 1000, 0), [Tactic::Plain]);
+    assert_eq!(rivals(256, 4000, 0), [Tactic::Rounds(2), Tactic::Plain]);
+    assert_eq!(rivals(16, 3200, 1024), [Tactic::Layers(8), Tactic::Plain]);
+    assert_eq!(rivals(16, 3200, 8192), [Tactic::Layers(4), Tactic::Plain]);
+    assert_eq!(rivals(16, 1000, 1024), [Tactic::Plain]);
+    assert_eq!(rivals(8, 10_000, 1024), [Tactic::Plain]);
+    assert_eq!(rivals(24, 10_000, 1024), [Tactic::Plain]);
 }
 
 #[test]

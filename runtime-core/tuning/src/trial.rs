@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Each side is timed this often, or until it has taken [`LONG_ENOUGH`] nanoseconds.
+/// Each side is timed this often, or until it has taken [`LONG_ENOUGH`] nanoseconds, which are many of another process's
+/// turns on the GPU.
 const SAMPLES: usize = 4;
-const LONG_ENOUGH: u64 = 5_000_000;
+const LONG_ENOUGH: u64 = 40_000_000;
 
 /// The index of a form, or `None` for the generic kernel.
 pub type Side = Option<usize>;

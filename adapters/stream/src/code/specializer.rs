@@ -1,7 +1,7 @@
 //! The seam through which a kernel gets forms that are specialized for its launches.
 
 use urox_core::Result;
-use urox_tuning::{Assumptions, Merging, Tunable};
+use urox_tuning::{Assumptions, Tactic, Tunable};
 
 use super::{Code, Entry};
 
@@ -31,5 +31,5 @@ pub trait Specializer: Send + Sync {
     fn write_record(&self, record: &[u8]);
 
     /// `None` if it takes more effort than that.
-    fn compile(&self, assumptions: &Assumptions, merging: Merging, effort: Effort) -> Result<Option<Compiled>>;
+    fn compile(&self, assumptions: &Assumptions, tactic: Tactic, effort: Effort) -> Result<Option<Compiled>>;
 }

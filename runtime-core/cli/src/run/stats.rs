@@ -55,7 +55,7 @@ impl Stats {
     }
 
     pub fn add_form(&mut self, form: &Specialization) {
-        let outcome = form.outcome.map(|(merging, times)| (merging.to_owned(), times));
+        let outcome = form.outcome.map(|(tactic, times)| (tactic.to_owned(), times));
         self.forms.insert((form.kernel.to_owned(), form.assumptions.to_owned()), outcome);
     }
 
@@ -87,8 +87,8 @@ impl Stats {
         }
         let mut forms = output::error_table(["Specialized", "Generic", "Outcome", "Kernel, and what it assumes"]);
         for ((kernel, assumptions), outcome) in &self.forms {
-            let (merging, times) = outcome.clone().unzip();
-            let assumptions = printable(&format!("{assumptions}{}", merging.unwrap_or_default()));
+            let (tactic, times) = outcome.clone().unzip();
+            let assumptions = printable(&format!("{assumptions}{}", tactic.unwrap_or_default()));
             let outcome = times.map_or("on trial", |[form, generic]| if form < generic { "kept" } else { "dropped" });
             let what = format!("{}\n{assumptions}", names::fitted(kernel, name_width));
             forms.add_row(times.map(|it| it.map(time)).unwrap_or_default().into_iter().chain([outcome.into(), what]));

@@ -93,11 +93,13 @@ impl Provenance {
         let given: HashSet<_> = reads.iter().map(|read| read.register).collect();
         let may_be_negative = vec![false; function.registers];
         let mut found = Self { reads, pointers, origins, may_be_negative, uses: Uses::default() };
-        let mut changed = true;
+        let (definitions, mut changed) = (Definitions::new(function), true);
         while std::mem::take(&mut changed) {
             for it in function.instructions().filter(|it| !given.contains(&it.result)) {
                 let known = (found.origins[it.result], found.may_be_negative[it.result]);
-                let now = (found.origins_of_result(it), found.result_may_be_negative(it));
+                let may_be_negative = dividend(&definitions, it)
+                    .map_or_else(|| found.result_may_be_negative(it), |x| found.is_negative(x));
+                let now = (found.origins_of_result(it), may_be_negative);
                 (found.origins[it.result], found.may_be_negative[it.result]) = now;
                 changed |= now != known;
             }
@@ -120,6 +122,10 @@ impl Provenance {
     /// Whether a load from there gives what no compiler can know, unless the kernel has stored it.
     pub fn is_outside(origins: Origins) -> bool {
         origins != 0 && origins & !(POINTERS | LOCAL) == 0
+    }
+
+    pub fn is_global(&self, pointer: &Value) -> bool {
+        self.of(pointer) & (POINTERS | UNKNOWN) != 0
     }
 
     pub fn is_argument(origins: Origins) -> bool {
@@ -169,7 +175,7 @@ impl Provenance {
     fn find_uses(&self, function: &Function) -> Uses {
         let mut uses = Uses::default();
         for it in function.instructions() {
-            let is_shared = |x: &Value| self.of(x) & (POINTERS | UNKNOWN) != 0;
+            let is_shared = |x: &Value| self.is_global(x);
             // How many of the first operands it reads through, and how many it writes through.
             let (reads, writes, watches) = match &it.op {
                 Op::Load(access) => (1, 0, access.volatile && is_shared(&it.operands[0])),
@@ -225,6 +231,19 @@ impl Provenance {
         let is_atomic = |it: &Instruction| matches!(it.op, Op::Native(_, Effect::Atomic(_)));
         !self.uses.watches_memory && self.uses.written & UNKNOWN == 0 && !function.instructions().any(is_atomic)
     }
+}
+
+/// If the instruction is `x - x / y * y`, as LLVM writes a remainder beside a quotient, its `x`.
+fn dividend<'a>(definitions: &Definitions<'a>, instruction: &'a Instruction) -> Option<&'a Value> {
+    let operands = |it: &'a Instruction, names: &[&str]| match (&it.op, &it.operands[..]) {
+        (Op::Binary(name), [x, y]) if names.contains(&name.split(' ').next()?) => Some([x, y]),
+        _ => None,
+    };
+    let source = |x: &Value, names| operands(definitions.of(x.as_register()?)?, names);
+    let [x, product] = operands(instruction, &["sub"])?;
+    let [one, other] = source(product, &["mul"])?;
+    let is_quotient = |(quotient, y)| source(quotient, &["udiv", "sdiv"]) == Some([x, y]);
+    [(one, other), (other, one)].into_iter().any(is_quotient).then_some(x)
 }
 
 /// The parameters that are integers or pointers, and the loads of such fields from those that are structs.

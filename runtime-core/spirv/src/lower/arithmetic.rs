@@ -49,7 +49,7 @@ impl Function<'_> {
             Op::Not | Op::LogicalNot => b.not(&one()?),
             Op::SNegate => b.negate(&one()?),
             // The sign must flip even on a NaN, which a subtraction does not promise.
-            Op::FNegate if self.fast_math(e).is_empty() => {
+            Op::FNegate if self.module.fast_math(e.id).is_empty() => {
                 let x = one()?;
                 b.reinterpret(&b.binary("xor", &b.to_bits(&x), &sign_bit(&x.ty)), &x.ty)
             }
@@ -96,10 +96,6 @@ impl Function<'_> {
         }))
     }
 
-    fn fast_math(&self, e: &Expression) -> FPFastMathMode {
-        FPFastMathMode::from_bits_truncate(self.module.decoration(e.id, Decoration::FPFastMathMode).unwrap_or(0))
-    }
-
     /// How an instruction's floating-point result is rounded, if it or the kernel says.
     pub fn rounding(&self, e: &Expression) -> Option<FPRoundingMode> {
         let stated = self.module.decoration(e.id, Decoration::FPRoundingMode).and_then(FPRoundingMode::from_u32);
@@ -130,7 +126,10 @@ impl Function<'_> {
         match self.module.decoration(e.id, Decoration::FPMaxErrorDecorationINTEL) {
             Some(ulp) => f32::from_bits(ulp) >= 2.0,
             None if floats.precise_division => false,
-            None => floats.relaxed || self.fast_math(e).intersects(FPFastMathMode::ALLOW_RECIP | FPFastMathMode::FAST),
+            None => {
+                floats.relaxed
+                    || self.module.fast_math(e.id).intersects(FPFastMathMode::ALLOW_RECIP | FPFastMathMode::FAST)
+            }
         }
     }
 
@@ -145,9 +144,7 @@ impl Function<'_> {
                 return self.directed(name, mode, [x, y]);
             }
             if e.op == Op::FDiv && *x.ty.scalar() == F32 && self.may_divide_fast(e) {
-                let is_finite_math = self.kernel.options.floats.relaxed
-                    || self.fast_math(e).intersects(FPFastMathMode::NOT_INF | FPFastMathMode::FAST);
-                return b.map([x, y], |[x, y]| self.target.fast_divide(b, x, y, !is_finite_math));
+                return b.map([x, y], |[x, y]| self.rough().fast_divide(b, x, y, !self.is_fast_math()));
             }
         }
         if matches!(name, "add" | "sub" | "mul" | "shl") {

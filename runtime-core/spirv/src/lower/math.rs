@@ -9,8 +9,8 @@ use spirv::OpenclStd100Op as Cl;
 
 use super::Function;
 use crate::ir::Value;
-use crate::ir::types::{F64, I32, Type};
-use crate::target::Combine;
+use crate::ir::types::{F32, F64, I32, I64, Type};
+use crate::target::{Combine, Target};
 
 impl Function<'_> {
     /// Applies a scalar operation to each element, with halves widened to float and the result narrowed again.
@@ -46,6 +46,9 @@ impl Function<'_> {
         if op >= half_cos {
             return self.relaxed(name, arguments);
         }
+        if let Some(rough) = self.fast_math_function(op, arguments) {
+            return Some(rough);
+        }
         // Functions that are built from others are worked in double, which keeps float well within its limit.
         let over_pi = |angle: Value| b.divide(&angle, &angle.like(PI));
         Some(match (op, arguments) {
@@ -55,7 +58,7 @@ impl Function<'_> {
             (fmin, [x, y]) => self.combine(Combine::Min, x, y),
             (fmax, [x, y]) => self.combine(Combine::Max, x, y),
             (fma | mad, [x, y, z]) => self.fused([x, y, z]),
-            (rsqrt, [x]) => self.in_float([x], |[x]| self.target.approximate(b, name, x)),
+            (rsqrt, [x]) => self.in_float([x], |[x]| self.rough().approximate(b, name, x)),
             (fdim, [x, y]) => b.select(&b.compare("ole", x, y), &x.like(0), &b.sub(x, y)),
             (round, [x]) => {
                 let whole = self.exact("trunc", x);
@@ -78,7 +81,7 @@ impl Function<'_> {
                 let cosine = self.library("cospi", x);
                 b.divide(&self.library("sinpi", x), &b.select(&b.is(&cosine, "oeq", 0), &cosine.like(0), &cosine))
             }),
-            (pown, [x, n]) => self.in_width(64, [x, n], |[x, n]| self.library("pow", [x, &b.cast("sitofp", n, &F64)])),
+            (pown, [x, n]) => self.in_float([x, n], |[x, n]| self.whole_power(x, n)),
             (powr, [x, y]) => self.power_of_positive(x, y),
             (rootn, [x, n]) => self.in_width(64, [x, n], |[x, n]| self.root(x, n)),
             (ldexp, [x, n]) => self.library(name, [x, &b.resize(n, &n.ty.of(I32), true)]),
@@ -154,6 +157,20 @@ impl Function<'_> {
         b.select(&b.compare("uno", x, y), &b.add(x, y), &next)
     }
 
+    /// `pown` of a float or a double. Only an exponent that a float does not hold needs the slower type.
+    fn whole_power(&self, x: &Value, n: &Value) -> Value {
+        let b = &self.b;
+        let in_type = |ty: &Type| {
+            let power = self.library("pow", [&b.resize(x, ty, true), &b.cast("sitofp", n, ty)]);
+            b.resize(&power, &x.ty, true)
+        };
+        if x.ty == F64 {
+            return in_type(&F64);
+        }
+        let n_is_exact = b.is(&b.add(&b.resize(n, &I64, true), &(1_u64 << 24).into()), "ule", 1 << 25);
+        b.choose(&n_is_exact, || in_type(&F32), || in_type(&F64))
+    }
+
     /// `powr`, which is NaN wherever `exp(y * log(x))` is.
     fn power_of_positive(&self, x: &Value, y: &Value) -> Value {
         let b = &self.b;
@@ -180,13 +197,47 @@ impl Function<'_> {
         b.select(&is_undefined, &x.like(f64::NAN), &b.select(&is_odd, &self.copy_sign(&root, x), &root))
     }
 
+    pub fn is_fast_math(&self) -> bool {
+        self.module.is_fast_math() || self.kernel.options.floats.relaxed
+    }
+
+    /// The target for approximations. Under fast math they take denormals for zero, which halves their length.
+    pub fn rough(&self) -> &dyn Target {
+        if self.is_fast_math() { self.kernel.flushing_target } else { self.target }
+    }
+
+    /// Under fast math, the `native_` form of a function of floats whose range that keeps.
+    fn fast_math_function(&self, op: Cl, arguments: &[Value]) -> Option<Value> {
+        use Cl::*;
+        let b = &self.b;
+        match (op, arguments) {
+            _ if !self.is_fast_math() || *arguments.first()?.ty.scalar() != F32 => None,
+            (exp | exp2 | exp10 | log | log2 | log10 | sqrt | powr, _) => {
+                self.relaxed(&format!("native_{op:?}"), arguments)
+            }
+            (pow | pown, [x, y]) => {
+                let (y, is_odd) = match y.ty.is_int() {
+                    true => (b.cast("sitofp", y, &y.ty.of(F32)), b.is(&b.and(y, &y.like(1)), "ne", 0)),
+                    false => {
+                        let half = b.mul(y, &y.like(0.5));
+                        (y.clone(), b.compare("one", &half, &self.exact("trunc", &half)))
+                    }
+                };
+                let size = self.relaxed("native_powr", &[self.magnitude(x), y.clone()])?;
+                let power = b.select(&is_odd, &self.copy_sign(&size, x), &size);
+                Some(b.select(&b.is(&y, "oeq", 0), &x.like(1), &power))
+            }
+            _ => None,
+        }
+    }
+
     /// The `half_` and `native_` forms, which may be inexact.
     fn relaxed(&self, name: &str, arguments: &[Value]) -> Option<Value> {
         let (b, (family, name)) = (&self.b, name.split_once('_')?);
         // The hardware's sine is too rough near a multiple of pi for `half_sin`.
         let is_precise =
             arguments.first()?.ty.bits() == 64 || family == "half" && matches!(name, "sin" | "cos" | "tan");
-        let fast = |name, x: &Value| self.target.approximate(b, name, x);
+        let fast = |name, x: &Value| self.rough().approximate(b, name, x);
         let scaled = |x: &Value, factor: f64| b.mul(x, &x.like(factor));
         Some(match (name, arguments) {
             ("divide", [x, y]) if is_precise => b.divide(x, y),
@@ -196,7 +247,7 @@ impl Function<'_> {
             (_, [x]) if is_precise && name != "rsqrt" => self.library(name, [x]),
             // Near 1 the hardware's logarithm has a small absolute error, which is a large relative one.
             ("log" | "log2" | "log10", [x]) if family == "half" => self.library(name, [x]),
-            ("divide", [x, y]) => self.in_float([x, y], |[x, y]| self.target.fast_divide(b, x, y, family == "half")),
+            ("divide", [x, y]) => self.in_float([x, y], |[x, y]| self.rough().fast_divide(b, x, y, family == "half")),
             ("powr", [x, y]) => self.in_float([x, y], |[x, y]| fast("exp2", &b.mul(y, &fast("log2", x)))),
             ("divide" | "powr", _) => return None,
             (_, [x]) => self.in_float([x], |[x]| match name {
@@ -204,7 +255,7 @@ impl Function<'_> {
                 "exp10" => fast("exp2", &scaled(x, LOG2_10)),
                 "log" => scaled(&fast("log2", x), LN_2),
                 "log10" => scaled(&fast("log2", x), LOG10_2),
-                "tan" => self.target.fast_divide(b, &fast("sin", x), &fast("cos", x), false),
+                "tan" => self.rough().fast_divide(b, &fast("sin", x), &fast("cos", x), false),
                 _ => fast(name, x),
             }),
             _ => return None,

@@ -29,7 +29,7 @@ use std::rc::Rc;
 use call::Callee;
 use function::{Expression, Function};
 pub use image_argument::image_argument;
-use urox_tuning::Assumptions;
+use urox_tuning::{Assumptions, Tactic};
 
 use crate::declarations::Declarations;
 use crate::error::{Error, Problem, unsupported};
@@ -51,6 +51,7 @@ struct Kernel<'a> {
     program: &'a Program,
     modules: Vec<Declarations<'a>>,
     target: &'a dyn Target,
+    flushing_target: &'a dyn Target,
     unit: Unit,
     imports: Imports,
     options: Options<'a>,
@@ -95,7 +96,7 @@ pub(crate) fn translate(
         return Err(named(unsupported("an ESIMD kernel, which is written for Intel's GPUs alone").into()));
     }
     let flushes_denormals = attributes.flushes_denormals || options.floats.flushes_denormals;
-    let target = options.gpu.target(flushes_denormals);
+    let [target, flushing_target] = [flushes_denormals, true].map(|flushes| options.gpu.target(flushes));
     let widest_sub_group = options.layer_items().unwrap_or(target.widest_sub_group());
     let sub_group_size = attributes.required_sub_group.unwrap_or(widest_sub_group);
     if !SUB_GROUP_SIZES.contains(&sub_group_size) {
@@ -108,6 +109,7 @@ pub(crate) fn translate(
             program,
             modules: Declarations::of_each_module(program, sub_group_size),
             target: &*target,
+            flushing_target: &*flushing_target,
             unit: Unit::default(),
             imports,
             options,
@@ -149,7 +151,7 @@ impl Kernel<'_> {
             argument_sizes: &argument_sizes,
             is_plain: self.options.is_plain(),
             assumptions: self.options.assumptions,
-            merging: self.options.merging,
+            tactic: self.options.tactic,
             has_watchful_atomic: self.found.watchful_atomic.get(),
             least_layer: self.least_layer(knows_sub_group).filter(|_| packing.is_none()),
         })?;
@@ -179,8 +181,10 @@ impl Kernel<'_> {
         let flattened = |sizes| if self.options.geometry == Geometry::Folded { [items(sizes), 1, 1] } else { sizes };
         let max_items = self.attributes.max_local.map(items).into_iter().chain(self.options.max_items).min();
         let assumed = self.options.assumptions.and_then(Assumptions::local_size);
-        let assumed = assumed.map(|[x, y, z]| [x, y, z * self.options.merging.layers()]);
-        Bounds { required: assumed.or(self.attributes.required_local.map(flattened)), max_items }
+        let assumed = assumed.map(|[x, y, z]| [x, y, z * self.options.tactic.layers()]);
+        let resident_groups =
+            if let Tactic::Unrolled { resident_groups } = self.options.tactic { Some(resident_groups) } else { None };
+        Bounds { resident_groups, required: assumed.or(self.attributes.required_local.map(flattened)), max_items }
     }
 
     /// The name of a function, which will be lowered if it has not been.

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use urox_tuning::{Merging, Place};
+use urox_tuning::{Place, Tactic};
 
 use super::{Function, Kernel};
 use crate::ir::types::I32;
@@ -55,8 +55,7 @@ impl Kernel<'_> {
     /// A specialized form can stack work-groups that a launch cannot pack. Each must be made of whole sub-groups, which are
     /// narrowed to fit if the kernel cannot tell.
     pub fn least_layer(&self, knows_sub_group: bool) -> Option<u32> {
-        let is_over_aligned =
-            |it: &Rc<Variable>| it.space == Space::Local && it.align > Merging::LAYER_ALIGNMENT.into();
+        let is_over_aligned = |it: &Rc<Variable>| it.space == Space::Local && it.align > Tactic::LAYER_ALIGNMENT.into();
         let may_stack = self.target.lanes_progress_alone() && !self.unit.variables().iter().any(is_over_aligned);
         may_stack.then_some(if knows_sub_group { self.sub_group_size } else { SUB_GROUP_SIZES[0] })
     }

@@ -1,6 +1,6 @@
-//! Has one of the hardware's work-groups stand for several of the program's, as [`Merging`] says.
+//! Has one of the hardware's work-groups stand for several of the program's, as [`Tactic`] says.
 
-use urox_tuning::{Assumptions, Merging, Place};
+use urox_tuning::{Assumptions, Place, Tactic};
 
 use super::Kernel;
 use crate::ir::types::I32;
@@ -19,14 +19,14 @@ fn is_group_id(kernel: &Kernel, instruction: &Instruction) -> bool {
 
 /// `b` has the entry function, whose first block only prepares its arguments. The group count is a constant by now.
 pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions) {
-    let (count, groups) = (kernel.merging.count(), assumptions.known(Place::group_count(0)).bits as u32);
+    let (count, groups) = (kernel.tactic.count(), assumptions.known(Place::group_count(0)).bits as u32);
     if count == 1 {
         return;
     }
     let round = b.register();
     let group = |b: &Builder| {
-        let within = match kernel.merging {
-            Merging::Rounds(_) => Value::register(&I32, round),
+        let within = match kernel.tactic {
+            Tactic::Rounds(_) => Value::register(&I32, round),
             _ => kernel.target.register(b, Register::LocalId, 2),
         };
         let own = kernel.target.register(b, Register::GroupId, 0);
@@ -48,7 +48,7 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions) {
     b.enter(0);
     b.exit(Exit::Jump(start));
     b.enter(next);
-    if let Merging::Rounds(_) = kernel.merging {
+    if let Tactic::Rounds(_) = kernel.tactic {
         let (following, done) = (b.binary("add nuw nsw", &Value::register(&I32, round), &1_u32.into()), b.new_block());
         b.exit(Exit::Branch(b.is(&following, "ult", count), [start, done]));
         b.function().blocks[next].unroll = Some(Unroll::Yes);

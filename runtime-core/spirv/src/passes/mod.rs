@@ -12,8 +12,9 @@ mod lockstep;
 mod merging;
 mod null_pointers;
 mod repair;
+mod unrolling;
 
-use urox_tuning::{Assumptions, Merging, Tunable};
+use urox_tuning::{Assumptions, Tactic, Tunable};
 
 use crate::analysis::{Facts, Graph, Provenance};
 use crate::error::Result;
@@ -36,7 +37,7 @@ pub(crate) struct Kernel<'a> {
     /// Only the form that takes the usual launches is ever specialized.
     pub is_plain: bool,
     pub assumptions: Option<&'a Assumptions>,
-    pub merging: Merging,
+    pub tactic: Tactic,
     pub has_watchful_atomic: bool,
     pub least_layer: Option<u32>,
 }
@@ -70,14 +71,19 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         let provenance =
             is_tunable.then(|| Provenance::new(&function, kernel.argument_sizes, kernel.has_watchful_atomic));
         let provenance = provenance.filter(|it| !it.gives_away_constants());
+        let unrolling = provenance.as_ref().map_or_else(Vec::new, |it| unrolling::plan(&function, it));
         let tunable = |it: &Provenance| Tunable {
             inputs: it.inputs(lanes_cooperate),
             is_repeatable: it.is_repeatable(&function),
             may_take_rounds: !lanes_cooperate && it.may_run_again() && merging::only_entry_knows_group(kernel),
+            may_unroll: !unrolling.is_empty(),
             least_layer: kernel.least_layer,
         };
         outcome.tunable = provenance.as_ref().map(tunable);
         let b = Builder::new(kernel.unit, function);
+        for (latch, request) in unrolling.into_iter().filter(|_| matches!(kernel.tactic, Tactic::Unrolled { .. })) {
+            b.function().blocks[latch].unroll = Some(request);
+        }
         provenance.iter().for_each(|provenance| approximations::run(kernel, &b, provenance));
         if lanes_cooperate || kernel.null_pointers != 0 {
             outcome.touches_null = behave_as_on_intel(kernel, &b, lanes_cooperate);

@@ -105,6 +105,8 @@ pub(crate) struct Product<'a> {
 pub(crate) struct Bounds {
     pub required: Option<[u32; 3]>,
     pub max_items: Option<u32>,
+    /// No more than this many need fit on a compute unit at once.
+    pub resident_groups: Option<u32>,
 }
 
 pub(crate) trait Target {

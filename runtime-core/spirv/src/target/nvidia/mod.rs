@@ -402,6 +402,9 @@ impl Target for Nvidia {
         } else if let Some(items) = bounds.max_items {
             notes += &format!(", !\"maxntidx\", i32 {items}");
         }
+        if let Some(groups) = bounds.resident_groups {
+            notes += &format!(", !\"minctasm\", i32 {groups}");
+        }
         let versions = "!nvvmir.version = !{!1}\n!1 = !{i32 2, i32 0}";
         format!("{HEADER}{unit}\n!nvvm.annotations = !{{!0}}\n!0 = !{{{notes}}}\n{versions}\n")
     }

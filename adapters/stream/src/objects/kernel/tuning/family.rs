@@ -32,8 +32,8 @@ pub(super) struct Family {
 impl Stage {
     pub fn compile(specializer: &dyn Specializer, candidate: &Candidate, effort: Effort) -> Self {
         let is_wanted = |index| candidate.trial.verdict().is_none_or(|verdict| verdict.winner() == Some(index));
-        let compile = |(index, &merging)| match is_wanted(index) {
-            true => specializer.compile(&candidate.assumptions, merging, effort).map(|code| code.map(Some)),
+        let compile = |(index, &tactic)| match is_wanted(index) {
+            true => specializer.compile(&candidate.assumptions, tactic, effort).map(|code| code.map(Some)),
             false => Ok(Some(None)),
         };
         match candidate.rivals.iter().enumerate().map(compile).collect::<Result<Option<Binaries>>>() {

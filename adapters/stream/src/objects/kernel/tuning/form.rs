@@ -3,7 +3,7 @@
 use urox_core::abi::UR_RESULT_ERROR_OUT_OF_RESOURCES;
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Result, ensure};
-use urox_tuning::{Assumptions, Merging, Place, Snapshot};
+use urox_tuning::{Assumptions, Place, Snapshot, Tactic};
 
 use super::Tuner;
 use crate::driver::{Arguments, Dispatch};
@@ -17,7 +17,7 @@ const FREE_PRIVATE_BYTES: usize = 512;
 
 pub(super) struct Form {
     function: Function,
-    merging: Merging,
+    tactic: Tactic,
     repeated_pointers: Vec<Place>,
     _module: Box<dyn Code>,
 }
@@ -28,7 +28,7 @@ impl Form {
         tuner: &Tuner<D>,
         code: Compiled,
         assumptions: &Assumptions,
-        merging: Merging,
+        tactic: Tactic,
     ) -> Result<Self> {
         let (gpu, Loaded { entry, module }) = (tuner.gpu, code()?);
         let private_bytes = gpu.bind()?.function_attribute(entry.function, PRIVATE_BYTES)?;
@@ -37,16 +37,16 @@ impl Form {
         ensure!(function.own_local() == tuner.own_local, code, "its local memory is laid out differently");
         ensure!(private_bytes <= tuner.private_bytes.max(FREE_PRIVATE_BYTES), code, "it spills its registers");
         let repeated_pointers = assumptions.repeated_pointers().map(|it| it.input.place).collect();
-        Ok(Self { function, merging, repeated_pointers, _module: module })
+        Ok(Self { function, tactic, repeated_pointers, _module: module })
     }
 
     /// The launch that stands for this one of the generic kernel, unless the form cannot take it.
     #[inline]
     pub fn dispatch<D: Driver>(&self, gpu: &Gpu<D>, generic: Dispatch) -> Option<Dispatch> {
         let mut dispatch = Dispatch { function: self.function.entry.function, ..generic };
-        dispatch.shape.groups[0] = generic.shape.groups[0].div_ceil(self.merging.count());
-        if let Merging::Layers(count) = self.merging {
-            let layer = Merging::layer_bytes(self.function.reserved_local() as u32, generic.local_memory);
+        dispatch.shape.groups[0] = generic.shape.groups[0].div_ceil(self.tactic.count());
+        if let Tactic::Layers(count) = self.tactic {
+            let layer = Tactic::layer_bytes(self.function.reserved_local() as u32, generic.local_memory);
             (dispatch.shape.local[2], dispatch.local_memory) = (count, count * layer);
         }
         let fits = dispatch.shape.local.iter().product::<u32>() as usize <= self.function.limits.max_items

@@ -20,9 +20,9 @@ pub(super) const MOST_FAMILIES: usize = 6;
 const MOST_LOSSES: usize = 2;
 const SAMPLES: usize = 32;
 /// A kernel is hot once the launches that no family fits come to this much of the GPU's time.
-const HOT: Duration = Duration::from_millis(1);
+const HOT: Duration = Duration::from_micros(500);
 /// About what a timed launch of an empty kernel takes, and so what no form can save.
-const LAUNCH_TIME: Duration = Duration::from_micros(7);
+const LAUNCH_TIME: Duration = Duration::from_micros(5);
 /// A launch that is still not over counts as hot, so that its forms are compiled while it runs.
 const LONG_LAUNCH: Duration = Duration::from_millis(20);
 

@@ -1,5 +1,6 @@
 //! A test mode, in which every kernel gets forms at once, and their results are compared with the generic kernel's.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +50,12 @@ pub(super) fn form_for<D: Driver>(
     let kernel = tuner.specializer.tunable();
     let is_written = |input: &&Input| matches!(input.kind, Kind::Pointer(access) if access.is_written);
     let written = kernel.inputs.iter().filter(is_written).map(|input| launch.read(input.place)).filter(|&it| it != 0);
-    let blocks: Option<Vec<_>> = written.map(|address| urox_core::block_at(pointer(address))).collect();
+    let mut blocks = Some(BTreeSet::new());
+    for address in written {
+        // It may be the end of the allocation before.
+        let [own, before] = [address, address - 1].map(|address| urox_core::block_at(pointer(address)));
+        blocks = blocks.zip(own).map(|(blocks, own)| blocks.into_iter().chain([own]).chain(before).collect());
+    }
     let Some(blocks) = blocks.filter(|_| kernel.is_repeatable) else { return Ok(forms[0].clone()) };
     queue.on_stream((waits, false), |api, stream| {
         let memory = Memory { api, stream, blocks };
@@ -59,7 +65,7 @@ pub(super) fn form_for<D: Driver>(
             memory.read().and_then(|after| memory.write(&before).map(|()| after))
         };
         let expected = run(generic, &history.arguments)?;
-        for (form, merging) in forms.iter().zip(rivals).filter_map(|(form, merging)| Some((form.as_ref()?, merging))) {
+        for (form, tactic) in forms.iter().zip(rivals).filter_map(|(form, tactic)| Some((form.as_ref()?, tactic))) {
             let Some(dispatch) = form.dispatch(tuner.gpu, generic) else { continue };
             let mut arguments = Arguments(history.arguments.0.clone());
             form.write_arguments(launch, &mut arguments);
@@ -69,10 +75,10 @@ pub(super) fn form_for<D: Driver>(
             ensure!(
                 given == expected || run(generic, &history.arguments)? != expected,
                 UR_RESULT_ERROR_UNKNOWN,
-                "its form for {assumptions}{merging} wrote {} bytes differently; set UROX_SPECIALIZE=off",
+                "its form for {assumptions}{tactic} wrote {} bytes differently; set UROX_SPECIALIZE=off",
                 bytes()
             );
-            tracing::debug!(kernel = tuner.name, "verified{merging}");
+            tracing::debug!(kernel = tuner.name, "verified{tactic}");
         }
         Ok(Then::Return)
     })?;
@@ -83,7 +89,7 @@ pub(super) fn form_for<D: Driver>(
 struct Memory<D: Driver> {
     api: Bound<D>,
     stream: Handle,
-    blocks: Vec<(Pointer, usize)>,
+    blocks: BTreeSet<(Pointer, usize)>,
 }
 
 impl<D: Driver> Memory<D> {
