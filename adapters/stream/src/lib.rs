@@ -8,6 +8,7 @@
 //!   thread, which submits it as a few kept graphs. Any other command is *direct*: its own call submits it.
 //! - Nothing waits for a batch to fill, because libsycl never flushes a queue.
 //! - An event is a position in a stream. It gets a driver event only if somebody still holds it when that matters.
+//! - A kernel's *follower* does its work and begins by waiting for the kernel ahead, so that a graph may start it early.
 //! - Workers are optional. Whoever asks for one can finish alone.
 //! - Nothing that is done for speed may make a command wait for work that it does not depend on. `docs/architecture.md`
 //!   has the rules that follow from this.
