@@ -74,7 +74,7 @@ impl Toolchain for Nvvm {
     }
 
     fn look_up(&self, gpu: &Gpu<Cuda>, kernel: &Translation) -> Option<Vec<u8>> {
-        let fingerprint = self.0.fingerprint(kernel, sm(gpu)).ok()?;
+        let fingerprint = self.0.fingerprint(kernel, sm(gpu)).ok().filter(|_| settings::DUMP_DIR.get().is_none())?;
         jit::look_up(gpu, [fingerprint.as_bytes(), kernel.ir.as_bytes()])
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::ffi::CStr;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
-use urox_core::{Error, Pointer, Result};
+use urox_cache::Cache;
+use urox_core::{Error, Pointer, Result, background, process, settings};
 use urox_spirv::{Attributes, FloatOptions, Globals, Options, Program, Translation};
 use urox_stream::driver::Handle;
 use urox_stream::{Block, Code, Entry, Geometry, Gpu, Loaded, Variant};
@@ -27,6 +28,7 @@ pub struct Translated<T: Toolchain> {
     /// The kernel that the build translated to see that one can run, until it is loaded.
     tried: Mutex<Option<(String, Translation)>>,
     globals: Mutex<Option<Block<T::Driver>>>,
+    looked_ahead: Once,
 }
 
 impl<T: Toolchain> Translated<T> {
@@ -42,6 +44,7 @@ impl<T: Toolchain> Translated<T> {
             kernels: Mutex::default(),
             tried: Mutex::default(),
             globals: Mutex::default(),
+            looked_ahead: Once::new(),
         };
         linked.check_some_kernel_runs()?;
         Ok(linked)
@@ -84,12 +87,38 @@ impl<T: Toolchain> Translated<T> {
 
     fn load(&self, kernel: &str, translation: Translation, stated: Attributes) -> Result<Loaded> {
         let &Self { gpu, toolchain, floats, .. } = self;
-        let binary = compile(gpu, toolchain, &translation)?;
+        let binary = toolchain.look_up(gpu, &translation).map_or_else(
+            || {
+                self.looked_ahead.call_once(|| self.compile_ahead(kernel));
+                compile(gpu, toolchain, &translation)
+            },
+            Ok,
+        )?;
         let globals = translation.uses_globals.then(|| self.globals_start()).transpose()?;
         let mut loaded = load(gpu, &translation, &binary, stated, globals)?;
         let source = Source { gpu, toolchain, program: self.program.clone(), floats, stated, globals };
         loaded.entry.specializer = Forms::of(source, kernel, translation).map(|it| Arc::new(it) as _);
         Ok(loaded)
+    }
+
+    /// A program that needs one kernel of a small module compiled will soon need the others. Spare cores put those in the
+    /// kernel cache meanwhile.
+    fn compile_ahead(&self, first: &str) {
+        const MOST_KERNELS: usize = 32;
+        let has_room = Cache::shared().is_some_and(|cache| cache.limit() > 0) && settings::DUMP_DIR.get().is_none();
+        if !has_room || process::usable_cores() < 2 || self.program.kernels().nth(MOST_KERNELS).is_some() {
+            return;
+        }
+        background::prepare_for_exit();
+        for kernel in self.program.kernels().filter(|&kernel| kernel != first).map(str::to_owned) {
+            let (&Self { gpu, toolchain, floats, .. }, program) = (self, Arc::downgrade(&self.program));
+            background::AHEAD.run(move || {
+                let options = Options { floats, ..Options::new(T::translates_for(gpu)) };
+                if let Some(Ok(translation)) = program.upgrade().map(|program| program.translate(&kernel, options)) {
+                    _ = toolchain.compile(gpu, &translation);
+                }
+            });
+        }
     }
 
     fn layout(&self) -> Result<&Globals> {

@@ -76,7 +76,11 @@ impl Candidate {
     }
 
     fn compile(&self, ir: &str, libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, Refusal> {
-        let library = self.library.get_or_init(|| Library::load(&self.path));
+        // Loading takes the dynamic loader's lock, which a thread that waits for the cell may hold.
+        let library = self.library.get().unwrap_or_else(|| {
+            let loaded = Library::load(&self.path);
+            self.library.get_or_init(|| loaded)
+        });
         let library = library.as_ref().map_err(|reason| Refusal::Unusable(reason.clone()))?;
         library.compile(&dialect::ir_for(ir, library.ir_major_version), libdevice, options)
     }

@@ -1,6 +1,7 @@
 //! A spir64-only program on the fake GPU: which platform it meets, the cache, and what it is told when a part is missing.
 
 mod linking;
+mod specializing;
 mod surroundings;
 
 use std::path::{Path, PathBuf};

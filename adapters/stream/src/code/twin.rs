@@ -126,7 +126,7 @@ impl<D: Vendor> Source for Twin<D> {
         let before = self.missed.fetch_add(launches, Relaxed);
         if before < LAUNCHES_BEFORE_COMPILING && before + launches >= LAUNCHES_BEFORE_COMPILING {
             let this = self.this.clone();
-            background::run(move || {
+            background::AT_LEISURE.run(move || {
                 let Some(twin) = this.upgrade() else { return };
                 let Some(binary) = twin.compile() else { return twin.settle(None) };
                 *twin.compiled.lock() = Some(binary);

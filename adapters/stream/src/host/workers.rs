@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -50,11 +50,10 @@ fn pool() -> MutexGuard<'static, Pool> {
 
 /// How many workers could run beside the calling thread, whose CPU affinity they would inherit.
 pub fn spare_cores() -> usize {
-    static QUOTA: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     if process::host_time() < ABSENT_UNTIL.load(Relaxed) {
         return 0;
     }
-    (process::allowed_cores().min(*QUOTA) - 1).min(MAX_THREADS)
+    (process::usable_cores() - 1).min(MAX_THREADS)
 }
 
 /// Tells of a worker that lost its core to another thread. Others would hold their callers up too, so none starts for a while.

@@ -9,14 +9,14 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr};
-use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::{contain, loaded, process};
 
-const MOST_THREADS: usize = 4;
-/// Jobs are refused once they have taken this long, and a quarter of the process's life besides.
+const MOST_THREADS: usize = 8;
+/// A crew refuses jobs once they have taken this long, and a quarter of the process's life besides.
 const ALLOWANCE: Duration = Duration::from_secs(20);
 /// How long an exit tries to stop the threads, and how long they then stay stopped, in case it needs a lock of theirs.
 const EXIT_LIMIT: Duration = Duration::from_millis(250);
@@ -24,16 +24,28 @@ const STOP: Duration = Duration::from_secs(3);
 
 type Job = Box<dyn FnOnce() + Send>;
 
+/// Threads that take one kind of job, and end when there is none.
+pub struct Crew {
+    /// It has a thread for each this many cores, up to [`MOST_THREADS`], and at least one.
+    cores_for_each: usize,
+    niceness: i32,
+    jobs: Mutex<Jobs>,
+}
+
 struct Jobs {
     waiting: VecDeque<Job>,
     threads: usize,
     spent: Duration,
 }
 
-static JOBS: Mutex<Jobs> = Mutex::new(Jobs { waiting: VecDeque::new(), threads: 0, spent: Duration::ZERO });
+/// For what the program can do without.
+pub static AT_LEISURE: Crew = Crew::new(4, 19);
+/// For what it may soon wait for, and which therefore must not be starved.
+pub static AHEAD: Crew = Crew::new(2, 0);
+
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// The id of each thread that is running a compiler, or zero.
-static COMPILING: [AtomicI32; MOST_THREADS] = [const { AtomicI32::new(0) }; MOST_THREADS];
+static COMPILING: [AtomicI32; 2 * MOST_THREADS] = [const { AtomicI32::new(0) }; _];
 static COMPILER_FILES: OnceLock<&[&str]> = OnceLock::new();
 /// The machine code of those files, for the signal handler. It is never freed.
 static COMPILER_CODE: AtomicPtr<Vec<Range<usize>>> = AtomicPtr::new(std::ptr::null_mut());
@@ -46,45 +58,56 @@ pub fn is_this_thread() -> bool {
     IS_BACKGROUND.get()
 }
 
-/// Runs `job` later, with the least priority. It may never run, and then is dropped.
-pub fn run(job: impl FnOnce() + Send + 'static) {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let most_threads = (process::allowed_cores() / 4).clamp(1, MOST_THREADS);
-    let mut jobs = JOBS.lock().unwrap_or_else(PoisonError::into_inner);
-    if jobs.spent > ALLOWANCE + START.elapsed() / 4 || IS_EXITING.load(SeqCst) {
-        return;
+impl Crew {
+    const fn new(cores_for_each: usize, niceness: i32) -> Self {
+        let jobs = Mutex::new(Jobs { waiting: VecDeque::new(), threads: 0, spent: Duration::ZERO });
+        Self { cores_for_each, niceness, jobs }
     }
-    jobs.waiting.push_back(Box::new(job));
-    if jobs.threads < most_threads && process::spawn_helper(serve).is_ok() {
-        jobs.threads += 1;
-    }
-}
 
-fn serve() {
-    IS_BACKGROUND.set(true);
-    // SAFETY: the set is written before it is read. On Linux a priority is the thread's own.
-    unsafe {
-        libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as u32, 19);
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, libc::SIGRTMAX());
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+    fn jobs(&self) -> MutexGuard<'_, Jobs> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
     }
-    let mut took = Duration::ZERO;
-    loop {
-        let mut jobs = JOBS.lock().unwrap_or_else(PoisonError::into_inner);
-        jobs.spent += took;
-        let Some(job) = jobs.waiting.pop_front().filter(|_| !IS_EXITING.load(SeqCst)) else {
-            return jobs.threads -= 1;
-        };
-        drop(jobs);
-        let start = Instant::now();
-        let run = || {
-            job();
-            Ok(())
-        };
-        _ = contain(run).inspect_err(|error| tracing::error!("{error}"));
-        took = start.elapsed();
+
+    /// Runs `job` later. It may never run, and then is dropped.
+    pub fn run(&'static self, job: impl FnOnce() + Send + 'static) {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        let most_threads = (process::usable_cores() / self.cores_for_each).clamp(1, MOST_THREADS);
+        let mut jobs = self.jobs();
+        if jobs.spent > ALLOWANCE + START.elapsed() / 4 || IS_EXITING.load(SeqCst) {
+            return;
+        }
+        jobs.waiting.push_back(Box::new(job));
+        if jobs.threads < most_threads && process::spawn_helper(|| self.serve()).is_ok() {
+            jobs.threads += 1;
+        }
+    }
+
+    fn serve(&self) {
+        IS_BACKGROUND.set(true);
+        // SAFETY: the set is written before it is read. On Linux, niceness is each thread's own.
+        unsafe {
+            libc::nice(self.niceness);
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            libc::sigaddset(&mut set, libc::SIGRTMAX());
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, std::ptr::null_mut());
+        }
+        let mut took = Duration::ZERO;
+        loop {
+            let mut jobs = self.jobs();
+            jobs.spent += took;
+            let Some(job) = jobs.waiting.pop_front().filter(|_| !IS_EXITING.load(SeqCst)) else {
+                return jobs.threads -= 1;
+            };
+            drop(jobs);
+            let start = Instant::now();
+            let run = || {
+                job();
+                Ok(())
+            };
+            _ = contain(run).inspect_err(|error| tracing::error!("{error}"));
+            took = start.elapsed();
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::sync::{Once, OnceLock};
+use std::sync::{LazyLock, Once, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -75,13 +75,14 @@ pub(crate) fn notice_exit() -> bool {
     walk.is_in_handler
 }
 
-/// How many cores the calling thread may run on, and so may the threads that it starts.
-pub fn allowed_cores() -> usize {
+/// How many cores the calling thread may run on, and so may the threads that it starts, within the process's quota.
+pub fn usable_cores() -> usize {
+    static QUOTA: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     // SAFETY: an all-zero set is valid, and the call writes no more than its size.
     unsafe {
         let mut set = std::mem::zeroed();
         let known = libc::sched_getaffinity(0, size_of_val(&set), &mut set) == 0;
-        if known { libc::CPU_COUNT(&set) as usize } else { usize::MAX }
+        if known { QUOTA.min(libc::CPU_COUNT(&set) as usize) } else { *QUOTA }
     }
 }
 

@@ -57,7 +57,7 @@ pub(super) fn watch<D: Driver>(tuner: &Arc<Tuner<D>>) {
 pub(super) fn compile<D: Driver>(tuner: &Arc<Tuner<D>>, index: usize, family: &mut Family) {
     family.stage = Stage::Compiling;
     let (tuner, candidate) = (Arc::downgrade(tuner), family.candidate.clone());
-    background::run(move || {
+    background::AT_LEISURE.run(move || {
         let Some(tuner) = tuner.upgrade() else { return };
         let stage = Stage::compile(&*tuner.specializer, &candidate, Effort::Compile);
         if let Some(family) = tuner.history.lock().families.as_mut().and_then(|all| all.get_mut(index)) {
