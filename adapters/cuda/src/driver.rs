@@ -3,6 +3,7 @@
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
+use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice_P2PAttribute::*;
 use cudarc::driver::sys::CUmemorytype::*;
@@ -21,9 +22,9 @@ use urox_stream::driver::{
     Api, Attribute, Bound, Copy2d, Devices, Edge, Graphs, Handle, KernelCall, Kernels, KnownError, Library, Node,
     Runtime, Status, Transfers,
 };
-use urox_stream::{Driver, Gpu, Offer, driver_table};
+use urox_stream::{Driver, Gpu, Offer, Origin, Specializers, driver_table};
 
-use crate::{cluster, device, errors, graph, jit, overlap, printf};
+use crate::{cluster, device, errors, forms, graph, jit, overlap, printf};
 
 driver_table! {
     pub struct Cuda;
@@ -357,5 +358,9 @@ impl Driver for Cuda {
             problems.push(format!("the driver, for {version}, is older than Urox supports; {}", Self::INSTALL_ADVICE));
         }
         urox_spirv_platform::offer::<crate::toolchain::Nvvm>(api, problems)
+    }
+
+    fn specializers(gpu: &'static Gpu<Self>, origin: &Arc<Origin>) -> Option<Specializers> {
+        Some(forms::specializers(gpu, origin))
     }
 }

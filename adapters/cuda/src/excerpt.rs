@@ -69,11 +69,11 @@ fn ends_before(tokens: &Tokens, end: usize) -> bool {
 
 /// What the assembler may do to an excerpt's arithmetic in more than one way.
 #[derive(Default)]
-struct Freedom {
+pub struct Freedom {
     /// With no rounding stated, a product and a sum may be fused.
-    multiplies: bool,
-    adds: bool,
-    approximates: bool,
+    pub multiplies: bool,
+    pub adds: bool,
+    pub approximates: bool,
 }
 
 impl Freedom {
@@ -91,6 +91,12 @@ impl Freedom {
 
 /// A module with only `kernel` and what it uses. `None` if that has state, or arithmetic whose bits the assembler chooses.
 pub fn of_kernel(text: &[u8], kernel: &[u8]) -> Option<Vec<u8>> {
+    let (text, freedom) = cut(text, kernel)?;
+    (!(freedom.approximates || freedom.multiplies && freedom.adds)).then_some(text)
+}
+
+/// The same whatever its arithmetic is.
+pub fn cut(text: &[u8], kernel: &[u8]) -> Option<(Vec<u8>, Freedom)> {
     let items = items(text)?;
     let mut by_name = HashMap::<_, Vec<_>>::new();
     items.iter().for_each(|(name, item)| by_name.entry(*name).or_default().push(item));
@@ -112,8 +118,7 @@ pub fn of_kernel(text: &[u8], kernel: &[u8]) -> Option<Vec<u8>> {
         }
     }
     let kept = items.iter().filter(|(name, item)| item.role == Role::Header || used.contains(name));
-    let is_exact = !(freedom.approximates || freedom.multiplies && freedom.adds);
-    is_exact.then(|| kept.flat_map(|(_, item)| item.text).copied().chain([b'\n']).collect())
+    Some((kept.flat_map(|(_, item)| item.text).copied().chain([b'\n']).collect(), freedom))
 }
 
 #[cfg(test)]

@@ -29,10 +29,14 @@ pub fn compile(gpu: &Gpu<Cuda>, inputs: &[&Choice], options: &CStr, log: &mut St
     link_once(gpu, &inputs, options, log).map(Some)
 }
 
+/// PTX for another architecture may have been made of other source than the cubin beside it was.
+pub fn is_source_of_cubin(gpu: &Gpu<Cuda>, portable: &Choice) -> bool {
+    !portable.retargeted && ptx::target(&portable.code) == gpu.description.target.nvidia_sm()
+}
+
 /// One kernel of the PTX that lies beside a cubin, with the wait that lets it start early.
 pub fn compile_follower(gpu: &Gpu<Cuda>, portable: &Choice, kernel: &CStr, options: &CStr) -> Option<Vec<u8>> {
-    // PTX for another architecture may have been made of other source than the cubin was.
-    if portable.retargeted || ptx::target(&portable.code) != gpu.description.target.nvidia_sm() {
+    if !is_source_of_cubin(gpu, portable) {
         return None;
     }
     let text = excerpt::of_kernel(&portable.code, kernel.to_bytes())?;
@@ -44,7 +48,17 @@ fn link_once(gpu: &Gpu<Cuda>, inputs: &[(Format, &[u8])], options: &CStr, log: &
     let registers = register_limit(&options.to_string_lossy());
     let settings = format!("{registers:?}");
     let parts = [settings.as_bytes()].into_iter().chain(inputs.iter().map(|input| input.1));
-    cached(gpu, parts, || background::stoppable(COMPILER_FILES, || link(gpu, inputs, registers, log)))
+    cached(gpu, parts, || link_stoppably(gpu, inputs, options, log))
+}
+
+/// Links with a build's options, in such a way that an exit can stop it.
+pub fn link_stoppably(
+    gpu: &Gpu<Cuda>,
+    inputs: &[(Format, &[u8])],
+    options: &CStr,
+    log: &mut String,
+) -> Result<Vec<u8>> {
+    background::stoppable(COMPILER_FILES, || link(gpu, inputs, register_limit(&options.to_string_lossy()), log))
 }
 
 /// The cubin that `make` gives for this GPU and driver, and for whatever else `parts` holds.

@@ -8,6 +8,7 @@ mod device;
 mod driver;
 mod errors;
 mod excerpt;
+mod forms;
 mod graph;
 mod jit;
 mod overlap;

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use urox_cache::{Cache, Key};
 use urox_core::{Pointer, Result};
 use urox_spirv::{Attributes, FloatOptions, Options, Program, Translation};
-use urox_stream::{Compiled, Effort, Gpu, Specializer};
+use urox_stream::{Compiled, Effort, Gpu, Record, Specializer};
 use urox_tuning::{Assumptions, Tactic, Tunable};
 
 use crate::load::{compile, load};
@@ -25,30 +24,29 @@ pub struct Forms<T: Toolchain> {
     source: Source<T>,
     kernel: String,
     tunable: Tunable,
-    record: Key,
+    record: Record,
 }
 
 impl<T: Toolchain> Forms<T> {
     /// `None` if the kernel cannot be specialized.
     pub fn of(source: Source<T>, kernel: &str, generic: Translation) -> Option<Self> {
         let tunable = generic.tunable?;
-        // Which form is faster depends on the model, and not only on its architecture.
-        let record = Key::new([b"forms", source.gpu.description.name.as_bytes(), generic.ir.as_bytes()]);
+        let record = Record::new(source.gpu, &[generic.ir.as_bytes()]);
         Some(Self { source, kernel: kernel.to_owned(), tunable, record })
     }
 }
 
 impl<T: Toolchain> Specializer for Forms<T> {
-    fn tunable(&self) -> &Tunable {
-        &self.tunable
+    fn tunable(&self, _: Effort) -> Option<&Tunable> {
+        Some(&self.tunable)
     }
 
     fn read_record(&self) -> Option<Vec<u8>> {
-        Cache::shared()?.get(&self.record)
+        self.record.read()
     }
 
     fn write_record(&self, record: &[u8]) {
-        _ = Cache::shared().map(|cache| cache.put(&self.record, record));
+        self.record.write(record);
     }
 
     fn compile(&self, assumptions: &Assumptions, tactic: Tactic, effort: Effort) -> Result<Option<Compiled>> {

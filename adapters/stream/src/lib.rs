@@ -68,7 +68,8 @@ mod objects;
 mod staging;
 mod submit;
 
-pub use code::specializer::{Compiled, Effort, Loaded, Specializer};
+pub use code::origin::Origin;
+pub use code::specializer::{Compiled, Effort, Loaded, Record, Specializer, Specializers};
 pub use code::translated::{Adopted, Block, Driver, Offer, StandIn, Translator};
 pub use code::variant::{Geometry, Packing, Variant};
 pub use code::{Code, Entry, Module, Needs};

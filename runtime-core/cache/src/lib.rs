@@ -32,6 +32,10 @@ impl Key {
         Self(hasher.finalize())
     }
 
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
     fn checksum(&self, code: &[u8]) -> blake3::Hash {
         blake3::keyed_hash(self.0.as_bytes(), code)
     }

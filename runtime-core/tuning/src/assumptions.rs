@@ -93,6 +93,10 @@ impl Assumptions {
         self.0.iter().find(|it| it.input.place == place)
     }
 
+    pub fn are_about(&self, inputs: &[Input]) -> bool {
+        self.0.iter().map(|it| &it.input).eq(inputs)
+    }
+
     pub fn known(&self, place: Place) -> Known {
         self.about(place).map_or_else(Known::default, |it| it.known)
     }

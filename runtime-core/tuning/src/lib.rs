@@ -58,10 +58,10 @@ impl Candidate {
         rmp_serde::to_vec(candidates).unwrap_or_default()
     }
 
-    /// Leaves out whatever is not about a kernel with these inputs.
-    pub fn read_all(record: &[u8], inputs: &[Input]) -> Vec<Self> {
+    /// Leaves out whatever is not about a kernel with these inputs, if they are known yet.
+    pub fn read_all(record: &[u8], inputs: Option<&[Input]>) -> Vec<Self> {
         let mut all: Vec<Self> = rmp_serde::from_slice(record).unwrap_or_default();
-        all.retain(|candidate| candidate.assumptions.0.iter().map(|it| &it.input).eq(inputs));
+        all.retain(|candidate| inputs.is_none_or(|inputs| candidate.assumptions.are_about(inputs)));
         all
     }
 }

@@ -119,9 +119,9 @@ fn a_record_is_read_back_only_for_the_same_inputs() {
     let mut candidate = Candidate::new(&kernel(ours.clone()), assumptions, 100);
     candidate.trial.add(None, 5);
     let record = Candidate::write_all(&[&candidate]);
-    assert_eq!(Candidate::read_all(&record, &ours), [candidate]);
-    assert_eq!(Candidate::read_all(&record, &inputs(WRITTEN, WRITTEN)), []);
-    assert_eq!(Candidate::read_all(&record[1..], &ours), []);
+    assert_eq!(Candidate::read_all(&record, Some(&ours)), [candidate]);
+    assert_eq!(Candidate::read_all(&record, Some(&inputs(WRITTEN, WRITTEN))), []);
+    assert_eq!(Candidate::read_all(&record[1..], Some(&ours)), []);
 }
 
 proptest! {

@@ -3,6 +3,7 @@
 pub mod builtin;
 pub mod foreign;
 pub mod idle_loads;
+pub mod origin;
 pub mod specializer;
 pub mod translated;
 pub mod twin;
@@ -19,8 +20,9 @@ use urox_core::image::{self, Choice, Refusal};
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Error, Pointer, Result};
 
-use self::specializer::Specializer;
-use self::twin::{Origin, Twin};
+use self::origin::Origin;
+use self::specializer::{Specializer, Specializers};
+use self::twin::Twin;
 use self::variant::{Geometry, Packing, Variant};
 use crate::driver::{Gpu, Handle, Vendor};
 
@@ -76,6 +78,7 @@ pub struct Module<D: Vendor> {
     image: Option<MmapMut>,
     /// Where its kernels may get copies that can start early.
     pub(crate) origin: Option<Arc<Origin>>,
+    pub(crate) specializers: Option<Specializers>,
     kernels: OnceLock<Vec<image::Kernel>>,
     functions: Mutex<Vec<Handle>>,
 }
@@ -135,7 +138,7 @@ impl<D: Vendor> Module<D> {
 
     fn new(gpu: &'static Gpu<D>, handle: Handle, owned: bool, image: Option<MmapMut>) -> Self {
         let (kernels, functions) = Default::default();
-        Self { gpu, handle, owned, image, origin: None, kernels, functions }
+        Self { gpu, handle, owned, image, origin: None, specializers: None, kernels, functions }
     }
 
     fn bytes(&self) -> &[u8] {
@@ -170,6 +173,7 @@ impl<D: Vendor> Code for Module<D> {
         let Some(function) = api.function(self.handle, &c_symbol)? else {
             return Ok(None);
         };
+        let specializer = self.specializers.as_ref().map(|of| of(&c_symbol));
         if self.gpu.function_names.lock().insert(function, name.into_owned()).is_none() {
             self.functions.lock().push(function);
             if self.gpu.overlaps_kernels && D::kernels_wait(self.bytes()) {
@@ -181,7 +185,9 @@ impl<D: Vendor> Code for Module<D> {
         let place = || self.kernels().binary_search_by(|kernel| kernel.name.cmp(&symbol)).ok();
         let stated = || self.kernels()[place()?].parameters.as_ref();
         let sizes = D::parameter_sizes(api, function).or_else(|| Some(stated()?.iter().map(|it| it.size).collect()));
-        Ok(Some(Entry { function, parameter_sizes: sizes, translated: None, specializer: None }))
+        // A guard finds an argument by the sizes of those before it, which are checked only if they are known.
+        let specializer = specializer.filter(|_| sizes.is_some());
+        Ok(Some(Entry { function, parameter_sizes: sizes, translated: None, specializer }))
     }
 
     fn global(&self, symbol: &CStr) -> Result<Option<(Pointer, usize)>> {

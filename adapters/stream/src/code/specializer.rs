@@ -1,9 +1,14 @@
 //! The seam through which a kernel gets forms that are specialized for its launches.
 
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use urox_cache::{Cache, Key};
 use urox_core::Result;
 use urox_tuning::{Assumptions, Tactic, Tunable};
 
 use super::{Code, Entry};
+use crate::driver::{Gpu, Vendor};
 
 /// A kernel that has a module to itself.
 pub struct Loaded {
@@ -23,7 +28,8 @@ pub enum Effort {
 
 /// Any thread may call these, and none of them waits for the device.
 pub trait Specializer: Send + Sync {
-    fn tunable(&self) -> &Tunable;
+    /// `None` if the kernel cannot be specialized, or if it takes more effort than that to tell.
+    fn tunable(&self, effort: Effort) -> Option<&Tunable>;
 
     /// What an earlier run has written.
     fn read_record(&self) -> Option<Vec<u8>>;
@@ -32,4 +38,26 @@ pub trait Specializer: Send + Sync {
 
     /// `None` if it takes more effort than that.
     fn compile(&self, assumptions: &Assumptions, tactic: Tactic, effort: Effort) -> Result<Option<Compiled>>;
+}
+
+/// Gives one for each of a module's kernels, by its symbol. That must cost next to nothing.
+pub type Specializers = Box<dyn Fn(&CStr) -> Arc<dyn Specializer> + Send + Sync>;
+
+/// A place in the kernel cache for what has been found out about a kernel's forms.
+pub struct Record(Key);
+
+impl Record {
+    /// `code` tells the kernel from all others.
+    pub fn new<D: Vendor>(gpu: &Gpu<D>, code: &[&[u8]]) -> Self {
+        // Which form is faster depends on the model, and not only on its architecture.
+        Self(Key::new([b"forms", gpu.description.name.as_bytes()].into_iter().chain(code.iter().copied())))
+    }
+
+    pub fn read(&self) -> Option<Vec<u8>> {
+        Cache::shared()?.get(&self.0)
+    }
+
+    pub fn write(&self, record: &[u8]) {
+        _ = Cache::shared().map(|cache| cache.put(&self.0, record));
+    }
 }

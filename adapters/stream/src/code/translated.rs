@@ -13,6 +13,8 @@ use urox_core::info::{DeviceQuery, PlatformQuery};
 use urox_core::{Answered, Pointer, Result, retry_with_pools_emptied};
 
 use super::Code;
+use super::origin::Origin;
+use super::specializer::Specializers;
 use crate::driver::{Api, Bound, Gpu, Handle, Vendor};
 
 /// All that an adapter implements: the jobs of [`Vendor`], and a choice of platforms.
@@ -20,6 +22,11 @@ pub trait Driver: Vendor {
     /// The platforms to list the GPUs on.
     fn offer(_api: &Api<Self>, _problems: &mut Vec<String>) -> Offer<Self> {
         Offer { native: true, translator: None }
+    }
+
+    /// For the kernels of one of the native platform's images.
+    fn specializers(_: &'static Gpu<Self>, _: &Arc<Origin>) -> Option<Specializers> {
+        None
     }
 }
 

@@ -1,17 +1,16 @@
 //! A second copy of a cubin's kernel, made from the image's PTX, that can start before the kernel ahead of it has ended.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use urox_core::backend::KeptBytes;
-use urox_core::settings::{SPECIALIZE, Specialize};
 use urox_core::{Result, background, image};
 
 use super::idle_loads::{self, Load};
+use super::origin::Origin;
 use super::{Code, Module};
 use crate::driver::followers::{Follower, Source};
 use crate::driver::{Gpu, Handle, Vendor, function_attribute};
@@ -22,20 +21,6 @@ const LAUNCHES_BEFORE_COMPILING: usize = 4096;
 const REGISTER_STEP: usize = 8;
 /// Fewer than this let no more work-items run at once.
 const FREE_REGISTERS: usize = 32;
-
-/// The image that a module was loaded from, with the options of its build.
-pub struct Origin {
-    image: KeptBytes,
-    options: CString,
-}
-
-impl Origin {
-    /// `None` where no copy would be made.
-    pub fn new<D: Vendor>(gpu: &Gpu<D>, image: &KeptBytes, options: &CStr) -> Option<Arc<Self>> {
-        let is_wanted = gpu.overlaps_kernels && SPECIALIZE.get() != Some(Specialize::Off);
-        is_wanted.then(|| Arc::new(Self { image: image.clone(), options: options.into() }))
-    }
-}
 
 /// What a function takes of the GPU.
 struct Footprint {
@@ -81,7 +66,7 @@ pub(super) struct Twin<D: Vendor> {
 
 impl<D: Vendor> Twin<D> {
     pub fn of(gpu: &'static Gpu<D>, origin: &Arc<Origin>, symbol: CString, function: Handle) -> Option<Arc<Self>> {
-        background::prepare_for_exit();
+        gpu.overlaps_kernels.then(background::prepare_for_exit)?;
         let (origin, original) = (origin.clone(), Footprint::of(gpu, function).ok()?);
         let (missed, compiled, loaded) = Default::default();
         Some(Arc::new_cyclic(|this| Self {
@@ -97,9 +82,9 @@ impl<D: Vendor> Twin<D> {
     }
 
     fn compile(&self) -> Option<Vec<u8>> {
-        let (device, Origin { image, options }) = (self.gpu.description.image_device(), &*self.origin);
-        let portable = image::choose((**image).as_ref(), &device).ok()?.fallback(&device)?;
-        D::compile_follower(self.gpu, &portable, &self.symbol, options)
+        let device = self.gpu.description.image_device();
+        let portable = image::choose(self.origin.image(), &device).ok()?.fallback(&device)?;
+        D::compile_follower(self.gpu, &portable, &self.symbol, &self.origin.options)
     }
 
     fn load_binary(&self, binary: &[u8]) -> Option<(Handle, Module<D>)> {

@@ -10,7 +10,7 @@ use urox_core::{Error, Pointer, Result};
 
 use super::context::Context;
 use crate::code::no_image;
-use crate::code::twin::Origin;
+use crate::code::origin::Origin;
 use crate::driver::Handle;
 use crate::{Adopted, Code, Device, Driver, Gpu, Module, StandIn, Streams, Translator};
 
@@ -122,7 +122,8 @@ impl<D: Driver> backend::Program<Streams<D>> for Program<D> {
                 (Input::Images { images, .. }, None, Step::Compile) => Unit::Object(images[index].bytes.to_vec()),
                 (Input::Images { images, .. }, None, Step::Build) => {
                     let mut module = Module::from_choice(gpu, &images[index].choice, build.options, log)?;
-                    module.origin = images[index].kept.as_ref().and_then(|it| Origin::new(gpu, it, build.options));
+                    module.origin = images[index].kept.as_ref().and_then(|it| Origin::new(it, build.options));
+                    module.specializers = module.origin.as_ref().and_then(|origin| D::specializers(gpu, origin));
                     Unit::Loaded(Arc::new(module))
                 }
                 (Input::Objects(objects), ..) => {

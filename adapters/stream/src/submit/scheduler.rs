@@ -64,6 +64,10 @@ impl<D: Vendor> Scheduler<D> {
         self.commit(pending, Deferral::Never).map(|()| self.streams.handle(0))
     }
 
+    pub fn is_exposed(&self) -> bool {
+        self.pending.lock().exposed
+    }
+
     /// The stream's owner may destroy it after this, so nothing more is recorded on it.
     pub fn end_exposure(&self) {
         self.pending.lock().exposed = false;

@@ -113,7 +113,7 @@ impl<D: Driver> Kernel<D> {
             }
         };
         let outcome = match &instance.tuning {
-            Some(tuning) if std::ptr::eq(function, &instance.plain) && !cooperative => {
+            Some(tuning) if !tuning.has_retired() && std::ptr::eq(function, &instance.plain) && !cooperative => {
                 launcher.launch_tuned(tuning, Generic { dispatch, deferral, write })
             }
             _ => launcher.launch(dispatch, deferral, write),

@@ -53,6 +53,16 @@ pub(super) fn watch<D: Driver>(tuner: &Arc<Tuner<D>>) {
     }
 }
 
+/// Has a hot kernel read in the background, and then given its first families.
+pub(super) fn read_kernel<D: Driver>(tuner: &Arc<Tuner<D>>) {
+    let tuner = Arc::downgrade(tuner);
+    background::AT_LEISURE.run(move || {
+        if let Some(tuner) = tuner.upgrade().filter(|tuner| tuner.read_kernel().is_some()) {
+            tuner.history.lock().read_times(&tuner);
+        }
+    });
+}
+
 /// Has the family compiled in the background. It has this index among the tuner's.
 pub(super) fn compile<D: Driver>(tuner: &Arc<Tuner<D>>, index: usize, family: &mut Family) {
     family.stage = Stage::Compiling;

@@ -64,6 +64,10 @@ impl Family {
         self.candidate.trial.verdict().map(|verdict| verdict.winner().is_some())
     }
 
+    pub fn may_be_used(&self) -> bool {
+        !matches!(self.stage, Stage::Dropped) && self.has_won() != Some(false)
+    }
+
     #[inline]
     pub fn form(&self, side: Side) -> Option<Arc<Form>> {
         if let Stage::Ready(forms) = &self.stage { forms[side?].clone() } else { None }

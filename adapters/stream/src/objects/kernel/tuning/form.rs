@@ -18,6 +18,7 @@ const FREE_PRIVATE_BYTES: usize = 512;
 pub(super) struct Form {
     function: Function,
     tactic: Tactic,
+    /// Only a form from SPIR-V takes these.
     repeated_pointers: Vec<Place>,
     _module: Box<dyn Code>,
 }
@@ -36,7 +37,9 @@ impl Form {
         let code = UR_RESULT_ERROR_OUT_OF_RESOURCES;
         ensure!(function.own_local() == tuner.own_local, code, "its local memory is laid out differently");
         ensure!(private_bytes <= tuner.private_bytes.max(FREE_PRIVATE_BYTES), code, "it spills its registers");
-        let repeated_pointers = assumptions.repeated_pointers().map(|it| it.input.place).collect();
+        let is_translated = function.entry.translated.is_some();
+        let repeated = assumptions.repeated_pointers().filter(|_| is_translated);
+        let repeated_pointers = repeated.map(|it| it.input.place).collect();
         Ok(Self { function, tactic, repeated_pointers, _module: module })
     }
 

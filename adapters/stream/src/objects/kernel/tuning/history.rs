@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxBuildHasher;
-use urox_tuning::{Candidate, Side, Snapshot, infer};
+use urox_tuning::{Candidate, Side, Snapshot, Tunable, infer};
 
 use super::family::{Family, Stage};
 use super::form::Form;
@@ -23,6 +23,11 @@ const SAMPLES: usize = 32;
 const HOT: Duration = Duration::from_micros(500);
 /// About what a timed launch of an empty kernel takes, and so what no form can save.
 const LAUNCH_TIME: Duration = Duration::from_micros(5);
+/// A kernel is too short to gain if three in four of its timed launches take less. It must have had this many launches.
+const SHORT_LAUNCH: Duration = Duration::from_micros(7);
+const LAUNCHES_TO_JUDGE: u64 = 32;
+/// A kernel that needs no compiler to run is not timed before this launch, so that one which is seldom used pays nothing.
+const FIRST_TIMED: u64 = 4;
 /// A launch that is still not over counts as hot, so that its forms are compiled while it runs.
 const LONG_LAUNCH: Duration = Duration::from_millis(20);
 
@@ -44,12 +49,14 @@ pub(super) struct History<D: Driver> {
     strays: u64,
     times: Vec<Duration>,
     timed: Vec<(Subject, Event<D>, Instant)>,
+    /// Whether it has been found hot, and waits to be read.
+    is_being_read: bool,
 }
 
 impl<D: Driver> Default for History<D> {
     fn default() -> Self {
-        let (arguments, families, samples, strays, times, timed) = Default::default();
-        Self { arguments, families, samples, strays, times, timed }
+        let (arguments, families, samples, strays, times, timed, is_being_read) = Default::default();
+        Self { arguments, families, samples, strays, times, timed, is_being_read }
     }
 }
 
@@ -59,7 +66,7 @@ impl<D: Driver> History<D> {
     pub fn choose(&mut self, tuner: &Arc<Tuner<D>>, launch: &Snapshot) -> (Option<Arc<Form>>, Option<Subject>) {
         let families = self.families.get_or_insert_with(|| recall(tuner, launch));
         let Some((index, family)) = families.iter_mut().enumerate().find(|(_, family)| family.fits(launch)) else {
-            return (None, self.note_stray(launch));
+            return (None, self.note_stray(tuner, launch));
         };
         family.is_used = true;
         let trial = &family.candidate.trial;
@@ -81,7 +88,7 @@ impl<D: Driver> History<D> {
 
     /// Keeps an even sample of such launches, and times ever fewer of them.
     #[inline]
-    fn note_stray(&mut self, launch: &Snapshot) -> Option<Subject> {
+    fn note_stray(&mut self, tuner: &Tuner<D>, launch: &Snapshot) -> Option<Subject> {
         self.strays += 1;
         if self.samples.len() < SAMPLES {
             self.samples.push(launch.clone());
@@ -89,7 +96,8 @@ impl<D: Driver> History<D> {
             let place = (FxBuildHasher.hash_one(self.strays) >> 8) % self.strays.max(SAMPLES as u64);
             self.samples.get_mut(place as usize).into_iter().for_each(|sample| sample.clone_from(launch));
         }
-        (self.strays.is_power_of_two() && self.wants_more()).then_some(Subject::Heat)
+        let is_due = || self.strays >= FIRST_TIMED || tuner.specializer.tunable(Effort::LookUp).is_some();
+        (self.strays.is_power_of_two() && is_due() && self.wants_more()).then_some(Subject::Heat)
     }
 
     fn wants_more(&self) -> bool {
@@ -126,9 +134,19 @@ impl<D: Driver> History<D> {
         let is_hot = typical.map_or(longest_wait > LONG_LAUNCH, |time| {
             time.saturating_sub(LAUNCH_TIME).saturating_mul(self.strays.try_into().unwrap_or(u32::MAX)) >= HOT
         });
-        if is_hot && self.wants_more() {
-            self.add_families(tuner);
-            has_news = true;
+        let is_short = self.times.len() >= 4 && self.times[(self.times.len() - 1) * 3 / 4] < SHORT_LAUNCH;
+        let is_hot = is_hot && typical.is_none_or(|time| time >= SHORT_LAUNCH);
+        match tuner.specializer.tunable(Effort::LookUp) {
+            Some(kernel) if (is_hot || self.is_being_read) && self.wants_more() => {
+                self.add_families(tuner, kernel);
+                has_news = true;
+            }
+            None if is_hot && !std::mem::replace(&mut self.is_being_read, true) => chores::read_kernel(tuner),
+            _ => {}
+        }
+        let has_hope = self.families.iter().flatten().any(Family::may_be_used);
+        if !has_hope && (is_short && self.strays >= LAUNCHES_TO_JUDGE || !self.wants_more()) {
+            tuner.retire();
         }
         if has_news {
             let candidates: Vec<_> = self.families.iter().flatten().map(|family| &family.candidate).collect();
@@ -137,25 +155,26 @@ impl<D: Driver> History<D> {
         !self.timed.is_empty()
     }
 
-    fn add_families(&mut self, tuner: &Arc<Tuner<D>>) {
+    fn add_families(&mut self, tuner: &Arc<Tuner<D>>, kernel: &Tunable) {
         let families = self.families.get_or_insert_default();
         // The launches behind a family that was too particular show what the next must allow for.
         self.samples.retain(|launch| !families.iter().any(|family| family.is_used && family.fits(launch)));
-        for candidate in tuner.candidates(&Vec::from_iter(&self.samples), families) {
+        for candidate in tuner.candidates(kernel, &Vec::from_iter(&self.samples), families) {
             let mut family = Family::new(candidate);
             chores::compile(tuner, families.len(), &mut family);
             families.push(family);
         }
         self.timed.retain(|(subject, ..)| *subject != Subject::Heat);
-        (self.strays, self.times) = (0, Vec::new());
+        (self.strays, self.times, self.is_being_read) = (0, Vec::new(), false);
     }
 }
 
 impl<D: Driver> Tuner<D> {
     /// New ones for these launches, as many as there is room for.
-    pub(super) fn candidates(&self, launches: &[&Snapshot], families: &[Family]) -> Vec<Candidate> {
-        let (kernel, units) = (self.specializer.tunable(), self.gpu.limits.compute_units as u64);
-        let earlier: Vec<_> = families.iter().map(|family| &family.candidate.assumptions).collect();
+    pub(super) fn candidates(&self, kernel: &Tunable, launches: &[&Snapshot], families: &[Family]) -> Vec<Candidate> {
+        let units = self.gpu.limits.compute_units as u64;
+        let earlier = families.iter().map(|family| &family.candidate.assumptions);
+        let earlier: Vec<_> = earlier.filter(|it| it.are_about(&kernel.inputs)).collect();
         let found = infer(&kernel.inputs, launches, &earlier, &block_at).into_iter();
         let new = found.filter(|it| !earlier.contains(&it)).take(MOST_FAMILIES.saturating_sub(families.len()));
         new.map(|assumptions| Candidate::new(kernel, assumptions, units)).collect()
@@ -167,8 +186,8 @@ impl<D: Driver> Tuner<D> {
 #[cold]
 fn recall<D: Driver>(tuner: &Arc<Tuner<D>>, first: &Snapshot) -> Vec<Family> {
     let (specializer, record) = (&*tuner.specializer, tuner.specializer.read_record().unwrap_or_default());
-    let mut all =
-        Vec::from_iter(Candidate::read_all(&record, &specializer.tunable().inputs).into_iter().map(Family::new));
+    let inputs = specializer.tunable(Effort::LookUp).map(|kernel| &kernel.inputs[..]);
+    let mut all = Vec::from_iter(Candidate::read_all(&record, inputs).into_iter().map(Family::new));
     if all.iter().any(|family| family.fits(first)) {
         for family in all.iter_mut().filter(|family| matches!(family.stage, Stage::Recorded)) {
             family.stage = Stage::compile(specializer, &family.candidate, Effort::LookUp);

@@ -16,11 +16,13 @@ mod verify;
 
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use urox_core::settings::{SPECIALIZE, Specialize};
 use urox_core::{Pointer, Result, background};
-use urox_tuning::Snapshot;
+use urox_tuning::{Snapshot, Tunable};
 
 use self::history::History;
 use super::PRIVATE_BYTES;
@@ -28,7 +30,7 @@ use super::function::Function;
 use crate::driver::{Arguments, Dispatch};
 use crate::objects::queue::{Enqueued, Order, Queue};
 use crate::submit::{Deferral, Op, Request};
-use crate::{Driver, Gpu, Specializer};
+use crate::{Driver, Effort, Gpu, Specializer};
 
 /// A launch of the generic kernel. `write` appends its arguments.
 pub(crate) struct Generic<W> {
@@ -45,10 +47,27 @@ struct Tuner<D: Driver> {
     name: String,
     specializer: Arc<dyn Specializer>,
     is_verifying: bool,
+    /// Set for good once no form can help. Launches then pass it by.
+    has_retired: AtomicBool,
     /// The generic kernel's. A form needs the same of the first, and gets no more of the second.
     own_local: usize,
     private_bytes: usize,
     history: Mutex<History<D>>,
+}
+
+impl<D: Driver> Tuner<D> {
+    fn retire(&self) {
+        if !self.has_retired.swap(true, Relaxed) {
+            tracing::debug!(kernel = self.name, "its launches are no longer looked at");
+        }
+    }
+
+    /// What is known of the kernel. This reads it if need be, and retires if it cannot be specialized.
+    fn read_kernel(&self) -> Option<&Tunable> {
+        let kernel = self.specializer.tunable(Effort::Compile);
+        kernel.is_none().then(|| self.retire());
+        kernel
+    }
 }
 
 #[inline]
@@ -75,10 +94,16 @@ impl<D: Driver> Tuning<D> {
             name: name.to_string_lossy().into(),
             specializer,
             is_verifying: setting == Specialize::Verify,
+            has_retired: AtomicBool::new(false),
             own_local: generic.own_local(),
             private_bytes: gpu.bind()?.function_attribute(generic.entry.function, PRIVATE_BYTES)?,
             history: Mutex::default(),
         }))))
+    }
+
+    #[inline]
+    pub fn has_retired(&self) -> bool {
+        self.0.has_retired.load(Relaxed)
     }
 
     #[inline]
@@ -95,6 +120,9 @@ impl<D: Driver> Tuning<D> {
             true => (verify::form_for(tuner, &mut history, (queue, order.0), dispatch, &snapshot)?, None),
         };
         drop(history);
+        // Native code may be capturing an exposed stream, and events that time a launch would end up in its graph.
+        let (form, subject) =
+            if subject.is_some() && queue.scheduler.is_exposed() { (None, None) } else { (form, subject) };
         let special = form.as_ref().and_then(|form| Some((form, form.dispatch(tuner.gpu, dispatch)?)));
         let write = |arguments: &mut Arguments| {
             write(arguments);

@@ -34,7 +34,10 @@ pub(super) fn form_for<D: Driver>(
     if let Some(family) = families.iter().find(|family| family.fits(launch)) {
         return Ok(family.form(Some(0)));
     }
-    let Some(mut family) = tuner.candidates(&[launch], families).pop().map(Family::new) else { return Ok(None) };
+    let Some(kernel) = tuner.read_kernel().filter(|_| !queue.scheduler.is_exposed()) else { return Ok(None) };
+    let Some(mut family) = tuner.candidates(kernel, &[launch], families).pop().map(Family::new) else {
+        return Ok(None);
+    };
     queue.flush()?;
     if !tuner.gpu.becomes_idle(PATIENCE) {
         return Ok(None);
@@ -47,7 +50,6 @@ pub(super) fn form_for<D: Driver>(
     let forms: Vec<_> = (0..rivals.len()).map(|index| family.form(Some(index))).collect();
     families.push(family);
 
-    let kernel = tuner.specializer.tunable();
     let is_written = |input: &&Input| matches!(input.kind, Kind::Pointer(access) if access.is_written);
     let written = kernel.inputs.iter().filter(is_written).map(|input| launch.read(input.place)).filter(|&it| it != 0);
     let mut blocks = Some(BTreeSet::new());
