@@ -18,6 +18,8 @@ use crate::workspace::{self, file_name};
 pub const CASES_PREFIX: &str = "test-";
 /// Likewise for `conformance/sycl/spir64/NAME.cpp`, which test the SPIR-V translator and so hold no other image.
 pub const SPIR64_PREFIX: &str = "spir64-";
+/// The one of those that is also built for nvptx64, whose kernels get specialized forms in another way.
+pub const NVPTX64_SPECIALIZED: &str = "nvptx64-specialized";
 /// The programs that are also built for the HIP test drivers, with `HIP_PREFIX` before their names.
 const ALSO_FOR_HIP: [&str; 8] = [
     "overheads",
@@ -108,6 +110,9 @@ fn recipes() -> Vec<Recipe> {
         spir64("images", "images", &[]),
         spir64("math", "math", &["-fp-model=precise"]),
     ]);
+    let native = target_flags("nvptx64-nvidia-cuda", Some(&architecture));
+    let flags = [native, vec!["-DNVPTX64".into(), "-fp-model=precise".into()]].concat();
+    all.push(recipe(NVPTX64_SPECIALIZED, "sycl/spir64/specialized", flags));
     let benchmarks =
         ["beside", "graphs", "kernels", "memory", "overheads", "programs", "sweeps", "temporaries", "textures"];
     all.extend(benchmarks.map(|name| recipe(name, &format!("bench/{name}"), both.clone())));

@@ -9,7 +9,7 @@ use super::tally::{Runner, Tally};
 use super::{cases, conformance, side_by_side};
 use crate::device::Device::{self, Cpu, Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv, FakeHip, HipOnCuda, LevelZero, Pocl};
 use crate::process::Finished;
-use crate::programs::{CASES_PREFIX, HIP_PREFIX, LOCAL_GPU, SINGLE_IMAGES, SPIR64_PREFIX};
+use crate::programs::{CASES_PREFIX, HIP_PREFIX, LOCAL_GPU, NVPTX64_SPECIALIZED, SINGLE_IMAGES, SPIR64_PREFIX};
 use crate::site::{self, Site};
 use crate::stack::{Loader, Stack};
 
@@ -57,7 +57,7 @@ pub fn run(tally: &Tally, site: &Site) -> Result<()> {
 
 /// Compiles the SYCL programs on every core. Each step reports its own program's errors.
 pub fn compile_programs(site: &Site) {
-    let prefixes = [CASES_PREFIX, HIP_PREFIX, SPIR64_PREFIX];
+    let prefixes = [CASES_PREFIX, HIP_PREFIX, SPIR64_PREFIX, NVPTX64_SPECIALIZED];
     let mut names = PROBES.map(String::from).to_vec();
     names.extend(prefixes.iter().flat_map(|prefix| site.programs_named(prefix).unwrap_or_default()));
     _ = site.compile(&names);
@@ -99,6 +99,8 @@ fn sycl_cases(tally: &Tally, step: &str, stack: &Stack) -> Result<()> {
             for program in stack.site.programs_named(SPIR64_PREFIX)? {
                 cases::run(tally, &format!("{group}{program}"), stack, &program);
             }
+        } else if step == "specialized" {
+            cases::run(tally, &format!("{group}{NVPTX64_SPECIALIZED}"), stack, NVPTX64_SPECIALIZED);
         }
     }
     Ok(())
@@ -107,7 +109,7 @@ fn sycl_cases(tally: &Tally, step: &str, stack: &Stack) -> Result<()> {
 fn sycl_programs(tally: &Tally, stack: &Stack) -> Result<()> {
     let device = stack.device.name();
     sycl_cases(tally, "sycl", stack)?;
-    if [CudaSpirv, FakeCudaSpirv].contains(&stack.device) {
+    if [Cuda, CudaSpirv, FakeCuda, FakeCudaSpirv].contains(&stack.device) {
         let variables = &[("UROX_SPECIALIZE", "verify")];
         sycl_cases(tally, "specialized", &Stack { variables, ..Stack::urox(stack.site, stack.device) })?;
     }

@@ -1,8 +1,9 @@
 // Launches that a specialized form must take correctly, or leave to the generic kernel. Under UROX_SPECIALIZE=verify each
-// kernel gets its forms at its first launch, so the later ones here meet them.
+// kernel gets its forms at its first launch, so the later ones here meet them. It is also built for nvptx64, with NVPTX64.
 #include "../harness.hpp"
 
 #include <cmath>
+#include <limits>
 
 using Item = sycl::nd_item<1>;
 
@@ -117,6 +118,34 @@ void floatsFromIntegers(sycl::queue &q) {
   }
 }
 
+// The divisors become constants, and so do the numbers that are made of them. Each `kRow` is a kernel with its own forms.
+template <typename T, int kRow> void divideBy(sycl::queue &q, T first, T second) {
+  constexpr T kLeast = std::numeric_limits<T>::min(), kMost = std::numeric_limits<T>::max();
+  std::vector<T> given{0, 1, T(-1), T(kLeast + 1), kMost, T(kMost - 1), T(kMost / 2), T(kMost / 2 + 1)};
+  for (const T divisor : {first, second})
+    for (const T multiple : {divisor, T(kMost / divisor * divisor), T(kLeast / divisor * divisor)})
+      for (const int step : {-1, 0, 1}) given.push_back(T(uint64_t(multiple) + step));
+  Memory<T> from(q, given), to(q, given.size() * 5);
+  const auto result = [=](T x, size_t column) {
+    return column == 0 ? x / first : column == 1 ? x % second : column == 2 ? x / second : column == 3 ? x % first
+                                                                                                       : x / (first / 2 * 2 | 1);
+  };
+  q.parallel_for(sycl::nd_range<1>(given.size(), 2), [=, from = from.get(), to = to.get()](Item item) {
+    const size_t id = item.get_global_id(0);
+    for (size_t column = 0; column < 5; ++column) to[id * 5 + column] = result(from[id], column);
+  });
+  checkEach(to.read(), [&](size_t at) { return result(given[at / 5], at % 5); }, text(first, " and ", second));
+}
+
+void divisorsThatBecomeConstants(sycl::queue &q) {
+  const auto ofType = [&]<typename T>(T most) {
+    divideBy<T, 0>(q, 1, 2), divideBy<T, 0>(q, 3, 7), divideBy<T, 0>(q, 641, 1024), divideBy<T, 0>(q, 100, T(-6));
+    divideBy<T, 1>(q, most, most / 2 + 1), divideBy<T, 1>(q, most - 1, most / 2 + 2);
+  };
+  ofType(INT32_MAX), ofType(UINT32_MAX), ofType((int64_t(1) << 40) - 1), ofType((uint64_t(1) << 40) - 1);
+}
+
+#ifndef NVPTX64
 // Programs shift by a word's width unawares, which on Intel's GPUs changes nothing.
 void aShiftByTheWholeWidth(sycl::queue &q) {
   Memory<unsigned> word(q, std::vector{0x1234u});
@@ -124,6 +153,7 @@ void aShiftByTheWholeWidth(sycl::queue &q) {
   q.parallel_for(kOneItem, [word = word.get(), distance = unsigned(width)](Item) { *word >>= distance; });
   CHECK(word.read()[0] == 0x1234u, word.read()[0]);
 }
+#endif
 
 void groupsInTurn(sycl::queue &q) {
   const size_t groups = manyGroups(q, 256), items = groups * 256, used = items - 100;
@@ -178,6 +208,7 @@ void stackedGroups(sycl::queue &q) {
   }
 }
 
+#ifndef NVPTX64
 void stackedSubGroups(sycl::queue &q) {
   const size_t groups = manyGroups(q, 16);
   Memory<int> results(q, groups * 16);
@@ -193,6 +224,7 @@ void stackedSubGroups(sycl::queue &q) {
   });
   checkEach(results.read(), [](size_t id) { return (id / 8 ^ 1) * 64 + 28 + 2; }, "the other half's sum");
 }
+#endif
 
 int main(int argc, char **argv) {
   return runCases(argc, argv,
@@ -203,9 +235,12 @@ int main(int argc, char **argv) {
                       {"global_memory_across_a_barrier", globalMemoryAcrossABarrier},
                       {"arguments_that_change", argumentsThatChange},
                       {"floats_from_integers", floatsFromIntegers},
-                      {"a_shift_by_the_whole_width", aShiftByTheWholeWidth},
+                      {"divisors_that_become_constants", divisorsThatBecomeConstants},
                       {"groups_in_turn", groupsInTurn},
                       {"stacked_groups", stackedGroups},
+#ifndef NVPTX64
+                      {"a_shift_by_the_whole_width", aShiftByTheWholeWidth},
                       {"stacked_sub_groups", stackedSubGroups},
+#endif
                   });
 }
