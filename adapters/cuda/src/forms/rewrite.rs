@@ -64,6 +64,13 @@ impl<'a> Constants<'a> {
     }
 }
 
+/// The assembler joins neighbouring accesses if a mask shows their alignment, though it ignores a parameter's `.align`.
+/// Where there are none, a mask is only one more instruction.
+fn has_neighbours(kernel: &Kernel) -> bool {
+    let mut addresses = kernel.instructions.iter().filter(|it| it.has(&["global"])).filter_map(Instruction::address);
+    addresses.any(|address| matches!(address, [_, "+", offset @ ..] if literal(offset).is_some_and(|it| it % 16 != 0)))
+}
+
 /// What takes the place of an instruction.
 fn replacement(kernel: &Kernel, it: &Instruction, constants: &Constants, assumptions: &Assumptions) -> String {
     let (guard, mut text) = (it.guard, kernel.text[it.span.clone()].to_owned());
@@ -78,8 +85,7 @@ fn replacement(kernel: &Kernel, it: &Instruction, constants: &Constants, assumpt
         let (known, register) = (assumptions.known(field.place), field.register);
         match known.exact() {
             Some(bits) => follow(register, "mov", "", field.loaded_as.read(bits.into())),
-            // The assembler joins neighbouring accesses if a mask shows their alignment. It ignores a parameter's `.align`.
-            None if known.mask != 0 && field.place.size == 8 => {
+            None if known.mask != 0 && field.place.size == 8 && (known.mask & 1 == 0 || has_neighbours(kernel)) => {
                 follow(register, "and", &format!("{register}, "), known.most().into());
             }
             None => {}

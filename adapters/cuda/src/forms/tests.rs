@@ -97,18 +97,20 @@ fn pointers_are_told_from_integers_and_their_writes_are_found() {
 
 #[test]
 fn a_form_has_the_launchs_numbers_and_alignments() {
-    let text =
-        form("mov.u32 %r2, %nctaid.x; ld.param.s16 %rd3, [rest+4]; ld.param.b64 %rd2, [rest+8]; st.b8 [%rd2], 0;");
+    let text = form(
+        "mov.u32 %r2, %nctaid.x; ld.param.s16 %rd3, [rest+4]; ld.param.b64 %rd2, [rest+8]; st.global.b8 [%rd2+1], 0;",
+    );
     for wanted in [
         ") .reqntid 64, 1, 1",
         "[count]; mov.b32 %r1, 0x64;",
         "[data]; and.b64 %rd1, %rd1, 0xfffffffffffffff0;",
         "%nctaid.x; mov.b32 %r2, 0x3;",
         "[rest+4]; mov.b64 %rd3, 0xfffffffffffffffe;",
-        "[rest+8]; st.b8",
+        "[rest+8]; st.global.b8",
     ] {
         assert!(text.contains(wanted), "{wanted} is not in {text}");
     }
+    assert!(!form("st.global.b8 [%rd1+16], 0;").contains("and."));
 }
 
 #[test]
