@@ -33,6 +33,8 @@ fn run(program: &Path, case: &str, settings: &[(&str, &str)]) -> String {
     let mut command = Command::new("timeout");
     command.arg("200").arg(program).arg(case).env("LD_LIBRARY_PATH", libraries);
     command.env("UR_ADAPTERS_FORCE_LOAD", path("UROX_DIST", "lib/libur_adapter_cuda.so.0"));
+    // Any kernel is slow enough here to be timed and specialized, which would upset counts of calls.
+    command.env("UROX_SPECIALIZE", "off");
     let usual = [("UROX_FAKE_LAUNCH_NS", "3500"), ("UROX_SPIRV", "off"), ("UROX_CACHE_MIB", "0")];
     let output = command.envs(usual).envs(settings.iter().copied()).output().unwrap();
     drop(turn);
@@ -64,7 +66,7 @@ cases! {
     an_exposed_stream_gets_each_command_at_once: "anExposedStreamGetsEachCommandAtOnce",
     one_core_gets_no_helper: "oneCoreGetsNoHelper",
     a_launch_does_not_allocate: "aLaunchDoesNotAllocate"
-        with "UROX_FAKE_DO_NOTHING" = "1" & "UROX_FAKE_LAUNCH_NS" = "0" & "UROX_BATCH" = "0",
+        with "UROX_SPECIALIZE" = "on" & "UROX_FAKE_DO_NOTHING" = "1" & "UROX_FAKE_LAUNCH_NS" = "0" & "UROX_BATCH" = "0",
     only_the_gpu_in_use_gets_a_context: "onlyTheGpuInUseGetsAContext" with "UROX_FAKE_DEVICES" = "sm_90,sm_90",
     another_gpus_memory_is_not_filled_by_a_kernel: "anotherGpusMemoryIsNotFilledByAKernel"
         with "UROX_FAKE_DEVICES" = "sm_90,sm_90",
@@ -86,7 +88,7 @@ cases! {
     independent_kernels_do_not_queue_behind_a_long_one: "independentKernelsWaitForNothing",
     an_upload_behind_a_kernel_returns_at_once: "anUploadBehindAKernelReturns",
     nothing_is_pinned_beside_a_kernel: "nothingIsPinnedBesideAKernel",
-    another_librarys_capture_survives: "anotherLibrarysCaptureSurvives",
+    another_librarys_capture_survives: "anotherLibrarysCaptureSurvives" with "UROX_SPECIALIZE" = "on",
     host_memory_is_written_in_order: "hostMemoryIsWrittenInOrder",
     a_new_queue_gets_graphs_when_others_have_taken_all: "aNewQueueStillGetsGraphs" with "UROX_FAKE_DO_NOTHING" = "1",
     an_exit_from_a_signal_handler_ends_the_process: "anExitFromAHandlerEnds",
@@ -118,10 +120,31 @@ cases! {
     an_older_driver_starts_no_kernel_early: "noKernelStartsEarly" with "UROX_FAKE_DRIVER_VERSION" = "12020",
     a_command_buffer_starts_kernels_early_unless_it_is_updatable: "aFixedCommandBufferStartsKernelsEarly",
     a_kernel_that_starts_early_keeps_no_other_out: "anEarlyKernelKeepsNoOtherOut" with "UROX_FAKE_STALLS" = "1",
-    a_hot_cubin_gets_a_copy_that_starts_early: "aHotCubinGetsACopyThatStartsEarly",
-    a_command_buffer_takes_up_such_a_copy: "aCommandBufferTakesUpACopy",
-    no_copy_is_loaded_beside_a_kernel: "noCopyIsLoadedBesideAKernel" with "UROX_FAKE_STALLS" = "1",
-    a_kernel_with_state_gets_no_copy: "aKernelWithStateGetsNoCopy",
+    a_hot_cubin_gets_a_copy_that_starts_early: "aHotCubinGetsACopyThatStartsEarly" with "UROX_SPECIALIZE" = "on",
+    a_command_buffer_takes_up_such_a_copy: "aCommandBufferTakesUpACopy" with "UROX_SPECIALIZE" = "on",
+    no_copy_is_loaded_beside_a_kernel: "noCopyIsLoadedBesideAKernel"
+        with "UROX_SPECIALIZE" = "on" & "UROX_FAKE_STALLS" = "1",
+    a_kernel_with_state_gets_no_copy: "aKernelWithStateGetsNoCopy" with "UROX_SPECIALIZE" = "on",
+}
+
+// `forms.hpp` has these.
+cases! {
+    a_short_kernel_is_left_alone: "aShortKernelIsLeftAlone"
+        with "UROX_SPECIALIZE" = "on" & "UROX_FAKE_DO_NOTHING" = "1" & "UROX_FAKE_LAUNCH_NS" = "0" & "UROX_BATCH" = "0",
+    a_kernel_that_is_refused_is_left_alone: "aKernelThatIsRefusedIsLeftAlone"
+        with "UROX_SPECIALIZE" = "on" & "UROX_BATCH" = "0",
+    no_launch_is_timed_on_an_exposed_stream: "noLaunchIsTimedOnAnExposedStream" with "UROX_SPECIALIZE" = "on",
+}
+
+#[test]
+fn a_hot_cubin_gets_a_form_that_its_next_load_starts_with() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = ("UROX_CACHE_DIR", folder.path().to_str().unwrap());
+    run(
+        &PLAIN,
+        "aHotCubinGetsAFormThatItsNextLoadStartsWith",
+        &[cache, ("UROX_CACHE_MIB", "10"), ("UROX_SPECIALIZE", "on")],
+    );
 }
 
 #[test]

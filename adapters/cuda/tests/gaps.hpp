@@ -184,7 +184,8 @@ void loadFatBinary(Counting &s, std::string text) {
 
 void aHotCubinGetsACopyThatStartsEarly() {
   Counting s;
-  loadFatBinary(s, kIncrementPtx);
+  // A kernel that reads the clock gets no specialized form, so only the copy is compiled.
+  loadFatBinary(s, incrementWith("ret;", "mov.u32 v, %clock; ret;"));
   const auto links = uroxFakeCalls("cuLinkComplete");
   s.burst(4000);
   s.expectAllRan();

@@ -316,10 +316,11 @@ void rowsWhosePitchIsRefusedAreCopiedOneByOne() {
 void aLaunchDoesNotAllocate() {
   Counting s;
   EXPECT(allocations > 0);
-  s.burst(100);
-  const long before = allocations;
-  s.burst(10000);
-  EXPECT(allocations == before);
+  // A few launches are timed, until the kernel has proved too short to be specialized.
+  for (long before = 0, bursts = 0; std::exchange(before, allocations) != allocations; ++bursts) {
+    EXPECT(bursts < 10);
+    s.burst(10000);
+  }
 }
 
 void onlyTheGpuInUseGetsAContext() {
@@ -475,6 +476,8 @@ void aCopyThatAGraphRefusesRunsBetweenTwo() {
 #include "reuse.hpp"
 // It uses the helpers above.
 #include "gaps.hpp"
+// And this one uses those.
+#include "forms.hpp"
 
 int main(int, char **argv) try {
   std::map<std::string, void (*)()> cases = {
@@ -508,6 +511,7 @@ int main(int, char **argv) try {
   cases.insert(independenceCases.begin(), independenceCases.end());
   cases.insert(reuseCases.begin(), reuseCases.end());
   cases.insert(gapCases.begin(), gapCases.end());
+  cases.insert(formCases.begin(), formCases.end());
   cases.at(argv[1])();
   std::puts("ok");
 } catch (const std::exception &error) {
