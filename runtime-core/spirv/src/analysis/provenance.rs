@@ -9,7 +9,7 @@ use urox_tuning::{Access, Input, Kind, Place};
 
 use super::Definitions;
 use crate::ir::types::Type;
-use crate::ir::{Effect, Function, Instruction, Op, Operand, Passing, Register, Space, Value};
+use crate::ir::{Effect, Function, Instruction, Mark, Op, Operand, Passing, Register, Space, Value};
 
 /// A set of origins. Each of the lower bits is one of the kernel's pointers.
 pub(crate) type Origins = u64;
@@ -20,7 +20,8 @@ const CONSTANT: Origins = 1 << 61;
 const LOCAL: Origins = 1 << 60;
 /// The arguments that are passed by value.
 const STRUCTS: Origins = 1 << 59;
-const POINTERS: Origins = STRUCTS - 1;
+const BUILT_IN: Origins = 1 << 58;
+const POINTERS: Origins = BUILT_IN - 1;
 
 /// A register that is given a part of the launch.
 pub(crate) struct Read {
@@ -135,6 +136,7 @@ impl Provenance {
     fn origins_of_result(&self, it: &Instruction) -> Origins {
         match it.op {
             Op::Allocate { .. } => PRIVATE,
+            Op::Copy(Some(Mark::BuiltIn)) => BUILT_IN,
             Op::Step { .. } | Op::Copy(_) | Op::Phi(_) | Op::Select | Op::Cast("bitcast" | "addrspacecast") => {
                 it.operands.iter().fold(0, |origins, x| origins | self.of(x))
             }
@@ -157,6 +159,8 @@ impl Provenance {
             Op::Allocate { .. } | Op::Cast("zext") => false,
             // The ids and sizes.
             Op::Native(_, Effect::None | Effect::Varying) => !it.operands.is_empty(),
+            Op::Load(_) => self.of(&it.operands[0]) & !BUILT_IN != 0,
+            Op::Extract(_) => any(&it.operands),
             Op::Cast("trunc") => it.ty.bits() < 32 || any(&it.operands),
             Op::Step { .. } | Op::Copy(_) | Op::Phi(_) | Op::Cast("sext" | "addrspacecast") => any(&it.operands),
             Op::Cast("bitcast") => it.ty.is_int() || any(&it.operands),

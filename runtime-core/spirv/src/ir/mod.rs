@@ -103,6 +103,8 @@ pub(crate) enum Mark {
     Uniform,
     /// It is the start of an object. Objects with different numbers do not overlap.
     Object(Space, u64),
+    /// It points to the private copy of a built-in variable, which is never written again.
+    BuiltIn,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

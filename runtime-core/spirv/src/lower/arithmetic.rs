@@ -211,6 +211,6 @@ impl Function<'_> {
     }
 }
 
-fn sign_bit(ty: &Type) -> Value {
+pub(super) fn sign_bit(ty: &Type) -> Value {
     Value::int(&ty.of(Type::Int(ty.bits())), 1_i128 << ty.bits().saturating_sub(1))
 }

@@ -8,6 +8,7 @@ use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2, PI};
 use spirv::OpenclStd100Op as Cl;
 
 use super::Function;
+use super::arithmetic::sign_bit;
 use crate::ir::Value;
 use crate::ir::types::{F32, F64, I32, I64, Type};
 use crate::target::{Combine, Target};
@@ -215,7 +216,7 @@ impl Function<'_> {
             (exp | exp2 | exp10 | log | log2 | log10 | sqrt | powr, _) => {
                 self.relaxed(&format!("native_{op:?}"), arguments)
             }
-            (pow | pown, [x, y]) => {
+            (pow | pown, [x, y]) if x.ty.lanes() == y.ty.lanes() => {
                 let (y, is_odd) = match y.ty.is_int() {
                     true => (b.cast("sitofp", y, &y.ty.of(F32)), b.is(&b.and(y, &y.like(1)), "ne", 0)),
                     false => {
@@ -223,9 +224,12 @@ impl Function<'_> {
                         (y.clone(), b.compare("one", &half, &self.exact("trunc", &half)))
                     }
                 };
-                let size = self.relaxed("native_powr", &[self.magnitude(x), y.clone()])?;
-                let power = b.select(&is_odd, &self.copy_sign(&size, x), &size);
-                Some(b.select(&b.is(&y, "oeq", 0), &x.like(1), &power))
+                // The floor under the logarithm makes any power of zero right.
+                let logarithm = self.relaxed("native_log2", &[self.magnitude(x)])?;
+                let logarithm = self.combine(Combine::Max, &logarithm, &x.like(f32::MIN));
+                let size = self.relaxed("native_exp2", &[b.mul(&y, &logarithm)])?;
+                let negation = b.and(&b.to_bits(x), &b.select(&is_odd, &sign_bit(&x.ty), &b.to_bits(&x.like(0))));
+                Some(b.reinterpret(&b.binary("xor", &b.to_bits(&size), &negation), &x.ty))
             }
             _ => None,
         }

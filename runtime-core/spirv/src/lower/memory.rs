@@ -146,7 +146,7 @@ impl Function<'_> {
             for (index, element) in (0..).zip(self.built_in(built_in, &ty)?) {
                 b.store(&element, &b.offset(&copy, index * element.ty.size()));
             }
-            return Ok(copy);
+            return Ok(b.mark(&copy, Mark::BuiltIn));
         }
         let symbol = program.linked.resolve(Symbol { id, ..self.symbol }).map_err(Problem::Undefined)?;
         let declarations = &self.kernel.modules[symbol.module];
