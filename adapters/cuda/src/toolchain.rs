@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use urox_core::abi::UR_RESULT_ERROR_DEVICE_NOT_AVAILABLE;
 use urox_core::image::{Format, Target, newest_ptx_of_driver};
 use urox_core::{Error, Result, background, loaded, settings};
 use urox_nvvm::{Compiler, INSTALL_ADVICE};
@@ -61,6 +62,10 @@ impl Toolchain for Nvvm {
             tracing::debug!(kernel = kernel.symbol, "compiling SPIR-V");
             let assemble = |ptx: Vec<u8>| {
                 dump(kernel, "ptx", &ptx);
+                // Urox's own threads make no context, which would take memory on a GPU that the program may not use.
+                if background::is_this_thread() && !background::wait_until(|| gpu.is_open()) {
+                    return Ok(Err(Error::new(UR_RESULT_ERROR_DEVICE_NOT_AVAILABLE, "the GPU is not in use")));
+                }
                 assemble(gpu, &ptx)
             };
             let both = || background::stoppable(jit::COMPILER_FILES, || self.0.compile_and(kernel, sm, assemble));

@@ -8,7 +8,7 @@ use urox_stream::{Compiled, Effort, Gpu, Record, Specializer};
 use urox_tuning::{Assumptions, Tactic, Tunable};
 
 use crate::load::{compile, load};
-use crate::{Toolchain, build_failure};
+use crate::{Toolchain, build_failure, unfinished};
 
 /// What a form is made from. It owns nothing of the driver's, so a thread that is still compiling keeps no module loaded.
 pub struct Source<T: Toolchain> {
@@ -34,6 +34,13 @@ impl<T: Toolchain> Forms<T> {
         let record = Record::new(source.gpu, &[generic.ir.as_bytes()]);
         Some(Self { source, kernel: kernel.to_owned(), tunable, record })
     }
+
+    fn translate(&self, assumptions: &Assumptions, tactic: Tactic) -> Result<Translation> {
+        let &Source { gpu, floats, .. } = &self.source;
+        let options =
+            Options { floats, assumptions: Some(assumptions), tactic, ..Options::new(T::translates_for(gpu)) };
+        self.source.program.translate(&self.kernel, options).map_err(build_failure)
+    }
 }
 
 impl<T: Toolchain> Specializer for Forms<T> {
@@ -49,14 +56,16 @@ impl<T: Toolchain> Specializer for Forms<T> {
         self.record.write(record);
     }
 
+    fn promise(&self, assumptions: &Assumptions, tactic: Tactic) {
+        _ = self.translate(assumptions, tactic).map(|it| unfinished::add(&self.source.gpu.description.name, it));
+    }
+
     fn compile(&self, assumptions: &Assumptions, tactic: Tactic, effort: Effort) -> Result<Option<Compiled>> {
-        let &Source { gpu, toolchain, floats, stated, globals, .. } = &self.source;
-        let options =
-            Options { floats, assumptions: Some(assumptions), tactic, ..Options::new(T::translates_for(gpu)) };
-        let translation = self.source.program.translate(&self.kernel, options).map_err(build_failure)?;
+        let &Source { gpu, toolchain, stated, globals, .. } = &self.source;
+        let translation = self.translate(assumptions, tactic)?;
         let binary = match effort {
             Effort::LookUp => toolchain.look_up(gpu, &translation),
-            Effort::Compile => Some(compile(gpu, toolchain, &translation)?),
+            Effort::Compile => Some(unfinished::finish(&translation, || compile(gpu, toolchain, &translation))?),
         };
         Ok(binary.map(|binary| Box::new(move || load(gpu, &translation, &binary, stated, globals)) as _))
     }

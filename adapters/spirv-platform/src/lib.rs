@@ -12,6 +12,7 @@
 //! | `opencl` | The OpenCL objects that serve as native handles |
 //! | `code` | Translates, compiles and loads a program's kernels, each on its first use |
 //! | `forms` | Makes a kernel's specialized forms, and keeps the record of them |
+//! | `unfinished` | Hands the forms that a run has not compiled to the next |
 //! | `load` | Loads one compiled kernel |
 //!
 //! Each module uses only those below it. Locks are taken in this order: an OpenCL program's list of linked code, a
@@ -24,6 +25,7 @@ mod load;
 mod offer;
 mod opencl;
 mod platform;
+mod unfinished;
 
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};

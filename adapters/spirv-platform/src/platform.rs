@@ -14,7 +14,7 @@ use urox_stream::{Adopted, Code, Driver, Geometry, Gpu, StandIn, Translator};
 
 use crate::code::Translated;
 use crate::opencl::{Device, Kind, Program, Reference};
-use crate::{Toolchain, applications, build_failure};
+use crate::{Toolchain, applications, build_failure, unfinished};
 
 /// libsycl and its users read OpenCL's version from the start of these strings.
 const OPENCL_VERSION: &str = "3.0";
@@ -48,7 +48,8 @@ impl<T: Toolchain> Translator<T::Driver> for Platform<T> {
         T::target(gpu)
     }
 
-    fn stand_in(&self, gpu: &'static Gpu<T::Driver>) -> usize {
+    fn stand_in(&'static self, gpu: &'static Gpu<T::Driver>) -> usize {
+        unfinished::resume(gpu, &self.0);
         let (name, limits) = (gpu.description.name.clone(), gpu.limits());
         let (compute_units, max_items) = (limits.compute_units as u32, limits.max_items);
         Reference::new(Kind::Device(Device { name, vendor_id: T::Driver::VENDOR_ID, compute_units, max_items })).give()

@@ -69,7 +69,7 @@ pub enum Packing {
     Stacked { multiple: u32 },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Translation {
     /// LLVM 7 text with typed pointers. Its compiler must fuse no arithmetic.
     pub ir: String,

@@ -25,7 +25,8 @@ int main(int, char **argv) {
     if (to[kItems - 1] != count)
       std::cout << "wrong sum " << to[kItems - 1] << std::endl;
   };
-  launch();
+  if (mode != "idle")
+    launch();
   // While this runs, loading a form would wait for ever.
   *flag = 0;
   if (mode == "beside")
@@ -34,7 +35,8 @@ int main(int, char **argv) {
       while (!Flag(*flag).load()) {}
     });
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(std::atoi(argv[2]));
-  while (std::chrono::steady_clock::now() < end) launch();
+  while (std::chrono::steady_clock::now() < end)
+    mode == "idle" ? std::this_thread::sleep_until(end) : launch();
   reinterpret_cast<std::atomic<int> *>(flag)->store(1);
   beside.wait();
   std::cout << "done" << std::endl;

@@ -1,5 +1,7 @@
 //! Compiling in the background: a hot kernel's forms, and the kernels that a program is about to need.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -46,6 +48,20 @@ fn a_hot_kernel_is_specialized_unasked_and_the_next_run_compiles_nothing() {
     assert_eq!(modules(&next, "Compiled") + modules(&next, IN_BACKGROUND), 0, "{next}");
     // The interpreter's times decide nothing that a test could know beforehand.
     assert_eq!(next.contains(ASSUMED), first.contains(" kept "), "{first}{next}");
+}
+
+#[test]
+fn the_next_run_compiles_what_one_has_left_even_before_it_launches() {
+    let home = machine(WHOLE);
+    stats(&home, &[("UROX_SPECIALIZE", "off")], "steady", 0);
+    let endless = home.path().join("ptxas");
+    fs::write(&endless, "#!/bin/sh\nexec /bin/sleep 30 >/dev/null 2>&1\n").unwrap();
+    fs::set_permissions(&endless, Permissions::from_mode(0o755)).unwrap();
+    let cut_short = stats(&home, &[("UROX_FAKE_PTXAS", endless.to_str().unwrap())], "steady", 4000);
+    assert!(!cut_short.contains(ASSUMED), "{cut_short}");
+    let idle_then_launch = |time| stats(&home, &[], "idle", time) + &stats(&home, &[], "steady", 0);
+    let printed = patiently(idle_then_launch, |it| it.contains(ASSUMED));
+    assert!(modules(printed.split("done").nth(1).unwrap(), IN_BACKGROUND) > 0, "{printed}");
 }
 
 #[test]

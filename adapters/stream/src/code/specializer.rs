@@ -36,6 +36,9 @@ pub trait Specializer: Send + Sync {
 
     fn write_record(&self, record: &[u8]);
 
+    /// Says that a form is about to be compiled. If the process ends first, the program's next run may do it early.
+    fn promise(&self, _: &Assumptions, _: Tactic) {}
+
     /// `None` if it takes more effort than that.
     fn compile(&self, assumptions: &Assumptions, tactic: Tactic, effort: Effort) -> Result<Option<Compiled>>;
 }

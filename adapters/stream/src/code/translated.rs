@@ -56,8 +56,8 @@ pub struct Adopted {
 pub trait Translator<D: Vendor>: Sync {
     fn target(&self, gpu: &Gpu<D>) -> Target;
 
-    /// Makes what the device gives as its native handle.
-    fn stand_in(&self, gpu: &'static Gpu<D>) -> usize;
+    /// Makes what the device gives as its native handle. It is called once, as the GPU is listed.
+    fn stand_in(&'static self, gpu: &'static Gpu<D>) -> usize;
 
     /// Likewise for the platform.
     fn platform_stand_in(&self) -> usize;

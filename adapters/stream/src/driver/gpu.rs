@@ -154,7 +154,8 @@ impl<D: Vendor> Gpu<D> {
         }
     }
 
-    pub(crate) fn is_open(&self) -> bool {
+    /// Whether the program has had the driver make its context.
+    pub fn is_open(&self) -> bool {
         self.context.get().is_some()
     }
 

@@ -18,9 +18,8 @@ use crate::{contain, loaded, process};
 const MOST_THREADS: usize = 8;
 /// A crew refuses jobs once they have taken this long, and a quarter of the process's life besides.
 const ALLOWANCE: Duration = Duration::from_secs(20);
-/// How long an exit tries to stop the threads, and how long they then stay stopped, in case it needs a lock of theirs.
+/// How long an exit tries to stop the threads.
 const EXIT_LIMIT: Duration = Duration::from_millis(250);
-const STOP: Duration = Duration::from_secs(3);
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -129,30 +128,65 @@ pub fn prepare_for_exit() {
     }
 }
 
+/// This thread's place in [`COMPILING`].
+struct Compiling(Option<&'static AtomicI32>);
+
+impl Compiling {
+    fn begin() -> Self {
+        // SAFETY: no precondition.
+        let id = unsafe { libc::gettid() };
+        let place = Self(COMPILING.iter().find(|it| it.compare_exchange(0, id, SeqCst, SeqCst).is_ok()));
+        if IS_EXITING.load(SeqCst) {
+            drop(place);
+            stop_for_good();
+        }
+        place
+    }
+}
+
+impl Drop for Compiling {
+    fn drop(&mut self) {
+        self.0.inspect(|place| place.store(0, SeqCst));
+    }
+}
+
+fn stop_for_good() -> ! {
+    loop {
+        thread::sleep(Duration::MAX);
+    }
+}
+
 /// Runs a compiler, whose code is in the libraries whose names start with one of `files`.
 pub fn stoppable<T>(files: &'static [&'static str], compile: impl FnOnce() -> T) -> T {
-    struct Running(&'static AtomicI32);
-    impl Drop for Running {
-        fn drop(&mut self) {
-            self.0.store(0, SeqCst);
-        }
-    }
     if !is_this_thread() {
         return compile();
     }
     COMPILER_FILES.get_or_init(|| files);
     // For an exit from another thread than the first.
     process::at_exit(stop_compilers);
+    let _place = Compiling::begin();
+    compile()
+}
+
+/// For a thread that is inside [`stoppable`]: waits for some seconds at most, and says whether the condition came to hold.
+pub fn wait_until(condition: impl Fn() -> bool) -> bool {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    let start = Instant::now();
+    while !condition() && start.elapsed() < PATIENCE {
+        if IS_EXITING.load(SeqCst) {
+            stop_if_compiling();
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+    condition()
+}
+
+fn stop_if_compiling() {
     // SAFETY: no precondition.
     let id = unsafe { libc::gettid() };
-    let running = COMPILING.iter().find(|it| it.compare_exchange(0, id, SeqCst, SeqCst).is_ok()).map(Running);
-    if IS_EXITING.load(SeqCst) {
-        drop(running);
-        loop {
-            thread::sleep(STOP);
-        }
+    if COMPILING.iter().any(|it| it.compare_exchange(id, 0, SeqCst, SeqCst).is_ok()) {
+        stop_for_good();
     }
-    compile()
 }
 
 extern "C" fn stop_compilers() {
@@ -184,13 +218,11 @@ extern "C" fn stop_compilers() {
 
 extern "C" fn stop_here(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes the interrupted state, and the list is null or lasts for good.
-    let (id, place, code) = unsafe {
+    let (place, code) = unsafe {
         let place = (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[libc::REG_RIP as usize] as usize;
-        (libc::gettid(), place, COMPILER_CODE.load(SeqCst).as_ref())
+        (place, COMPILER_CODE.load(SeqCst).as_ref())
     };
-    if code.is_some_and(|code| code.iter().any(|range| range.contains(&place)))
-        && COMPILING.iter().any(|it| it.compare_exchange(id, 0, SeqCst, SeqCst).is_ok())
-    {
-        thread::sleep(STOP);
+    if code.is_some_and(|code| code.iter().any(|range| range.contains(&place))) {
+        stop_if_compiling();
     }
 }

@@ -69,6 +69,9 @@ pub(super) fn compile<D: Driver>(tuner: &Arc<Tuner<D>>, index: usize, family: &m
     let (tuner, candidate) = (Arc::downgrade(tuner), family.candidate.clone());
     background::AT_LEISURE.run(move || {
         let Some(tuner) = tuner.upgrade() else { return };
+        if candidate.trial.verdict().is_none() {
+            candidate.rivals.iter().for_each(|&tactic| tuner.specializer.promise(&candidate.assumptions, tactic));
+        }
         let stage = Stage::compile(&*tuner.specializer, &candidate, Effort::Compile);
         if let Some(family) = tuner.history.lock().families.as_mut().and_then(|all| all.get_mut(index)) {
             family.stage = stage;
