@@ -172,6 +172,25 @@ void groupsInTurn(sycl::queue &q) {
   checkEach(cells.read(), [&](size_t id) { return 1 + id / columns / 16 * 7 + id % columns / 16; }, "a grid");
 }
 
+void groupsInParts(sycl::queue &q) {
+  for (const sycl::range<3> size : {sycl::range<3>(1, 1, 192), {1, 16, 16}, {4, 3, 32}}) {
+    const sycl::range<3> all = size * sycl::range<3>(1, 2, 2);
+    Memory<unsigned> places(q, std::vector(all.size(), 1u));
+    q.parallel_for(sycl::nd_range<3>(all, size), [places = places.get()](sycl::nd_item<3> item) {
+      const auto lanes = item.get_sub_group();
+      const unsigned first = sycl::group_broadcast(lanes, unsigned(item.get_local_linear_id()));
+      places[item.get_group_linear_id() * item.get_local_range().size() + first + lanes.get_local_linear_id()] +=
+          item.get_global_linear_id() + 10'000 * lanes.get_group_linear_id();
+    });
+    const auto expected = [&](const volatile size_t &place) {
+      const size_t group = place / size.size(), own = place % size.size();
+      const size_t x = group % 2 * size[2] + own % size[2], y = group / 2 * size[1] + own / size[2] % size[1];
+      return 1 + (own / size[2] / size[1] * all[1] + y) * all[2] + x + 10'000 * (own / 32);
+    };
+    checkEach(places.read(), expected, text("groups of ", size.size()));
+  }
+}
+
 // Neighbouring groups take different paths, so none may wait at another's barrier.
 void stackedGroups(sycl::queue &q) {
   for (const size_t size : {8, 16, 32}) {
@@ -237,6 +256,7 @@ int main(int argc, char **argv) {
                       {"floats_from_integers", floatsFromIntegers},
                       {"divisors_that_become_constants", divisorsThatBecomeConstants},
                       {"groups_in_turn", groupsInTurn},
+                      {"groups_in_parts", groupsInParts},
                       {"stacked_groups", stackedGroups},
 #ifndef NVPTX64
                       {"a_shift_by_the_whole_width", aShiftByTheWholeWidth},

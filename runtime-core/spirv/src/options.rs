@@ -1,6 +1,6 @@
 //! What a translation depends on, besides the program.
 
-use urox_tuning::{Assumptions, Tactic};
+use urox_tuning::{Assumptions, Grouping, Tactic};
 
 use crate::target::Gpu;
 
@@ -28,13 +28,13 @@ impl Options<'_> {
             max_items: None,
             null_pointers: 0,
             assumptions: None,
-            tactic: Tactic::Plain,
+            tactic: Tactic::default(),
         }
     }
 
     /// The work-items of a work-group, if it shares one of the hardware's with others.
     pub(crate) fn layer_items(&self) -> Option<u32> {
-        let size = self.assumptions.filter(|_| self.tactic.layers() > 1)?.local_size()?;
+        let size = self.assumptions.filter(|_| matches!(self.tactic.grouping, Grouping::Layers(_)))?.local_size()?;
         Some(size.iter().product())
     }
 

@@ -24,7 +24,7 @@ pub use assumptions::{Assumption, Assumptions, Input, Kind, Known};
 pub use infer::infer;
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Place, Snapshot};
-pub use tactic::Tactic;
+pub use tactic::{Grouping, Tactic, last_axis};
 pub use trial::{Side, Trial, Verdict};
 
 /// What the translator has found out about a kernel.
@@ -34,6 +34,8 @@ pub struct Tunable {
     /// Whether two launches on the same memory must leave the same bytes, and only where its pointers lead.
     pub is_repeatable: bool,
     pub may_take_rounds: bool,
+    /// Whether the warps of a work-group have nothing to do with each other.
+    pub may_part: bool,
     pub may_unroll: bool,
     /// The smallest work-groups that can be stacked, if any can and the launch does not pack them already.
     pub least_layer: Option<u32>,

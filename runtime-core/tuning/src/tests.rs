@@ -93,23 +93,33 @@ fn a_trial_takes_turns_and_is_not_swayed_by_one_slow_launch() {
 }
 
 fn kernel(inputs: Vec<Input>) -> Tunable {
-    Tunable { inputs, is_repeatable: true, may_take_rounds: true, may_unroll: false, least_layer: Some(16) }
+    Tunable {
+        inputs,
+        is_repeatable: true,
+        may_take_rounds: true,
+        may_part: true,
+        may_unroll: false,
+        least_layer: Some(16),
+    }
 }
 
 #[test]
-fn groups_are_merged_only_if_enough_are_left() {
+fn groups_are_merged_if_there_are_plenty_and_parted_if_there_are_few() {
     let rivals = |items, groups, dynamic_local| {
         let inputs = Vec::from_iter(Input::geometry());
         let form = inferred(&inputs, &[Snapshot::new([items, 1, 1], [groups, 1, 1], dynamic_local)], &[]).remove(0);
-        Tactic::rivals(&kernel(inputs), &form, 100)
+        Vec::from_iter(Tactic::rivals(&kernel(inputs), &form, 100).into_iter().map(|it| it.grouping))
     };
-    assert_eq!(rivals(256, 1000, 0), [Tactic::Plain]);
-    assert_eq!(rivals(256, 4000, 0), [Tactic::Rounds(2), Tactic::Plain]);
-    assert_eq!(rivals(16, 3200, 1024), [Tactic::Layers(8), Tactic::Plain]);
-    assert_eq!(rivals(16, 3200, 8192), [Tactic::Layers(4), Tactic::Plain]);
-    assert_eq!(rivals(16, 1000, 1024), [Tactic::Plain]);
-    assert_eq!(rivals(8, 10_000, 1024), [Tactic::Plain]);
-    assert_eq!(rivals(24, 10_000, 1024), [Tactic::Plain]);
+    assert_eq!(rivals(256, 10, 0), [Grouping::Parts(8), Grouping::Same]);
+    assert_eq!(rivals(192, 250, 0), [Grouping::Parts(3), Grouping::Same]);
+    assert_eq!(rivals(100, 10, 0), [Grouping::Same]);
+    assert_eq!(rivals(256, 1000, 0), [Grouping::Same]);
+    assert_eq!(rivals(256, 4000, 0), [Grouping::Rounds(2), Grouping::Same]);
+    assert_eq!(rivals(16, 3200, 1024), [Grouping::Layers(8), Grouping::Same]);
+    assert_eq!(rivals(16, 3200, 8192), [Grouping::Layers(4), Grouping::Same]);
+    assert_eq!(rivals(16, 1000, 1024), [Grouping::Same]);
+    assert_eq!(rivals(8, 10_000, 1024), [Grouping::Same]);
+    assert_eq!(rivals(24, 10_000, 1024), [Grouping::Same]);
 }
 
 #[test]

@@ -71,6 +71,7 @@ pub fn of(kernel: &Kernel) -> Tunable {
         inputs: geometry.chain(places.iter().enumerate().map(input)).collect(),
         is_repeatable: !written.contains(&UNKNOWN) && !instructions().any(meets_others),
         may_take_rounds: false,
+        may_part: false,
         may_unroll: false,
         least_layer: None,
     }

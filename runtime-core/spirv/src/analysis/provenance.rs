@@ -75,6 +75,10 @@ impl Provenance {
         (self.uses.written | self.uses.escaped) & STRUCTS != 0
     }
 
+    pub fn watches_memory(&self) -> bool {
+        self.uses.watches_memory
+    }
+
     /// Whether one thread can stand for several work-items in turn.
     pub fn may_run_again(&self) -> bool {
         !self.uses.watches_memory && !self.may_change_arguments()

@@ -95,6 +95,10 @@ impl Function<'_> {
             // One lane may publish what its whole sub-group has written.
             b.emit(&Type::Void, ir::Op::Fence, &[]);
         }
+        self.kernel
+            .found
+            .group_atomic
+            .update(|found| found || !matches!(location.scope, Scope::Device | Scope::CrossDevice));
         let (combine, x) = match operation {
             Atomic::Update(combine, x) => (Some(combine), x),
             Atomic::Exchange(x) => (None, x),

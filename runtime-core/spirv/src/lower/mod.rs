@@ -29,7 +29,7 @@ use std::rc::Rc;
 use call::Callee;
 use function::{Expression, Function};
 pub use image_argument::image_argument;
-use urox_tuning::{Assumptions, Tactic};
+use urox_tuning::Assumptions;
 
 use crate::declarations::Declarations;
 use crate::error::{Error, Problem, unsupported};
@@ -78,6 +78,8 @@ struct Found {
     root_barrier: Cell<bool>,
     /// It has an atomic operation with which it could wait for a write, or order its reads after one.
     watchful_atomic: Cell<bool>,
+    /// It has one that is atomic only within a work-group.
+    group_atomic: Cell<bool>,
     image_argument: Cell<bool>,
     /// The matrix hardware does not take one of its matrices or products.
     odd_matrix: Cell<bool>,
@@ -153,6 +155,7 @@ impl Kernel<'_> {
             assumptions: self.options.assumptions,
             tactic: self.options.tactic,
             has_watchful_atomic: self.found.watchful_atomic.get(),
+            may_part: !self.needs_whole_group() && !self.found.group_atomic.get(),
             least_layer: self.least_layer(knows_sub_group).filter(|_| packing.is_none()),
         })?;
         let variables = self.unit.variables();
@@ -181,9 +184,8 @@ impl Kernel<'_> {
         let flattened = |sizes| if self.options.geometry == Geometry::Folded { [items(sizes), 1, 1] } else { sizes };
         let max_items = self.attributes.max_local.map(items).into_iter().chain(self.options.max_items).min();
         let assumed = self.options.assumptions.and_then(Assumptions::local_size);
-        let assumed = assumed.map(|[x, y, z]| [x, y, z * self.options.tactic.layers()]);
-        let resident_groups =
-            if let Tactic::Unrolled { resident_groups } = self.options.tactic { Some(resident_groups) } else { None };
+        let assumed = assumed.map(|size| self.options.tactic.grouping.block(size));
+        let resident_groups = self.options.tactic.unrolled_for;
         Bounds { resident_groups, required: assumed.or(self.attributes.required_local.map(flattened)), max_items }
     }
 

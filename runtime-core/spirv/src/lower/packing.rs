@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use urox_tuning::{Place, Tactic};
+use urox_tuning::{Grouping, Place};
 
 use super::{Function, Kernel};
 use crate::ir::types::I32;
@@ -55,23 +55,27 @@ impl Kernel<'_> {
     /// A specialized form can stack work-groups that a launch cannot pack. Each must be made of whole sub-groups, which are
     /// narrowed to fit if the kernel cannot tell.
     pub fn least_layer(&self, knows_sub_group: bool) -> Option<u32> {
-        let is_over_aligned = |it: &Rc<Variable>| it.space == Space::Local && it.align > Tactic::LAYER_ALIGNMENT.into();
+        let is_over_aligned =
+            |it: &Rc<Variable>| it.space == Space::Local && it.align > Grouping::LAYER_ALIGNMENT.into();
         let may_stack = self.target.lanes_progress_alone() && !self.unit.variables().iter().any(is_over_aligned);
         may_stack.then_some(if knows_sub_group { self.sub_group_size } else { SUB_GROUP_SIZES[0] })
     }
 
+    /// Whether it has local memory or a work-group's barrier.
+    pub fn needs_whole_group(&self) -> bool {
+        let spans_work_group = |op: &Op| matches!(op, Op::Collective(_, kind) if kind.spans_work_group);
+        self.unit.variables().iter().any(|variable| variable.space == Space::Local)
+            || self.unit.functions.borrow().values().any(|it| it.instructions().any(|it| spans_work_group(&it.op)))
+    }
+
     /// Once all is lowered, decides whether the work-groups can be packed, and so what [`Op::Packing`] stands for.
     pub fn settle_packing(&self, knows_sub_group: bool) -> Option<Packing> {
-        let has_local_memory = self.unit.variables().iter().any(|variable| variable.space == Space::Local);
+        let needs_whole_group = self.needs_whole_group();
         let mut functions = self.unit.functions.borrow_mut();
-        let spans_work_group = |op: &Op| matches!(op, Op::Collective(_, kind) if kind.spans_work_group);
-        let has_barrier = functions.values().any(|function| function.instructions().any(|it| spans_work_group(&it.op)));
         let has_bounds = self.attributes.required_local.or(self.attributes.max_local).is_some();
         let is_folded = self.options.geometry == Geometry::Folded;
         let packing = match (knows_sub_group, self.found.work_group_use.get()) {
-            _ if has_local_memory || has_barrier || has_bounds || is_folded || !self.target.lanes_progress_alone() => {
-                None
-            }
+            _ if needs_whole_group || has_bounds || is_folded || !self.target.lanes_progress_alone() => None,
             (false, false) => Some(Packing::Unseen),
             (false, true) => Some(Packing::Stacked { multiple: 1 }),
             (true, _) => Some(Packing::Stacked { multiple: self.sub_group_size }),

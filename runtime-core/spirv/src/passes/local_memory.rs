@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use urox_tuning::{Place, Tactic};
+use urox_tuning::{Grouping, Place};
 
 use super::Kernel;
 use crate::LOCAL_ALIGNMENT;
@@ -19,7 +19,7 @@ pub(super) fn run(kernel: &Kernel) -> Result<u32> {
     variables.retain(|variable| variable.space == Space::Local);
     let align = variables.iter().map(|variable| variable.align).fold(LOCAL_ALIGNMENT.into(), u64::max);
     let worst_case = variables.iter().fold(align, |sum, it| sum.saturating_add(it.ty.size() + it.align));
-    let is_stacked = kernel.tactic.layers() > 1;
+    let is_stacked = matches!(kernel.tactic.grouping, Grouping::Layers(_));
     if worst_case <= kernel.target.max_static_local() && !is_stacked {
         return Ok(0);
     }
@@ -51,7 +51,7 @@ pub(super) fn run(kernel: &Kernel) -> Result<u32> {
                 return (offset, address);
             }
             let (layer, bytes) =
-                (kernel.target.register(b, Register::LocalId, 2), Tactic::layer_bytes(end as u32, asked));
+                (kernel.target.register(b, Register::LocalId, 2), Grouping::layer_bytes(end as u32, asked));
             (offset, b.step(&address, &I8, &b.binary("mul nuw nsw", &layer, &bytes.into()), true))
         };
         let addresses: HashMap<_, _> = used.into_iter().map(address).collect();

@@ -4,12 +4,12 @@ mod alignment;
 mod approximations;
 mod assume;
 mod contraction;
+mod grouping;
 mod halves;
 mod hazards;
 mod inline;
 mod local_memory;
 mod lockstep;
-mod merging;
 mod null_pointers;
 mod repair;
 mod unrolling;
@@ -39,6 +39,7 @@ pub(crate) struct Kernel<'a> {
     pub assumptions: Option<&'a Assumptions>,
     pub tactic: Tactic,
     pub has_watchful_atomic: bool,
+    pub may_part: bool,
     pub least_layer: Option<u32>,
 }
 
@@ -75,13 +76,14 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         let tunable = |it: &Provenance| Tunable {
             inputs: it.inputs(lanes_cooperate),
             is_repeatable: it.is_repeatable(&function),
-            may_take_rounds: !lanes_cooperate && it.may_run_again() && merging::only_entry_knows_group(kernel),
+            may_take_rounds: !lanes_cooperate && it.may_run_again() && grouping::only_entry_knows_group(kernel),
+            may_part: kernel.may_part && !it.watches_memory(),
             may_unroll: !unrolling.is_empty(),
             least_layer: kernel.least_layer,
         };
         outcome.tunable = provenance.as_ref().map(tunable);
         let b = Builder::new(kernel.unit, function);
-        for (latch, request) in unrolling.into_iter().filter(|_| matches!(kernel.tactic, Tactic::Unrolled { .. })) {
+        for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolled_for.is_some()) {
             b.function().blocks[latch].unroll = Some(request);
         }
         provenance.iter().for_each(|provenance| approximations::run(kernel, &b, provenance));
@@ -91,7 +93,7 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         // After those, so that every form has the same barriers.
         if let Some((provenance, assumptions)) = provenance.zip(kernel.assumptions) {
             assume::run(kernel, &b, &provenance.reads, assumptions);
-            merging::run(kernel, &b, assumptions);
+            grouping::run(kernel, &b, assumptions);
         }
         kernel.unit.functions.borrow_mut().insert(kernel.name.into(), b.finish());
     }

@@ -3,7 +3,7 @@
 use urox_core::abi::UR_RESULT_ERROR_OUT_OF_RESOURCES;
 use urox_core::metadata::KernelAttributes;
 use urox_core::{Result, ensure};
-use urox_tuning::{Assumptions, Place, Snapshot, Tactic};
+use urox_tuning::{Assumptions, Grouping, Place, Snapshot, Tactic};
 
 use super::Tuner;
 use crate::driver::{Arguments, Dispatch};
@@ -17,7 +17,7 @@ const FREE_PRIVATE_BYTES: usize = 512;
 
 pub(super) struct Form {
     function: Function,
-    tactic: Tactic,
+    grouping: Grouping,
     /// Only a form from SPIR-V takes these.
     repeated_pointers: Vec<Place>,
     _module: Box<dyn Code>,
@@ -40,17 +40,18 @@ impl Form {
         let is_translated = function.entry.translated.is_some();
         let repeated = assumptions.repeated_pointers().filter(|_| is_translated);
         let repeated_pointers = repeated.map(|it| it.input.place).collect();
-        Ok(Self { function, tactic, repeated_pointers, _module: module })
+        Ok(Self { function, grouping: tactic.grouping, repeated_pointers, _module: module })
     }
 
     /// The launch that stands for this one of the generic kernel, unless the form cannot take it.
     #[inline]
     pub fn dispatch<D: Driver>(&self, gpu: &Gpu<D>, generic: Dispatch) -> Option<Dispatch> {
         let mut dispatch = Dispatch { function: self.function.entry.function, ..generic };
-        dispatch.shape.groups[0] = generic.shape.groups[0].div_ceil(self.tactic.count());
-        if let Tactic::Layers(count) = self.tactic {
-            let layer = Tactic::layer_bytes(self.function.reserved_local() as u32, generic.local_memory);
-            (dispatch.shape.local[2], dispatch.local_memory) = (count, count * layer);
+        dispatch.shape.groups[0] = self.grouping.blocks(generic.shape.groups[0]);
+        dispatch.shape.local = self.grouping.block(generic.shape.local);
+        if let Grouping::Layers(count) = self.grouping {
+            dispatch.local_memory =
+                count * Grouping::layer_bytes(self.function.reserved_local() as u32, generic.local_memory);
         }
         let fits = dispatch.shape.local.iter().product::<u32>() as usize <= self.function.limits.max_items
             && dispatch.local_memory as usize + self.function.static_local <= gpu.local_memory;

@@ -1,6 +1,6 @@
-//! Has one of the hardware's work-groups stand for several of the program's, as [`Tactic`] says.
+//! Has a block of the hardware's stand for several work-groups, or for a part of one, as [`Grouping`] says.
 
-use urox_tuning::{Assumptions, Place, Tactic};
+use urox_tuning::{Assumptions, Grouping, Place, last_axis};
 
 use super::Kernel;
 use crate::ir::types::I32;
@@ -17,16 +17,39 @@ fn is_group_id(kernel: &Kernel, instruction: &Instruction) -> bool {
     matches!(kernel.target.register_read_by(&instruction.op), Some((Register::GroupId, 0)))
 }
 
-/// `b` has the entry function, whose first block only prepares its arguments. The group count is a constant by now.
+/// `b` has the entry function. The sizes and counts are constants by now, so only the ids are left to change.
 pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions) {
-    let (count, groups) = (kernel.tactic.count(), assumptions.known(Place::group_count(0)).bits as u32);
-    if count == 1 {
-        return;
+    match kernel.tactic.grouping {
+        Grouping::Same => {}
+        Grouping::Parts(count) => part(kernel, b, count, assumptions.local_size().unwrap_or_default()),
+        Grouping::Rounds(count) | Grouping::Layers(count) => {
+            merge(kernel, b, count, assumptions.known(Place::group_count(0)).bits as u32);
+        }
     }
+}
+
+fn part(kernel: &Kernel, b: &Builder, count: u32, size: [u32; 3]) {
+    let renumber = |b: &Builder| {
+        let block = |operation| b.binary(operation, &kernel.target.register(b, Register::GroupId, 0), &count.into());
+        b.rewrite_all(|it| match kernel.target.register_read_by(&it.op) {
+            Some((Register::GroupId, 0)) => b.replace(&it, block("udiv")),
+            Some((Register::LocalId, axis)) if axis == last_axis(size) => {
+                let start = b.binary("mul nuw nsw", &block("urem"), &(size[axis] / count).into());
+                b.replace(&it, b.binary("add nuw nsw", &start, &kernel.target.register(b, Register::LocalId, axis)));
+            }
+            _ => b.push(it),
+        });
+    };
+    renumber(b);
+    kernel.rewrite_functions(renumber);
+}
+
+/// The entry function's first block only prepares its arguments, and all the rest is a work-item's work.
+fn merge(kernel: &Kernel, b: &Builder, count: u32, groups: u32) {
     let round = b.register();
     let group = |b: &Builder| {
-        let within = match kernel.tactic {
-            Tactic::Rounds(_) => Value::register(&I32, round),
+        let within = match kernel.tactic.grouping {
+            Grouping::Rounds(_) => Value::register(&I32, round),
             _ => kernel.target.register(b, Register::LocalId, 2),
         };
         let own = kernel.target.register(b, Register::GroupId, 0);
@@ -48,7 +71,7 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions) {
     b.enter(0);
     b.exit(Exit::Jump(start));
     b.enter(next);
-    if let Tactic::Rounds(_) = kernel.tactic {
+    if let Grouping::Rounds(_) = kernel.tactic.grouping {
         let (following, done) = (b.binary("add nuw nsw", &Value::register(&I32, round), &1_u32.into()), b.new_block());
         b.exit(Exit::Branch(b.is(&following, "ult", count), [start, done]));
         b.function().blocks[next].unroll = Some(Unroll::Yes);
