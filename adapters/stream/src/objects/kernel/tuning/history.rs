@@ -26,7 +26,7 @@ const LAUNCH_TIME: Duration = Duration::from_micros(5);
 /// A kernel is too short to gain if three in four of its timed launches take less. It must have had this many launches.
 const SHORT_LAUNCH: Duration = Duration::from_micros(7);
 const LAUNCHES_TO_JUDGE: u64 = 32;
-/// A kernel that needs no compiler to run is not timed before this launch, so that one which is seldom used pays nothing.
+/// A kernel that has not been read is neither sampled nor timed before this launch, as most are seldom used.
 const FIRST_TIMED: u64 = 4;
 /// A launch that is still not over counts as hot, so that its forms are compiled while it runs.
 const LONG_LAUNCH: Duration = Duration::from_millis(20);
@@ -90,14 +90,16 @@ impl<D: Driver> History<D> {
     #[inline]
     fn note_stray(&mut self, tuner: &Tuner<D>, launch: &Snapshot) -> Option<Subject> {
         self.strays += 1;
+        if self.strays < FIRST_TIMED && tuner.specializer.tunable(Effort::LookUp).is_none() {
+            return None;
+        }
         if self.samples.len() < SAMPLES {
             self.samples.push(launch.clone());
         } else {
             let place = (FxBuildHasher.hash_one(self.strays) >> 8) % self.strays.max(SAMPLES as u64);
             self.samples.get_mut(place as usize).into_iter().for_each(|sample| sample.clone_from(launch));
         }
-        let is_due = || self.strays >= FIRST_TIMED || tuner.specializer.tunable(Effort::LookUp).is_some();
-        (self.strays.is_power_of_two() && is_due() && self.wants_more()).then_some(Subject::Heat)
+        (self.strays.is_power_of_two() && self.wants_more()).then_some(Subject::Heat)
     }
 
     fn wants_more(&self) -> bool {
@@ -146,6 +148,7 @@ impl<D: Driver> History<D> {
         }
         let has_hope = self.families.iter().flatten().any(Family::may_be_used);
         if !has_hope && (is_short && self.strays >= LAUNCHES_TO_JUDGE || !self.wants_more()) {
+            self.samples = Vec::new();
             tuner.retire();
         }
         if has_news {
