@@ -127,6 +127,8 @@ void theClockIsRenewedByReadsAndNotByLaunches() {
     launchAndWait(s, s.counter);
     usleep(60'000);
     const auto before = uroxFakeCalls("cuEventRecord");
+    uint64_t now;
+    OK(urDeviceGetGlobalTimestamps(s.device, &now, nullptr));
     s.launch(s.counter, &event);
     records = uroxFakeCalls("cuEventRecord") - before;
   }

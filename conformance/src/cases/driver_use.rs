@@ -57,7 +57,7 @@ pub fn cases(cases: &mut Group) {
             (0..200).try_for_each(|_| times(&queue.launch_after(&[], &empty, 1, &[])?).map(|it| all.push(it)))?;
             advance_clock(YEAR);
             // The adapter goes by the host's clock, which has not moved, to tell when to look at the device's again.
-            std::thread::sleep(Duration::from_millis(100));
+            std::thread::sleep(Duration::from_millis(1100));
         }
         let blurred = all.windows(2).find(|pair| !(pair[0].end <= pair[1].start && pair[1].start < pair[1].end));
         ensure!(blurred.is_none(), "two commands in a row ran at {blurred:?}")?;

@@ -169,9 +169,10 @@ impl<D: Vendor> Clock<D> {
     }
 
     /// The device's and the host's time. Until something is profiled they are the same, and cost no driver call.
+    /// libsycl asks for them at each profiled submission.
     pub fn timestamps(&'static self) -> Result<(u64, u64)> {
         let is_used = self.running.lock().as_ref().is_some_and(|running| running.is_used);
-        Ok((if is_used { self.read(RENEWAL_INTERVAL)?.time } else { host_time() }, host_time()))
+        Ok((if is_used { self.now()?.time } else { host_time() }, host_time()))
     }
 
     pub fn stop(&self) {
