@@ -69,7 +69,7 @@ pub fn cached<'a>(
 ) -> Result<Vec<u8>> {
     let Some(cache) = Cache::shared() else { return uncached(make) };
     let (start, mut is_cached) = (Instant::now(), true);
-    let cubin = cache.get_or_make(&key(gpu, parts), || {
+    let cubin = cache.get_or_make(&key(gpu, parts), !background::has_stopped(), || {
         is_cached = false;
         make()
     });

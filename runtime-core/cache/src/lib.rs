@@ -92,12 +92,17 @@ impl Cache {
         (key.checksum(&code) == checksum[..]).then_some(code)
     }
 
-    /// The entry, or else what `make` gives, which is then kept. Of processes that ask at once, only one calls `make`.
-    pub fn get_or_make<E>(&self, key: &Key, make: impl FnOnce() -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
+    /// The entry, or else what `make` gives, which is then kept. Of those that ask at once and `may_wait`, only one calls it.
+    pub fn get_or_make<E>(
+        &self,
+        key: &Key,
+        may_wait: bool,
+        make: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
         if let Some(code) = self.get(key) {
             return Ok(code);
         }
-        let _turn = self.turn_for(key, turn::PATIENCE);
+        let _turn = may_wait.then(|| self.turn_for(key, turn::PATIENCE));
         let keep = |code: &Vec<u8>| _ = self.put(key, code).inspect_err(|error| tracing::debug!("not cached: {error}"));
         self.get(key).map_or_else(|| make().inspect(keep), Ok)
     }

@@ -85,7 +85,7 @@ fn of_those_who_ask_at_once_only_one_compiles() {
         Ok::<_, ()>(b"code".to_vec())
     };
     std::thread::scope(|scope| {
-        (0..8).for_each(|_| _ = scope.spawn(|| assert_eq!(cache.get_or_make(&key(0), make).unwrap(), b"code")));
+        (0..8).for_each(|_| _ = scope.spawn(|| assert_eq!(cache.get_or_make(&key(0), true, make).unwrap(), b"code")));
     });
     assert_eq!((made.into_inner(), cache.usage().unwrap().entries), (1, 1));
 }
@@ -95,12 +95,13 @@ fn a_holder_that_stalls_dies_or_fails_keeps_nobody_waiting_for_good() {
     let (cache, _folder) = cache(1 << 20);
     let stalled = cache.turn_for(&key(0), Duration::ZERO).unwrap();
     assert!(cache.turn_for(&key(0), Duration::from_millis(20)).is_none());
+    assert_eq!(cache.get_or_make(&key(0), false, || Err("made at once")), Err("made at once"));
     drop(stalled);
 
     // A process that is killed leaves its file, but not its lock.
     fs::write(cache.folder().join(format!("{}.lock.urox", key(0).0)), "").unwrap();
     assert!(cache.turn_for(&key(0), Duration::MAX).is_some());
-    assert_eq!(cache.get_or_make(&key(0), || Err("refused")), Err("refused"));
+    assert_eq!(cache.get_or_make(&key(0), true, || Err("refused")), Err("refused"));
     assert_eq!(cache.usage().unwrap().entries, 0);
 }
 

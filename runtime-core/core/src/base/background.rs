@@ -128,6 +128,11 @@ pub fn prepare_for_exit() {
     }
 }
 
+/// Whether the compilers have been stopped, each with whatever it held.
+pub fn has_stopped() -> bool {
+    IS_EXITING.load(SeqCst)
+}
+
 /// This thread's place in [`COMPILING`].
 struct Compiling(Option<&'static AtomicI32>);
 
