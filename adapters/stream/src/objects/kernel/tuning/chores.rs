@@ -32,9 +32,7 @@ impl<D: Driver> Watched for Tuner<D> {
 
 impl<D: Driver> Load for Tuner<D> {
     fn load(&self) -> bool {
-        let load =
-            || self.history.try_lock().map(|mut it| it.families.iter_mut().flatten().for_each(|it| it.load(self)));
-        self.gpu.when_idle(Duration::ZERO, load).flatten().is_none()
+        self.history.try_lock().is_none_or(|mut it| !it.families.iter_mut().flatten().all(|it| it.load_if_idle(self)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The rival forms for one kind of launch, from their compilation to the end of their trial.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use urox_core::{Result, report_specialization};
 use urox_tuning::{Candidate, Side, Snapshot, Verdict};
@@ -11,13 +12,15 @@ use crate::{Compiled, Driver, Effort, Specializer};
 
 /// For each rival. Only the winner of a trial that is over is compiled.
 pub(super) type Binaries = Vec<Option<Compiled>>;
+pub(super) type Forms = Vec<Option<Arc<Form>>>;
 
 pub(super) enum Stage {
     /// No launch has needed it yet.
     Recorded,
     Compiling,
-    Compiled(Binaries),
-    Ready(Vec<Option<Arc<Form>>>),
+    /// With the forms that the first of those have been loaded as.
+    Compiled(Binaries, Forms),
+    Ready(Forms),
     /// It has lost its trial, or cannot be compiled.
     Dropped,
 }
@@ -37,7 +40,7 @@ impl Stage {
             false => Ok(Some(None)),
         };
         match candidate.rivals.iter().enumerate().map(compile).collect::<Result<Option<Binaries>>>() {
-            Ok(binaries) => binaries.map_or(Self::Recorded, Self::Compiled),
+            Ok(binaries) => binaries.map_or(Self::Recorded, |all| Self::Compiled(all, Vec::new())),
             Err(error) => {
                 tracing::debug!("a form was not compiled: {error}");
                 Self::Dropped
@@ -73,20 +76,32 @@ impl Family {
         if let Stage::Ready(forms) = &self.stage { forms[side?].clone() } else { None }
     }
 
+    pub fn is_compiled(&self) -> bool {
+        matches!(self.stage, Stage::Compiled(..))
+    }
+
+    /// Says whether nothing is left to load. A worker holds back only briefly, so the GPU is asked before each form.
+    pub fn load_if_idle<D: Driver>(&mut self, tuner: &Tuner<D>) -> bool {
+        while self.is_compiled() && tuner.gpu.when_idle(Duration::ZERO, || self.load_next(tuner)).is_some() {}
+        !self.is_compiled()
+    }
+
     /// Waits for the whole device, if it has been compiled.
-    pub fn load<D: Driver>(&mut self, tuner: &Tuner<D>) {
-        let Stage::Compiled(binaries) = &mut self.stage else { return };
-        let Candidate { assumptions, rivals, trial } = &mut self.candidate;
-        let load = |(index, code): (usize, Option<Compiled>)| {
-            let form = Form::load(tuner, code?, assumptions, rivals[index]);
-            form.as_ref()
-                .inspect_err(|error| tracing::debug!("a form is not used: {error}"))
-                .is_err()
-                .then(|| trial.forfeit(index));
-            form.ok().map(Arc::new)
-        };
-        self.stage = Stage::Ready(binaries.drain(..).enumerate().map(load).collect());
-        self.report(&tuner.name);
+    pub fn load_next<D: Driver>(&mut self, tuner: &Tuner<D>) {
+        let Stage::Compiled(binaries, forms) = &mut self.stage else { return };
+        let (Candidate { assumptions, rivals, trial }, index) = (&mut self.candidate, forms.len());
+        if let Some(code) = binaries.get_mut(index) {
+            let form = code.take().map(|code| Form::load(tuner, code, assumptions, rivals[index]));
+            if let Some(Err(error)) = &form {
+                tracing::debug!("a form is not used: {error}");
+                trial.forfeit(index);
+            }
+            forms.push(form.and_then(Result::ok).map(Arc::new));
+        }
+        if forms.len() == binaries.len() {
+            self.stage = Stage::Ready(std::mem::take(forms));
+            self.report(&tuner.name);
+        }
     }
 
     pub fn report(&self, kernel: &str) {

@@ -28,6 +28,8 @@ const SHORT_LAUNCH: Duration = Duration::from_micros(7);
 const LAUNCHES_TO_JUDGE: u64 = 32;
 /// A kernel that has not been read is neither sampled nor timed before this launch, as most are seldom used.
 const FIRST_TIMED: u64 = 4;
+/// Timing breaks a burst, and a short one would feel that. So no launch is timed for heat while this many are unread.
+const MOST_UNREAD: usize = 2;
 /// A launch that is still not over counts as hot, so that its forms are compiled while it runs.
 const LONG_LAUNCH: Duration = Duration::from_millis(20);
 
@@ -99,7 +101,8 @@ impl<D: Driver> History<D> {
             let place = (FxBuildHasher.hash_one(self.strays) >> 8) % self.strays.max(SAMPLES as u64);
             self.samples.get_mut(place as usize).into_iter().for_each(|sample| sample.clone_from(launch));
         }
-        (self.strays.is_power_of_two() && self.wants_more()).then_some(Subject::Heat)
+        let unread = || self.timed.iter().filter(|it| it.0 == Subject::Heat).count();
+        (self.strays.is_power_of_two() && unread() < MOST_UNREAD && self.wants_more()).then_some(Subject::Heat)
     }
 
     fn wants_more(&self) -> bool {
@@ -196,9 +199,7 @@ fn recall<D: Driver>(tuner: &Arc<Tuner<D>>, first: &Snapshot) -> Vec<Family> {
             family.stage = Stage::compile(specializer, &family.candidate, Effort::LookUp);
         }
     }
-    let is_compiled = |family: &Family| matches!(family.stage, Stage::Compiled(_));
-    let load = |all: &mut [Family]| all.iter_mut().for_each(|family| family.load(tuner));
-    if all.iter().any(is_compiled) && tuner.gpu.when_idle(Duration::ZERO, || load(&mut all)).is_none() {
+    if !all.iter_mut().all(|family| family.load_if_idle(tuner)) {
         chores::load_later(tuner);
     }
     all

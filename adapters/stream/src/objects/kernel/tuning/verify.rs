@@ -45,8 +45,10 @@ pub(super) fn form_for<D: Driver>(
     family.stage = Stage::compile(&*tuner.specializer, &family.candidate, Effort::Compile);
     let (assumptions, rivals) = (family.candidate.assumptions.clone(), family.candidate.rivals.clone());
     let code = UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE;
-    ensure!(matches!(family.stage, Stage::Compiled(_)), code, "its form for {assumptions} does not compile");
-    family.load(tuner);
+    ensure!(family.is_compiled(), code, "its form for {assumptions} does not compile");
+    while family.is_compiled() {
+        family.load_next(tuner);
+    }
     let forms: Vec<_> = (0..rivals.len()).map(|index| family.form(Some(index))).collect();
     families.push(family);
 
@@ -58,7 +60,10 @@ pub(super) fn form_for<D: Driver>(
         let [own, before] = [address, address - 1].map(|address| urox_core::block_at(pointer(address)));
         blocks = blocks.zip(own).map(|(blocks, own)| blocks.into_iter().chain([own]).chain(before).collect());
     }
-    let Some(blocks) = blocks.filter(|_| kernel.is_repeatable) else { return Ok(forms[0].clone()) };
+    let Some(blocks) = blocks.filter(|_| kernel.is_repeatable) else {
+        tracing::debug!(kernel = tuner.name, "not compared, as a launch cannot be undone and run again");
+        return Ok(forms[0].clone());
+    };
     queue.on_stream((waits, false), |api, stream| {
         let memory = Memory { api, stream, blocks };
         let before = memory.read()?;
