@@ -42,6 +42,26 @@ void aPointerPastTheEnd(sycl::queue &q) {
   }
 }
 
+// As in code that came from Fortran.
+void aPointerThatCountsFromOne(sycl::queue &q) {
+  Memory<int> values(q, std::vector(64, 1)), results(q, 64);
+  q.parallel_for(sycl::nd_range<1>(64, 32), [x = values.get() - 1, y = values.get(), to = results.get()](Item item) {
+    const int id = item.get_global_id(0);
+    x[id + 1] = y[id] + 5;
+    to[id] = y[id];
+  });
+  checkEach(results.read(), [](size_t) { return 6; }, "what was written");
+}
+
+// DPC++ rounds such a range up, in a kernel that it wraps around this one.
+void aRoundedRange(sycl::queue &q) {
+  constexpr size_t kCount = 140001;
+  Memory<int> first(q, std::vector(kCount, 1)), second(q, std::vector(kCount, 1));
+  for (const int *from : {second.get(), first.get()})
+    q.parallel_for(sycl::range<1>(kCount), [from, to = first.get()](sycl::id<1> id) { to[id] += from[id], to[id] += from[id]; });
+  checkEach(first.read(), [](size_t) { return 12; }, "the sums");
+}
+
 void aPointerThatIsReadFromMemory(sycl::queue &q) {
   Memory<int> values(q, std::vector{1, 0}), results(q, 1);
   Memory<int *> table(q, std::vector{values.get()});
@@ -153,6 +173,27 @@ void aShiftByTheWholeWidth(sycl::queue &q) {
   q.parallel_for(kOneItem, [word = word.get(), distance = unsigned(width)](Item) { *word >>= distance; });
   CHECK(word.read()[0] == 0x1234u, word.read()[0]);
 }
+
+// C++ leaves these undefined, but programs count on the hardware's answers.
+void overflowsAndNumbersOutOfRange(sycl::queue &q) {
+  volatile int one = 1;
+  Memory<int> hashes(q, 64), converted(q, 64), written(q, std::vector(64, 0));
+  const sycl::nd_range<1> range(64, 32);
+  q.parallel_for(range, [to = hashes.get(), large = 123456789 * one](Item item) {
+    const int id = item.get_global_id(0);
+    to[id] = id * large % 1024;
+  });
+  checkEach(hashes.read(), [](size_t id) { return int(unsigned(id) * 123456789u) % 1024; }, "the hashes");
+  q.parallel_for(range, [to = converted.get(), three = 3 * one](Item item) {
+    to[item.get_global_id(0)] = 1000 + uint8_t(three * 100.5f) + unsigned(three * -1.5f);
+  });
+  checkEach(converted.read(), [](size_t) { return 1000 + 301 % 256; }, "the conversions");
+  q.parallel_for(range, [to = written.get(), zero = one - 1](Item item) {
+    const int id = item.get_global_id(0);
+    to[id] = id % zero | 1;
+  });
+  for (const int value : written.read()) CHECK(value != 0, "a store after a division by zero was lost");
+}
 #endif
 
 void groupsInTurn(sycl::queue &q) {
@@ -250,6 +291,8 @@ int main(int argc, char **argv) {
                   {
                       {"pointers_that_begin_to_alias", pointersThatBeginToAlias},
                       {"a_pointer_past_the_end", aPointerPastTheEnd},
+                      {"a_pointer_that_counts_from_one", aPointerThatCountsFromOne},
+                      {"a_rounded_range", aRoundedRange},
                       {"a_pointer_that_is_read_from_memory", aPointerThatIsReadFromMemory},
                       {"global_memory_across_a_barrier", globalMemoryAcrossABarrier},
                       {"arguments_that_change", argumentsThatChange},
@@ -260,6 +303,7 @@ int main(int argc, char **argv) {
                       {"stacked_groups", stackedGroups},
 #ifndef NVPTX64
                       {"a_shift_by_the_whole_width", aShiftByTheWholeWidth},
+                      {"overflows_and_numbers_out_of_range", overflowsAndNumbersOutOfRange},
                       {"stacked_sub_groups", stackedSubGroups},
 #endif
                   });

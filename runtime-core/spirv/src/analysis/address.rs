@@ -30,7 +30,16 @@ impl<'a> Definitions<'a> {
         self.0[register]
     }
 
+    /// This takes no integer to wrap as it changes its width, and so is a guess.
     pub fn address(&self, pointer: &Value) -> Address {
+        self.sum(pointer, |_| true)
+    }
+
+    pub fn exact_address(&self, pointer: &Value) -> Address {
+        self.sum(pointer, |it| !matches!(it.op, Op::Cast("zext" | "trunc")) && !matches!(it.ty, Type::Int(..32)))
+    }
+
+    fn sum(&self, pointer: &Value, follows: impl Fn(&Instruction) -> bool) -> Address {
         let (mut address, mut pending, mut budget) = (Address::default(), vec![(pointer, 1_i64)], BUDGET);
         while let Some((x, factor)) = pending.pop() {
             let mut add = |number: i64| address.constant = address.constant.wrapping_add(number.wrapping_mul(factor));
@@ -46,7 +55,7 @@ impl<'a> Definitions<'a> {
                 }
             };
             budget = budget.saturating_sub(1);
-            match self.0[register].filter(|_| budget > 0).and_then(parts) {
+            match self.0[register].filter(|it| budget > 0 && follows(it)).and_then(parts) {
                 Some(parts) => pending.extend(parts.into_iter().map(|(x, times)| (x, factor.wrapping_mul(times)))),
                 None => {
                     *address.terms.entry(register).or_default() =

@@ -265,7 +265,11 @@ fn reads(function: &Function, sizes: &[usize]) -> Vec<Read> {
     };
     let definitions = Definitions::new(function);
     let field = |it: &Instruction| {
-        let address = matches!(it.op, Op::Load(_)).then(|| definitions.address(&it.operands[0]))?;
+        // DPC++ reads the pointers of a kernel whose range it has rounded as integers.
+        let load =
+            if matches!(it.op, Op::Cast("inttoptr")) { definitions.of(it.operands[0].as_register()?)? } else { it };
+        let is_whole = matches!(load.op, Op::Load(_)) && load.ty.size() == it.ty.size();
+        let address = is_whole.then(|| definitions.exact_address(&load.operands[0]))?;
         let (&index, _) =
             address.terms.first_key_value().filter(|&(_, &times)| address.terms.len() == 1 && times == 1)?;
         let is_struct = matches!(function.parameters.get(index)?.passing, Passing::Copied(_));

@@ -107,7 +107,9 @@ impl Function<'_> {
             Some(FPRoundingMode::RTP) => b.intrinsic("ceil", &[&x]),
             Some(FPRoundingMode::RTN) => b.intrinsic("floor", &[&x]),
         };
-        let whole = b.cast(if signed { "fptosi" } else { "fptoui" }, &x, to);
+        // A narrow integer is cut from a word, since its register would keep the upper bits of one that is out of range.
+        let word = if to.bits() < 32 { to.of(I32) } else { to.clone() };
+        let whole = b.resize(&b.cast(if signed { "fptosi" } else { "fptoui" }, &x, &word), to, signed);
         if !saturates {
             return whole;
         }

@@ -1,4 +1,4 @@
-//! Keeps the target's compiler from working out an approximate function itself.
+//! Keeps the target's compiler from working out an approximate function itself, or the integer for a float out of range.
 //!
 //! Its answer is not the hardware's, so a form of the kernel in which the operand became a constant would give other bits.
 //! Any operand that might is mixed with a zero that only the GPU knows.
@@ -17,11 +17,12 @@ pub(super) fn run(kernel: &Kernel, entry: &Builder, provenance: &Provenance) {
 fn hide_operands(kernel: &Kernel, b: &Builder, provenance: Option<&Provenance>) {
     let unknown = Unknown::new(&b.function(), provenance);
     b.rewrite_all(|mut it| {
-        if matches!(&it.op, Op::Native(code, _) if kernel.target.is_approximate(code)) {
+        let is_approximate = matches!(&it.op, Op::Native(code, _) if kernel.target.is_approximate(code));
+        if is_approximate || matches!(it.op, Op::Cast("fptosi" | "fptoui")) {
             let may_fold = |x: &&mut Value| x.ty.is_float() && x.as_register().is_some() && !unknown.has(x);
             for x in it.operands.iter_mut().filter(may_fold) {
                 let zero = b.resize(&kernel.target.unknown_zero(b), &Type::Int(x.ty.bits()), false);
-                *x = b.reinterpret(&b.binary("xor", &b.to_bits(x), &zero), &x.ty);
+                *x = b.map([&*x], |[x]| b.reinterpret(&b.binary("xor", &b.to_bits(x), &zero), &x.ty));
             }
         }
         b.push(it);

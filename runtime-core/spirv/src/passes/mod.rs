@@ -12,6 +12,7 @@ mod local_memory;
 mod lockstep;
 mod null_pointers;
 mod repair;
+mod undefined;
 mod unrolling;
 
 use urox_tuning::{Assumptions, Tactic, Tunable};
@@ -86,9 +87,14 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolled_for.is_some()) {
             b.function().blocks[latch].unroll = Some(request);
         }
-        provenance.iter().for_each(|provenance| approximations::run(kernel, &b, provenance));
+        if let Some(provenance) = &provenance {
+            approximations::run(kernel, &b, provenance);
+        }
         if lanes_cooperate || kernel.null_pointers != 0 {
             outcome.touches_null = behave_as_on_intel(kernel, &b, lanes_cooperate);
+        }
+        if provenance.is_some() {
+            undefined::run(kernel, &b);
         }
         // After those, so that every form has the same barriers.
         if let Some((provenance, assumptions)) = provenance.zip(kernel.assumptions) {

@@ -173,7 +173,8 @@ impl Target for Nvidia {
     }
 
     fn unknown_zero(&self, b: &Builder) -> Value {
-        b.binary("lshr", &self.dynamic_local_size(b), &31_u32.into())
+        // LLVM would take a divisor that is 0 or 1 to be 1.
+        b.binary("lshr", &self.dynamic_local_size(b), &28_u32.into())
     }
 
     fn dynamic_local_size(&self, b: &Builder) -> Value {
