@@ -78,7 +78,7 @@ impl Spirv {
     }
 }
 
-/// Whether hot kernels from SPIR-V are compiled again for their launches.
+/// Whether hot kernels are compiled again for their launches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Specialize {
     #[default]
