@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::*;
-use parking_lot::{Mutex, RecursiveRwLock};
+use parking_lot::Mutex;
 use urox_core::abi::*;
 use urox_core::backend::{self, ALIGNMENT, ForeignMemory, MemoryKind};
 use urox_core::{Error, Pointer, Result, ensure};
@@ -14,6 +14,7 @@ use urox_core::{Error, Pointer, Result, ensure};
 use crate::device::{Device, NVIDIA};
 use crate::downloads::Downloads;
 use crate::driver::{Addressing, ClContext, Extensions};
+use crate::svm_users::SvmUsers;
 use crate::{OpenCl, interop, platform};
 
 #[derive(Clone)]
@@ -25,9 +26,7 @@ pub struct State {
     pub devices: Vec<Device>,
     pub addressing: Addressing,
     pub svm: Mutex<SvmList>,
-    /// Read from the moment that a kernel is given that list until the driver has started its launch, and written while SVM
-    /// is allocated or freed. NVIDIA's driver crashes otherwise. Readers do not queue behind a writer that is held up.
-    pub launching: RecursiveRwLock<()>,
+    pub svm_users: Option<SvmUsers>,
     pub downloads: Option<Downloads>,
 }
 
@@ -54,9 +53,10 @@ impl Context {
         let common = devices.iter().map(svm).fold(!0, |all, one: cl_device_svm_capabilities| all & one);
         let has_usm = devices.iter().all(|device| matches!(device.addressing, Addressing::Usm(_)));
         let addressing = if has_usm { devices[0].addressing } else { Addressing::Svm(common) };
-        let (svm, downloads) = (Mutex::default(), (devices[0].vendor == NVIDIA).then(Downloads::default));
-        let (serial, launching) = (MADE.fetch_add(1, Relaxed), RecursiveRwLock::default());
-        Self(Arc::new(State { serial, handle, devices, addressing, svm, launching, downloads }))
+        let is_nvidias = devices[0].vendor == NVIDIA;
+        let (svm, downloads) = (Mutex::default(), is_nvidias.then(Downloads::default));
+        let (serial, svm_users) = (MADE.fetch_add(1, Relaxed), is_nvidias.then(SvmUsers::default));
+        Self(Arc::new(State { serial, handle, devices, addressing, svm, svm_users, downloads }))
     }
 
     pub fn functions(&self) -> &'static Extensions {
@@ -95,7 +95,7 @@ impl backend::Context<OpenCl> for Context {
             UR_RESULT_ERROR_OUT_OF_DEVICE_MEMORY,
             "{used} of the device's {memory} bytes are in use"
         );
-        let _changing = self.launching.write();
+        let _changing = self.svm_users.as_ref().map(SvmUsers::hold_back);
         let mut start = allocate(size)?;
         if !start.address().is_multiple_of(ALIGNMENT) {
             self.addressing.free(&self.handle, start)?;
@@ -111,7 +111,7 @@ impl backend::Context<OpenCl> for Context {
     }
 
     fn free(&self, _: MemoryKind, _: Option<&Device>, pointer: Pointer) -> Result<()> {
-        let _changing = matches!(self.addressing, Addressing::Svm(_)).then(|| self.launching.write());
+        let _changing = self.svm_users.as_ref().map(SvmUsers::drain);
         let start = {
             let mut svm = self.svm.lock();
             svm.changes += 1;

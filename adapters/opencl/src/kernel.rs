@@ -124,13 +124,12 @@ impl Kernel {
             order.launch(handle, &range).map_err(|error| self.explain(error, device, &range))
         };
         if device.vendor == NVIDIA {
-            let (mut siblings, _launching) = (self.siblings.lock(), self.context.launching.read());
+            let mut siblings = self.siblings.lock();
             if self.context.svm.lock().starts.is_empty() {
                 siblings.drop_those_with_lists();
             }
             let sibling = siblings.taking(&self.handle, launch.arguments)?;
-            // The queue flushes again, and reports a failure then.
-            return submit(&sibling.handle, &mut sibling.arguments).inspect(|()| _ = order.flush());
+            return submit(&sibling.handle, &mut sibling.arguments);
         }
         submit(&self.handle, &mut self.arguments.lock())
     }

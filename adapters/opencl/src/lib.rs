@@ -18,6 +18,7 @@ mod program;
 mod queue;
 mod siblings;
 mod spare_queues;
+mod svm_users;
 mod texture;
 mod threads;
 mod turns;

@@ -98,7 +98,11 @@ impl Queue {
         want_event: bool,
         command: impl FnOnce(&mut Order) -> Result<()>,
     ) -> Result<Option<Event>> {
-        self.issue(&mut self.work.lock(), waits, want_event, command)
+        let issue = |want_event| self.issue(&mut self.work.lock(), waits, want_event, command);
+        match &self.context.svm_users {
+            Some(users) => Ok(users.add(|| issue(true))?.filter(|_| want_event)),
+            None => issue(want_event),
+        }
     }
 
     /// Submits a copy, given whichever of its target and its source are ordinary host memory.

@@ -44,10 +44,6 @@ impl<'a> Order<'a> {
         Self { queue, waits: waits.map(ClEvent::raw).collect(), event: want_event.then(null_mut) }
     }
 
-    pub fn flush(&self) -> Result<()> {
-        self.queue.flush()
-    }
-
     pub fn into_event(self) -> Option<ClEvent> {
         self.event.filter(|raw| !raw.is_null()).map(ClEvent::new)
     }
