@@ -122,8 +122,7 @@ pub fn prepare_for_exit() {
         }
     }
     thread_local!(static ON_EXIT: OnExit = const { OnExit });
-    // SAFETY: no precondition.
-    if unsafe { libc::gettid() == libc::getpid() } {
+    if thread_id() as u32 == std::process::id() {
         _ = ON_EXIT.try_with(|_| ());
     }
 }
@@ -133,13 +132,18 @@ pub fn has_stopped() -> bool {
     IS_EXITING.load(SeqCst)
 }
 
+/// glibc 2.28 has no `gettid`, and a signal handler cannot use a copy that is kept in the thread's own storage.
+fn thread_id() -> i32 {
+    // SAFETY: this call takes nothing and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}
+
 /// This thread's place in [`COMPILING`].
 struct Compiling(Option<&'static AtomicI32>);
 
 impl Compiling {
     fn begin() -> Self {
-        // SAFETY: no precondition.
-        let id = unsafe { libc::gettid() };
+        let id = thread_id();
         let place = Self(COMPILING.iter().find(|it| it.compare_exchange(0, id, SeqCst, SeqCst).is_ok()));
         if IS_EXITING.load(SeqCst) {
             drop(place);
@@ -187,8 +191,7 @@ pub fn wait_until(condition: impl Fn() -> bool) -> bool {
 }
 
 fn stop_if_compiling() {
-    // SAFETY: no precondition.
-    let id = unsafe { libc::gettid() };
+    let id = thread_id();
     if COMPILING.iter().any(|it| it.compare_exchange(id, 0, SeqCst, SeqCst).is_ok()) {
         stop_for_good();
     }
