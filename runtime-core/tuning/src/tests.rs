@@ -36,7 +36,7 @@ fn each_size_gets_a_form_and_a_counter_stays_free() {
     let forms = inferred(&inputs(READ, WRITTEN), &launches, &[]);
     let ending = "groups of 256; integers ?; of 2 pointers, 1 aligned and 2 with no alias";
     assert_eq!(Vec::from_iter(forms.iter().map(ToString::to_string)), [8, 100].map(|n| format!("{n} {ending}")));
-    assert!(forms[0].hold_for(&launch(8, 0x2010, 0x1001, i32::MAX), &blocks));
+    assert!(forms[0].hold_for(&launch(8, 0x1000, 0x2011, i32::MAX), &blocks));
     for other in [(9, 0x1000, 0x2004, 0), (8, 0x1008, 0x2004, 0), (8, 0x1000, 0x1800, 0), (8, 0x1000, 0x2004, -1)] {
         assert!(!forms[0].hold_for(&launch(other.0, other.1, other.2, other.3), &blocks), "{other:x?}");
     }
@@ -70,6 +70,8 @@ fn a_pointer_is_alone_only_if_nothing_written_can_be_reached_twice() {
     assert_eq!(alone(READ, WRITTEN, [0x1000, 0x2000], -1), [false, false]);
     assert_eq!(alone(READ, backwards, [0x2000, 0x3000], 0), [false, false]);
     assert_eq!(alone(READ, backwards, [0x2000, 0x1000], 0), [true, true]);
+    // The first may count from one.
+    assert_eq!(alone(READ, WRITTEN, [0x1ffc, 0x2000], 0), [false, false]);
     // Memory from elsewhere.
     assert_eq!(alone(READ, WRITTEN, [0x8000, 0x9000], 0), [false, false]);
     assert_eq!(alone(READ, WRITTEN, [0x8000, 0x1000], 0), [true, true]);
