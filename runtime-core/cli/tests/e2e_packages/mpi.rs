@@ -37,6 +37,8 @@ fn job(home: &Home, cache: &Path, wrapper: &[&str]) -> Command {
     let folders = [test_drivers("cuda"), toolchain("lib"), toolchain("envs/cluster/lib")];
     mpiexec.env("LD_LIBRARY_PATH", env::join_paths(folders).unwrap()).env("CUDA_HOME", toolchain(""));
     mpiexec.env("UROX_FAKE_DEVICES", GPUS).env("UROX_CACHE_DIR", cache).env("MPIEXEC_TIMEOUT", "300");
+    // On a busy machine the kernel could count as hot, and add its forms to the cache.
+    mpiexec.env("UROX_SPECIALIZE", "off");
     mpiexec
 }
 

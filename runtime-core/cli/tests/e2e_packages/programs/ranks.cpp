@@ -26,7 +26,11 @@ int main(int count, char **arguments) {
 
   // All ranks miss or hit the cache at the same moment.
   MPI_Barrier(MPI_COMM_WORLD);
-  queue.parallel_for(kItems, [=](sycl::id<1> i) { values[i] = rank * kItems + i; });
+  // A plain range would add a second kernel, for rounding it, which may or may not be compiled ahead in time.
+  queue.parallel_for(sycl::nd_range<1>(kItems, 1), [=](sycl::nd_item<1> item) {
+    const size_t i = item.get_global_id(0);
+    values[i] = rank * kItems + i;
+  });
   queue.copy(values, copy, kItems).wait();
   for (int value : copy) sum += value;
   MPI_Reduce(&sum, &total, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
