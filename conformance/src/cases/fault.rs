@@ -82,13 +82,22 @@ fn reaches(t: &Session, launches: usize, wait: fn(&Queue, ur_event_handle_t) -> 
     require(t.drives_cuda_or_hip()?, "this backend's driver need not survive a wild store")?;
     let (queue, mut chain) = (t.queue()?, Chain::new(t, 1)?);
     chain.burst(&queue, launches)?;
-    let event = queue.launch_after(&[], &t.kernel(c"wild_store")?, 1, &[value(0x1000u64)])?;
-    // A later launch may be the first to hear of it.
-    let mut later = (0..launches.min(10)).map(|_| {
-        let launch = chain.next();
-        queue.try_launch(launch.kernel, launch.range, &launch.arguments)
-    });
-    later.find(|call| call.code != UR_RESULT_SUCCESS).unwrap_or_else(|| wait(&queue, *event)).fails()?;
+    let (wild, mut handle) = (t.kernel(c"wild_store")?, null_mut());
+    wild.set(&[value(0x1000u64)])?;
+    // The launch itself may be the first to hear of it, if a driver's event follows the kernel. So may a later one.
+    let own = queue.enqueue(&wild, 1.into(), &[], counted(&[]), &mut handle);
+    let event;
+    if own.code == UR_RESULT_SUCCESS {
+        event = Event::adopt(own, handle)?;
+        drop(wild);
+        let mut later = (0..launches.min(10)).map(|_| {
+            let launch = chain.next();
+            queue.try_launch(launch.kernel, launch.range, &launch.arguments)
+        });
+        later.find(|call| call.code != UR_RESULT_SUCCESS).unwrap_or_else(|| wait(&queue, *event)).fails()?;
+    } else {
+        own.fails()?;
+    }
     let message = last_error();
     ensure!(!is_urox() || message.contains("wild_store"), "the error does not name the kernel: {message:?}")?;
     urQueueFinish(*queue).fails().during("a later finish")
