@@ -52,16 +52,18 @@ fn a_hot_kernel_is_specialized_unasked_and_the_next_run_compiles_nothing() {
 
 #[test]
 fn the_next_run_compiles_what_one_has_left_even_before_it_launches() {
-    let home = machine(WHOLE);
-    stats(&home, &[("UROX_SPECIALIZE", "off")], "steady", 0);
-    let endless = home.path().join("ptxas");
-    fs::write(&endless, "#!/bin/sh\nexec /bin/sleep 30 >/dev/null 2>&1\n").unwrap();
-    fs::set_permissions(&endless, Permissions::from_mode(0o755)).unwrap();
-    let cut_short = stats(&home, &[("UROX_FAKE_PTXAS", endless.to_str().unwrap())], "steady", 4000);
-    assert!(!cut_short.contains(ASSUMED), "{cut_short}");
-    let idle_then_launch = |time| stats(&home, &[], "idle", time) + &stats(&home, &[], "steady", 0);
-    let printed = patiently(idle_then_launch, |it| it.contains(ASSUMED));
-    assert!(modules(printed.split("done").nth(1).unwrap(), IN_BACKGROUND) > 0, "{printed}");
+    let cut_short_then_idle_then_launch = |time| {
+        let home = machine(WHOLE);
+        stats(&home, &[("UROX_SPECIALIZE", "off")], "steady", 0);
+        let endless = home.path().join("ptxas");
+        fs::write(&endless, format!("#!/bin/sh\nexec /bin/sleep {} >/dev/null 2>&1\n", 30 + time / 1000)).unwrap();
+        fs::set_permissions(&endless, Permissions::from_mode(0o755)).unwrap();
+        let cut_short = stats(&home, &[("UROX_FAKE_PTXAS", endless.to_str().unwrap())], "steady", time);
+        assert!(!cut_short.contains(ASSUMED), "{cut_short}");
+        stats(&home, &[], "idle", time) + &stats(&home, &[], "steady", 0)
+    };
+    let idle_run_has_compiled = |it: &str| modules(it.split("done").nth(1).unwrap(), IN_BACKGROUND) > 0;
+    patiently(cut_short_then_idle_then_launch, |it| idle_run_has_compiled(it) && it.contains(ASSUMED));
 }
 
 #[test]
