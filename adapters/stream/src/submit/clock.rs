@@ -101,8 +101,11 @@ impl<D: Vendor> Running<D> {
             Some((event, recorded)) if api.event_is_done(event.get(api)?)? => {
                 let (device_time, now) = (self.anchor.time_of(api, event.get(api)?)?, host_time());
                 // The device's time is at most `latest`, and is close to that unless the event was held up.
-                let (latest, expected) = (device_time + (now - recorded), self.time + (now - self.host_time));
-                let time = if latest < expected + 3 * LATENCY { latest - LATENCY } else { expected }.max(device_time);
+                let (latest, passed) = (device_time + (now - recorded), now - self.host_time);
+                let expected = self.time + passed;
+                // A brief hold-up looks like drift, so no more is gained than drift could explain.
+                let corrected = (latest - LATENCY).min(expected + passed / MOST_DRIFT);
+                let time = if latest < expected + 3 * LATENCY { corrected } else { expected }.max(device_time);
                 (self.time, self.host_time, self.anchor) = (time, now, Arc::new(Anchor { event, device_time }));
             }
             unfinished => self.next = unfinished,

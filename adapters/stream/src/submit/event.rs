@@ -107,7 +107,9 @@ impl<D: Vendor> Event<D> {
         let (start, end) = (self.point.start.get(api)?, self.point.event(api)?);
         // The stream may be known complete a moment before the event at its end is.
         api.wait_for_event(end)?;
-        let started = enqueued.time_of(api, start)?.max(enqueued.time);
-        Ok(started..started + api.elapsed_nanoseconds(start, end)?)
+        let started = enqueued.time_of(api, start)?;
+        let ended = started + api.elapsed_nanoseconds(start, end)?;
+        // The time of enqueuing is an estimate. If it is late, moving the end too could put that past the next one's start.
+        Ok(started.max(enqueued.time)..ended.max(enqueued.time + 1))
     }
 }
