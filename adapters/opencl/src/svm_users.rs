@@ -23,6 +23,9 @@ impl SvmUsers {
         let mut pending = self.pending.lock();
         if pending.len() == pending.capacity() {
             pending.retain(|event| !event.is_over());
+            // Or a deep queue would have all its events asked about at each command.
+            let left = pending.len();
+            pending.reserve(left);
         }
         pending.extend(event.clone());
         Ok(event)
