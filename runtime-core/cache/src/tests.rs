@@ -97,6 +97,11 @@ fn a_holder_that_stalls_dies_or_fails_keeps_nobody_waiting_for_good() {
     assert!(cache.turn_for(&key(0), Duration::from_millis(20)).is_none());
     assert_eq!(cache.get_or_make(&key(0), false, || Err("made at once")), Err("made at once"));
     drop(stalled);
+    let is_turn_free = || Err(cache.turn_for(&key(0), Duration::ZERO).is_some());
+    assert_eq!(
+        [false, true].map(|may_wait| cache.get_or_make(&key(0), may_wait, is_turn_free)),
+        [Err(true), Err(false)]
+    );
 
     // A process that is killed leaves its file, but not its lock.
     fs::write(cache.folder().join(format!("{}.lock.urox", key(0).0)), "").unwrap();
