@@ -115,7 +115,7 @@ impl<T: Toolchain> Translated<T> {
             background::AHEAD.run(move || {
                 let options = Options { floats, ..Options::new(T::translates_for(gpu)) };
                 if let Some(Ok(translation)) = program.upgrade().map(|program| program.translate(&kernel, options)) {
-                    _ = toolchain.compile(gpu, &translation);
+                    _ = compile(gpu, toolchain, &translation);
                 }
             });
         }

@@ -13,6 +13,7 @@ use urox_spirv::Translation;
 use urox_stream::Gpu;
 
 use crate::Toolchain;
+use crate::load::compile;
 
 const MOST_FORMS: usize = 24;
 const MOST_BYTES: usize = 4 << 20;
@@ -65,7 +66,7 @@ pub fn resume<T: Toolchain>(gpu: &'static Gpu<T::Driver>, toolchain: &'static T)
             FORMS.lock().push(form.clone());
             let Form { ir, symbol, flushes_denormals, math_function, .. } = form;
             let translation = Translation { ir, symbol, flushes_denormals, math_function, ..Translation::default() };
-            background::AT_LEISURE.run(move || _ = finish(&translation, || toolchain.compile(gpu, &translation)));
+            background::AT_LEISURE.run(move || _ = finish(&translation, || compile(gpu, toolchain, &translation)));
         }
     });
 }

@@ -1,14 +1,16 @@
-// Usage: hot MODE MILLISECONDS. Launches one kernel for that long, checks it, and leaves as MODE says.
+// Usage: hot MODE [MILLISECONDS]. Launches one kernel for that long, or else until its input ends. Checks it, and leaves as
+// MODE says.
 #include <sycl/sycl.hpp>
 
 #include <atomic>
 #include <chrono>
 #include <iostream>
+#include <poll.h>
 #include <thread>
 
 class Sums;
 
-int main(int, char **argv) {
+int main(int argc, char **argv) {
   const std::string mode = argv[1];
   sycl::queue q(sycl::property::queue::in_order{}), beside(q.get_context(), q.get_device());
   constexpr int kItems = 64, kMost = 4000;
@@ -18,25 +20,35 @@ int main(int, char **argv) {
   const auto launch = [&] {
     // The quotient is slow unless the divisor is a constant.
     const int count = mode == "creeping" ? 1000 + rounds++ % 3000 : 2000, divisor = 7 + (mode == "creeping");
-    q.fill(to, 0.f, kItems);
+    // A form is loaded only at a launch that finds the GPU idle.
+    q.fill(to, 0.f, kItems).wait();
     q.parallel_for<Sums>(sycl::nd_range<1>(kItems, 32), [=](sycl::nd_item<1> item) {
        for (int i = 0; i < count; ++i) to[item.get_global_id(0)] += from[i / divisor];
      }).wait();
     if (to[kItems - 1] != count)
       std::cout << "wrong sum " << to[kItems - 1] << std::endl;
   };
-  if (mode != "idle")
-    launch();
-  // While this runs, loading a form would wait for ever.
   *flag = 0;
-  if (mode == "beside")
+  if (mode == "beside") {
+    // While the other kernel runs, any load would wait for ever. So the generic form is loaded first.
+    const auto id = sycl::get_kernel_id<Sums>();
+    sycl::get_kernel_bundle<sycl::bundle_state::executable>(q.get_context(), {id}).get_kernel(id);
     beside.single_task([=] {
       using Flag = sycl::atomic_ref<int, sycl::memory_order::relaxed, sycl::memory_scope::system>;
       while (!Flag(*flag).load()) {}
     });
-  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(std::atoi(argv[2]));
-  while (std::chrono::steady_clock::now() < end)
-    mode == "idle" ? std::this_thread::sleep_until(end) : launch();
+  }
+  pollfd input{0, POLLIN, 0};
+  if (mode == "idle") {
+    poll(&input, 1, -1);
+  } else if (argc > 2) {
+    launch();
+    const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(std::atoi(argv[2]));
+    while (std::chrono::steady_clock::now() < end) launch();
+  } else {
+    // The last few meet whatever the test was waiting for.
+    for (int last = 3; last > 0; last -= poll(&input, 1, 0)) launch();
+  }
   reinterpret_cast<std::atomic<int> *>(flag)->store(1);
   beside.wait();
   std::cout << "done" << std::endl;

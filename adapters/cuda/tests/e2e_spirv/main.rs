@@ -48,13 +48,18 @@ fn library_path() -> String {
     format!("{}/cuda:{}/lib", setting("UROX_TEST_DRIVERS").display(), setting("UROX_TOOLCHAIN").display())
 }
 
-/// What `urox` prints, when started in `home` by `wrapper`.
-fn urox(home: &TempDir, variables: &[(&str, &str)], wrapper: &[&str], arguments: &[&str]) -> String {
+/// `urox`, to be started in `home` by `wrapper`.
+fn command(home: &TempDir, variables: &[(&str, &str)], wrapper: &[&str], arguments: &[&str]) -> Command {
     let mut urox = Command::new("/usr/bin/env");
     urox.args(wrapper).arg(setting("UROX_DIST").join("bin/urox")).args(arguments).current_dir(home);
     urox.env_clear().env("LD_LIBRARY_PATH", library_path()).env("OCL_ICD_VENDORS", home.path());
     urox.env("HOME", home.path()).env("CUDA_HOME", home.path()).envs(variables.iter().copied());
-    let done = urox.output().unwrap();
+    urox
+}
+
+/// What that prints.
+fn urox(home: &TempDir, variables: &[(&str, &str)], wrapper: &[&str], arguments: &[&str]) -> String {
+    let done = command(home, variables, wrapper, arguments).output().unwrap();
     String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned()
 }
 

@@ -1,26 +1,59 @@
 //! Compiling in the background: a hot kernel's forms, and the kernels that a program is about to need.
 
 use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-use super::{WHOLE, icpx, machine, urox};
+use super::{WHOLE, command, icpx, machine, urox};
 
 static HOT: LazyLock<PathBuf> = LazyLock::new(|| icpx(Some("hot.cpp"), &["-fsycl"], "hot"));
 
+const WRAPPER: &[&str] = &["timeout", "300", "sh", "-c", r#""$@"; echo status $?"#, "sh"];
+const ENDED_WELL: &str = "done\nstatus 0\n";
 const ASSUMED: &str = "2 groups of 32; integers 2000, 7; of 2 pointers, 2 aligned and 2 with no alias";
+const COMPILING: &str = "compiling SPIR-V kernel=\"";
+const HOT_KERNEL: &str = "_ZTS4Sums";
 const IN_BACKGROUND: &str = "Compiled in the background";
+/// The forms that a kind of launch gets, and the kernels that DPC++ has put in the hot one's module.
+const RIVALS: usize = 2;
+const OTHER_KERNELS: usize = 3;
 
 /// What `hot.cpp` and `--stats` print, once it has ended well.
 fn stats(home: &TempDir, variables: &[(&str, &str)], mode: &str, milliseconds: u32) -> String {
-    let arguments = ["run", "--stats", HOT.to_str().unwrap(), mode, &milliseconds.to_string()];
-    let wrapper = ["timeout", "120", "sh", "-c", r#""$@"; echo status $?"#, "sh"];
-    let printed = urox(home, variables, &wrapper, &arguments);
-    assert!(printed.starts_with("done\nstatus 0\n"), "{printed}");
+    let printed =
+        urox(home, variables, WRAPPER, &["run", "--stats", HOT.to_str().unwrap(), mode, &milliseconds.to_string()]);
+    assert!(printed.starts_with(ENDED_WELL), "{printed}");
     printed
+}
+
+/// Likewise, for a run that goes on until its log shows something. A busy machine starves the compiler, so no time would do.
+fn stats_once(home: &TempDir, variables: &[(&str, &str)], mode: &str, has_happened: impl Fn(&str) -> bool) -> String {
+    let mut urox = command(home, variables, WRAPPER, &["run", "--stats", HOT.to_str().unwrap(), mode]);
+    urox.env("UROX_LOG", "debug").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut child, mut log, mut tables) = (urox.spawn().unwrap(), String::new(), String::new());
+    for line in BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap) {
+        if line.contains(" DEBUG ") { &mut log } else { &mut tables }.extend([&line, "\n"]);
+        child.stdin.take_if(|_| has_happened(&log));
+    }
+    assert_eq!(String::from_utf8_lossy(&child.wait_with_output().unwrap().stdout), ENDED_WELL, "{log}{tables}");
+    tables
+}
+
+/// Whether that many kernels whose names start so have been compiled, and no compiler is still at work.
+fn has_compiled(name: &str, kernels: usize) -> impl Fn(&str) -> bool {
+    move |log| {
+        let count = |text: &str| log.matches(text).count();
+        count(&format!("{COMPILING}{name}")) >= kernels && count("had machine code") >= count(COMPILING)
+    }
+}
+
+fn has_decided(assumed: &str) -> impl Fn(&str) -> bool {
+    move |log| log.lines().any(|line| line.contains(assumed) && line.contains("outcome=Some"))
 }
 
 /// The count in a row of the table of machine code.
@@ -29,21 +62,11 @@ fn modules(stats: &str, row: &str) -> usize {
     row.map_or(0, |row| row.split_whitespace().next().unwrap().parse().unwrap())
 }
 
-/// Runs ever longer until `is_done`, since a busy machine starves the compiler's thread.
-fn patiently(run: impl Fn(u32) -> String, is_done: impl Fn(&str) -> bool) -> String {
-    let mut printed = String::new();
-    assert!(
-        [1000, 4000, 16_000, 60_000].into_iter().any(|time| (printed = run(time), is_done(&printed)).1),
-        "{printed}"
-    );
-    printed
-}
-
 #[test]
 fn a_hot_kernel_is_specialized_unasked_and_the_next_run_compiles_nothing() {
     let home = machine(WHOLE);
-    let is_decided = |it: &str| it.contains(ASSUMED) && (it.contains(" kept ") || it.contains(" dropped "));
-    let first = patiently(|time| stats(&home, &[], "steady", time), is_decided);
+    let first = stats_once(&home, &[], "steady", has_decided(ASSUMED));
+    assert!(first.contains(ASSUMED) && first.contains(" kept ") != first.contains(" dropped "), "{first}");
     let next = stats(&home, &[], "steady", 0);
     assert_eq!(modules(&next, "Compiled") + modules(&next, IN_BACKGROUND), 0, "{next}");
     // The interpreter's times decide nothing that a test could know beforehand.
@@ -52,18 +75,25 @@ fn a_hot_kernel_is_specialized_unasked_and_the_next_run_compiles_nothing() {
 
 #[test]
 fn the_next_run_compiles_what_one_has_left_even_before_it_launches() {
-    let cut_short_then_idle_then_launch = |time| {
-        let home = machine(WHOLE);
-        stats(&home, &[("UROX_SPECIALIZE", "off")], "steady", 0);
-        let endless = home.path().join("ptxas");
-        fs::write(&endless, format!("#!/bin/sh\nexec /bin/sleep {} >/dev/null 2>&1\n", 30 + time / 1000)).unwrap();
-        fs::set_permissions(&endless, Permissions::from_mode(0o755)).unwrap();
-        let cut_short = stats(&home, &[("UROX_FAKE_PTXAS", endless.to_str().unwrap())], "steady", time);
-        assert!(!cut_short.contains(ASSUMED), "{cut_short}");
-        stats(&home, &[], "idle", time) + &stats(&home, &[], "steady", 0)
-    };
-    let idle_run_has_compiled = |it: &str| modules(it.split("done").nth(1).unwrap(), IN_BACKGROUND) > 0;
-    patiently(cut_short_then_idle_then_launch, |it| idle_run_has_compiled(it) && it.contains(ASSUMED));
+    // Only a form has a fixed group size. It is assembled for as long as the program lives.
+    const ASSEMBLER: &str = r#"#!/bin/sh
+for source; do :; done
+grep -q Sums "$source" && grep -q reqntid "$source" && while kill -0 $PPID; do sleep 0.1; done
+exit 0
+"#;
+    let home = machine(WHOLE);
+    stats(&home, &[("UROX_SPECIALIZE", "off")], "steady", 0);
+    let assembler = home.path().join("ptxas");
+    fs::write(&assembler, ASSEMBLER).unwrap();
+    fs::set_permissions(&assembler, Permissions::from_mode(0o755)).unwrap();
+
+    let variables = [("UROX_FAKE_PTXAS", assembler.to_str().unwrap())];
+    let cut_short = stats_once(&home, &variables, "steady", |log| log.contains(COMPILING));
+    assert!(modules(&cut_short, IN_BACKGROUND) == 0 && !cut_short.contains(ASSUMED), "{cut_short}");
+    let idle = stats_once(&home, &[], "idle", has_compiled(HOT_KERNEL, RIVALS));
+    assert_eq!(modules(&idle, IN_BACKGROUND), RIVALS, "{idle}");
+    let next = stats(&home, &[], "steady", 0);
+    assert!(next.contains(ASSUMED), "{next}");
 }
 
 #[test]
@@ -75,19 +105,17 @@ fn one_setting_turns_it_off() {
 
 #[test]
 fn an_argument_that_never_repeats_is_left_free() {
-    let home = machine(WHOLE);
-    let printed = patiently(|time| stats(&home, &[], "creeping", time), |it| it.contains("integers ?, 8;"));
-    // Two forms each for its first launch and for the rest, and the three other kernels that DPC++ has put in its module.
-    assert!(modules(&printed, IN_BACKGROUND) <= 7, "{printed}");
+    let printed = stats_once(&machine(WHOLE), &[], "creeping", has_decided("integers ?, 8;"));
+    // Its first launch may be a kind of its own.
+    assert!(modules(&printed, IN_BACKGROUND) <= 2 * RIVALS + OTHER_KERNELS, "{printed}");
 }
 
 /// The other kernel ends only when the program has done its launches, and a load would wait for it.
 #[test]
 fn no_form_is_loaded_beside_other_work() {
     let variables = [("UROX_FAKE_STALLS", "1"), ("UROX_CACHE_MIB", "0")];
-    let has_compiled = |it: &str| modules(it, IN_BACKGROUND) >= 2;
-    let printed = patiently(|time| stats(&machine(WHOLE), &variables, "beside", time), has_compiled);
-    assert!(!printed.contains(ASSUMED), "{printed}");
+    let printed = stats_once(&machine(WHOLE), &variables, "beside", has_compiled(HOT_KERNEL, 1 + RIVALS));
+    assert!(modules(&printed, IN_BACKGROUND) >= RIVALS && !printed.contains(ASSUMED), "{printed}");
 }
 
 #[test]
@@ -99,10 +127,10 @@ fn an_exit_in_the_middle_of_a_compilation_is_clean() {
 
 #[test]
 fn a_small_modules_other_kernels_are_compiled_ahead() {
-    let home = machine(WHOLE);
+    let (home, variables) = (machine(WHOLE), [("UROX_SPECIALIZE", "off")]);
     let has_cores = std::thread::available_parallelism().unwrap().get() > 1;
-    let variables = [("UROX_SPECIALIZE", "off")];
-    let printed = stats(&home, &variables, "steady", 3000);
-    assert_eq!(modules(&printed, IN_BACKGROUND) > 0, has_cores, "{printed}");
+    let ahead = if has_cores { OTHER_KERNELS } else { 0 };
+    let printed = stats_once(&home, &variables, "steady", has_compiled("", 1 + ahead));
+    assert_eq!(modules(&printed, IN_BACKGROUND), ahead, "{printed}");
     assert_eq!(modules(&stats(&home, &variables, "beside", 0), "Compiled"), usize::from(!has_cores));
 }
