@@ -55,6 +55,10 @@ impl Toolchain for Nvvm {
         self.0.fingerprint(kernel, sm(gpu)).map(drop).map_err(build_failure)
     }
 
+    fn load(&self) {
+        self.0.load();
+    }
+
     fn compile(&self, gpu: &Gpu<Cuda>, kernel: &Translation) -> Result<Vec<u8>> {
         let sm = sm(gpu);
         let fingerprint = self.0.fingerprint(kernel, sm).map_err(build_failure)?;

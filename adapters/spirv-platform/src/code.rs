@@ -112,12 +112,13 @@ impl<T: Toolchain> Translated<T> {
         background::prepare_for_exit();
         for kernel in self.program.kernels().filter(|&kernel| kernel != first).map(str::to_owned) {
             let (&Self { gpu, toolchain, floats, .. }, program) = (self, Arc::downgrade(&self.program));
-            background::AHEAD.run(move || {
+            let job = move || {
                 let options = Options { floats, ..Options::new(T::translates_for(gpu)) };
                 if let Some(Ok(translation)) = program.upgrade().map(|program| program.translate(&kernel, options)) {
                     _ = compile(gpu, toolchain, &translation);
                 }
-            });
+            };
+            background::AHEAD.run_after(|| toolchain.load(), job);
         }
     }
 

@@ -56,6 +56,10 @@ impl<T: Toolchain> Specializer for Forms<T> {
         self.record.write(record);
     }
 
+    fn load_compiler(&self) {
+        self.source.toolchain.load();
+    }
+
     fn promise(&self, assumptions: &Assumptions, tactic: Tactic) {
         _ = self.translate(assumptions, tactic).map(|it| unfinished::add(&self.source.gpu.description.name, it));
     }

@@ -61,6 +61,9 @@ pub trait Toolchain: Sized + Send + Sync + 'static {
     /// Fails if a part that the kernel needs is not installed. It compiles nothing.
     fn check(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Result<()>;
 
+    /// Loads the compiler ahead of its first use.
+    fn load(&self);
+
     /// A binary that the driver loads, from the disk cache if it is there.
     fn compile(&self, gpu: &Gpu<Self::Driver>, kernel: &Translation) -> Result<Vec<u8>>;
 

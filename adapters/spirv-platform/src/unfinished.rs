@@ -66,7 +66,8 @@ pub fn resume<T: Toolchain>(gpu: &'static Gpu<T::Driver>, toolchain: &'static T)
             FORMS.lock().push(form.clone());
             let Form { ir, symbol, flushes_denormals, math_function, .. } = form;
             let translation = Translation { ir, symbol, flushes_denormals, math_function, ..Translation::default() };
-            background::AT_LEISURE.run(move || _ = finish(&translation, || compile(gpu, toolchain, &translation)));
+            let job = move || _ = finish(&translation, || compile(gpu, toolchain, &translation));
+            background::AT_LEISURE.run_after(|| toolchain.load(), job);
         }
     });
 }

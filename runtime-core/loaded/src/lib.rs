@@ -68,6 +68,11 @@ pub fn file_with_code(is_wanted: impl Fn(&Path, &Range<usize>) -> bool) -> Optio
     })
 }
 
+/// What has been added to the addresses in the file that was loaded by this very path.
+pub fn base_of(path: &Path) -> Option<u64> {
+    find(|record| (path_of(record) == path).then_some(record.dlpi_addr))
+}
+
 /// The library or program that this code is a part of.
 pub fn own_file() -> Option<PathBuf> {
     Some(file_with_code(|_, code| code.contains(&(own_file as *const ()).addr()))?.0)
@@ -114,9 +119,9 @@ pub fn origin_of(soname: &OsStr) -> Option<PathBuf> {
     Some(PathBuf::from(OsStr::from_bytes(folder.to_bytes())))
 }
 
-/// `path` is one of [`files`].
+/// `path` is one of [`files`], or is about to be.
 pub fn map(path: &Path) -> Option<Mmap> {
-    // SAFETY: the process is running this very file, so it already depends on nobody changing it in place.
+    // SAFETY: the process runs this very file, so it depends anyway on nobody changing it in place.
     unsafe { Mmap::map(&File::open(path).ok()?) }.ok()
 }
 

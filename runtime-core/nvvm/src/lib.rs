@@ -3,6 +3,7 @@
 //! A machine may have several copies: the driver's, a toolkit's, pip's. The driver's goes first, since it takes every
 //! GPU that the driver does. Any other is fitted to the driver (`dialect`), and a kernel that one refuses goes to the next.
 
+mod destructors;
 mod dialect;
 mod library;
 pub mod math;
@@ -75,13 +76,16 @@ impl Candidate {
         Self { path, library: OnceLock::new() }
     }
 
-    fn compile(&self, ir: &str, libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, Refusal> {
+    fn library(&self) -> &Result<Library, String> {
         // Loading takes the dynamic loader's lock, which a thread that waits for the cell may hold.
-        let library = self.library.get().unwrap_or_else(|| {
+        self.library.get().unwrap_or_else(|| {
             let loaded = Library::load(&self.path);
             self.library.get_or_init(|| loaded)
-        });
-        let library = library.as_ref().map_err(|reason| Refusal::Unusable(reason.clone()))?;
+        })
+    }
+
+    fn compile(&self, ir: &str, libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, Refusal> {
+        let library = self.library().as_ref().map_err(|reason| Refusal::Unusable(reason.clone()))?;
         library.compile(&dialect::ir_for(ir, library.ir_major_version), libdevice, options)
     }
 }
@@ -104,6 +108,11 @@ impl Compiler {
     pub fn among(first: PathBuf, others: Vec<PathBuf>, driver: Driver) -> Self {
         let others = Vec::from_iter(others.into_iter().map(Candidate::new)).into();
         Self { first: Candidate::new(first), others, driver, libdevice: OnceLock::new() }
+    }
+
+    /// Loads the best copy now. The first kernel would do it otherwise, and that reports any failure.
+    pub fn load(&self) {
+        self.first.library();
     }
 
     /// What the PTX depends on, besides the IR and the driver. It is known without loading libnvvm.

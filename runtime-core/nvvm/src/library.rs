@@ -6,6 +6,8 @@ use std::path::Path;
 
 use urox_loaded::linker_reason;
 
+use crate::destructors;
+
 type Program = *mut c_void;
 type Add = unsafe extern "C" fn(Program, *const u8, usize, *const c_char) -> i32;
 /// A text's size, and the text.
@@ -37,7 +39,7 @@ impl Library {
     pub fn load(path: &Path) -> Result<Self, String> {
         // SAFETY: libnvvm's initialisers are harmless, each type is that of `nvvm.h`, and the library is never unloaded.
         unsafe {
-            let library = Box::leak(Box::new(libloading::Library::new(path).map_err(linker_reason)?));
+            let library = Box::leak(Box::new(destructors::load_without(path).map_err(linker_reason)?));
             macro_rules! symbol {
                 ($name:literal) => {
                     *library.get($name).map_err(linker_reason)?

@@ -118,10 +118,15 @@ fn no_form_is_loaded_beside_other_work() {
     assert!(modules(&printed, IN_BACKGROUND) >= RIVALS && !printed.contains(ASSUMED), "{printed}");
 }
 
+/// With the generic kernel in the cache, it is the background thread that loads the compiler.
 #[test]
 fn an_exit_in_the_middle_of_a_compilation_is_clean() {
-    for (mode, milliseconds) in ["steady", "exit_from_thread"].into_iter().cycle().zip((0..150).step_by(5)) {
-        stats(&machine(WHOLE), &[], mode, milliseconds);
+    for is_cached in [false, true] {
+        for (mode, milliseconds) in ["steady", "exit_from_thread"].into_iter().cycle().zip((0..120).step_by(7)) {
+            let home = machine(WHOLE);
+            is_cached.then(|| stats(&home, &[("UROX_SPECIALIZE", "off")], "steady", 0));
+            stats(&home, &[], mode, milliseconds);
+        }
     }
 }
 

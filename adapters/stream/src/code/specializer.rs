@@ -36,6 +36,9 @@ pub trait Specializer: Send + Sync {
 
     fn write_record(&self, record: &[u8]);
 
+    /// Loads the compiler, if that is not the driver's.
+    fn load_compiler(&self) {}
+
     /// Says that a form is about to be compiled. If the process ends first, the program's next run may do it early.
     fn promise(&self, _: &Assumptions, _: Tactic) {}
 

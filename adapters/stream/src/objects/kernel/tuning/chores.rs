@@ -64,8 +64,10 @@ pub(super) fn read_kernel<D: Driver>(tuner: &Arc<Tuner<D>>) {
 /// Has the family compiled in the background. It has this index among the tuner's.
 pub(super) fn compile<D: Driver>(tuner: &Arc<Tuner<D>>, index: usize, family: &mut Family) {
     family.stage = Stage::Compiling;
+    let specializer = Arc::downgrade(&tuner.specializer);
+    let load = move || _ = specializer.upgrade().map(|it| it.load_compiler());
     let (tuner, candidate) = (Arc::downgrade(tuner), family.candidate.clone());
-    background::AT_LEISURE.run(move || {
+    background::AT_LEISURE.run_after(load, move || {
         let Some(tuner) = tuner.upgrade() else { return };
         if candidate.trial.verdict().is_none() {
             candidate.rivals.iter().for_each(|&tactic| tuner.specializer.promise(&candidate.assumptions, tactic));
