@@ -52,6 +52,11 @@ int main(int argc, char **argv) {
   reinterpret_cast<std::atomic<int> *>(flag)->store(1);
   beside.wait();
   std::cout << "done" << std::endl;
+  if (mode == "compile_at_exit") {
+    static sycl::queue &late = *new sycl::queue(q);
+    // For its doubles, this kernel gets a module of its own, and so is not compiled ahead.
+    std::atexit([] { late.single_task([sum = sycl::malloc_device<double>(1, late)] { *sum += 1; }).wait(); });
+  }
   if (mode == "exit_from_thread")
     std::thread([] { std::exit(0); }).join();
 }

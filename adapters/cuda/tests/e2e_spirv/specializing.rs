@@ -130,6 +130,17 @@ fn an_exit_in_the_middle_of_a_compilation_is_clean() {
     }
 }
 
+/// A compiler that the exit has stopped may hold one of libnvvm's locks, above all in its first compilation.
+#[test]
+fn an_exit_handler_can_launch_a_kernel_that_has_yet_to_be_compiled() {
+    for milliseconds in (0..80).step_by(5) {
+        let home = machine(WHOLE);
+        stats(&home, &[("UROX_SPECIALIZE", "off")], "steady", 0);
+        let printed = stats(&home, &[], "compile_at_exit", milliseconds);
+        assert_eq!(modules(&printed, "Compiled"), 1, "{printed}");
+    }
+}
+
 #[test]
 fn a_small_modules_other_kernels_are_compiled_ahead() {
     let (home, variables) = (machine(WHOLE), [("UROX_SPECIALIZE", "off")]);

@@ -1,7 +1,8 @@
 //! Ending a process that is still compiling.
 //!
 //! An exit neither waits for a compiler nor lets it go on: it would fault once its library's destructors had run. So the
-//! exit stops the thread where it is, at a moment when it holds no lock of the C library's or the driver's.
+//! exit stops the thread where it is, at a moment when it holds no lock of the C library's or the driver's. It may hold
+//! one of the compiler's own, so it goes on again for as long as an exit handler has something compiled.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use super::{MOST_THREADS, is_this_thread};
 use crate::{loaded, process};
 
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 const SIGNAL_INTERVAL: Duration = Duration::from_micros(50);
 /// A thread that this many signals have found outside its compiler is waiting for something, and the exit goes on.
 /// Time would be no measure: on a busy machine it may be a second before the thread runs at all.
@@ -27,11 +29,23 @@ struct Place {
     /// Zero if there is none.
     thread: AtomicI32,
     misses: AtomicU32,
+    is_stopped: AtomicBool,
+}
+
+impl Place {
+    const fn free() -> Self {
+        Self { thread: AtomicI32::new(0), misses: AtomicU32::new(0), is_stopped: AtomicBool::new(false) }
+    }
+
+    fn is_running(&self) -> bool {
+        self.thread.load(SeqCst) != 0 && !self.is_stopped.load(SeqCst) && self.misses.load(SeqCst) < MOST_MISSES
+    }
 }
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
-static PLACES: [Place; 2 * MOST_THREADS] =
-    [const { Place { thread: AtomicI32::new(0), misses: AtomicU32::new(0) } }; _];
+/// How many of the program's threads have begun a compilation since then, and not ended it.
+static LATE_COMPILERS: AtomicU32 = AtomicU32::new(0);
+static PLACES: [Place; 2 * MOST_THREADS] = [const { Place::free() }; _];
 /// How many threads are loading one. Those cannot be stopped, since they hold the dynamic loader's lock.
 static LOADING: AtomicU32 = AtomicU32::new(0);
 static COMPILER_FILES: OnceLock<&[&str]> = OnceLock::new();
@@ -46,7 +60,7 @@ pub fn prepare_for_exit() {
     struct OnExit;
     impl Drop for OnExit {
         fn drop(&mut self) {
-            stop_compilers();
+            begin_exit();
         }
     }
     thread_local!(static ON_EXIT: OnExit = const { OnExit });
@@ -78,7 +92,7 @@ fn thread_id() -> i32 {
 
 /// For an exit from another thread than the first. This goes ahead of the destructors that have been registered so far.
 fn stop_at_exit() {
-    process::at_exit(stop_compilers);
+    process::at_exit(begin_exit);
 }
 
 /// An exit waits for this, and no load starts after it.
@@ -100,7 +114,7 @@ pub fn stoppable<T>(files: &'static [&'static str], compile: impl FnOnce() -> T)
         }
     }
     if !is_this_thread() {
-        return compile();
+        return if has_stopped() { with_others_running(compile) } else { compile() };
     }
     COMPILER_FILES.get_or_init(|| files);
     stop_at_exit();
@@ -110,13 +124,21 @@ pub fn stoppable<T>(files: &'static [&'static str], compile: impl FnOnce() -> T)
     compile()
 }
 
+fn with_others_running<T>(compile: impl FnOnce() -> T) -> T {
+    LATE_COMPILERS.fetch_add(1, SeqCst);
+    let compiled = compile();
+    LATE_COMPILERS.fetch_sub(1, SeqCst);
+    stop_compilers();
+    compiled
+}
+
 /// For a thread that is inside [`stoppable`]: waits for some seconds at most, and says whether the condition came to hold.
 pub fn wait_until(condition: impl Fn() -> bool) -> bool {
     const PATIENCE: Duration = Duration::from_secs(5);
     let start = Instant::now();
     while !condition() && start.elapsed() < PATIENCE {
         stop_if_exiting();
-        thread::sleep(Duration::from_millis(1));
+        thread::sleep(POLL_INTERVAL);
     }
     condition()
 }
@@ -126,19 +148,30 @@ fn own_place() -> Option<&'static Place> {
     PLACES.iter().find(|place| place.thread.load(SeqCst) == id)
 }
 
+fn must_stop() -> bool {
+    has_stopped() && LATE_COMPILERS.load(SeqCst) == 0
+}
+
 fn stop_if_exiting() {
-    if let Some(place) = own_place().filter(|_| has_stopped()) {
-        place.thread.store(0, SeqCst);
-        loop {
-            thread::sleep(Duration::MAX);
+    while let Some(place) = own_place().filter(|_| must_stop()) {
+        place.is_stopped.store(true, SeqCst);
+        while must_stop() {
+            thread::sleep(POLL_INTERVAL);
         }
+        place.is_stopped.store(false, SeqCst);
     }
 }
 
-extern "C" fn stop_compilers() {
-    let is_running = |place: &Place| place.thread.load(SeqCst) != 0 && place.misses.load(SeqCst) < MOST_MISSES;
-    let is_busy = || LOADING.load(SeqCst) > 0 || PLACES.iter().any(is_running);
-    if IS_EXITING.swap(true, SeqCst) || !is_busy() || process::is_forked() {
+extern "C" fn begin_exit() {
+    if !IS_EXITING.swap(true, SeqCst) {
+        stop_compilers();
+    }
+}
+
+fn stop_compilers() {
+    let is_busy = || must_stop() && (LOADING.load(SeqCst) > 0 || PLACES.iter().any(Place::is_running));
+    PLACES.iter().for_each(|place| place.misses.store(0, SeqCst));
+    if !is_busy() || process::is_forked() {
         return;
     }
     // SAFETY: an all-zero action is valid, and the handler is in a library that is never unloaded.
@@ -155,7 +188,7 @@ extern "C" fn stop_compilers() {
         // Signals of this kind queue up, and all that waited would find the thread at one spot.
         for (place, sent) in PLACES.iter().zip(&mut signals) {
             let id = place.thread.load(SeqCst);
-            if id != 0 && place.misses.load(SeqCst) >= *sent {
+            if place.is_running() && place.misses.load(SeqCst) >= *sent {
                 *sent += 1;
                 // SAFETY: the call takes any id, and reaches only this process's threads.
                 unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), id, libc::SIGRTMAX()) };
