@@ -36,6 +36,7 @@ pub struct Queue {
     timer: OnceLock<Box<Self>>,
     /// Stands for every command that the host has carried out itself.
     completed: OnceLock<Event>,
+    last_barrier: Mutex<Option<Event>>,
 }
 
 /// The commands that may not have finished.
@@ -87,6 +88,7 @@ impl Queue {
             is_on_device: properties & CL_QUEUE_ON_DEVICE != 0,
             timer: OnceLock::new(),
             completed: OnceLock::new(),
+            last_barrier: Mutex::default(),
         }
     }
 
@@ -149,6 +151,14 @@ impl Queue {
             self.handle.flush().map_err(Error::belated)?;
         }
         Ok(event)
+    }
+
+    /// PoCL makes a command wait for the latest barrier alone, and a barrier that has a list for that list alone.
+    fn submit_chained_barrier(&self, waits: Waits<OpenCl>) -> Result<Option<Event>> {
+        let mut last = self.last_barrier.lock();
+        let earlier = last.as_ref().filter(|earlier| !waits.is_empty() && !earlier.is_over());
+        *last = self.submit(waits, true, |order| order.barrier(earlier.map(Event::handle)))?;
+        Ok(last.clone())
     }
 
     /// Makes one marker stand for all the work so far.
@@ -238,6 +248,9 @@ impl backend::Queue<OpenCl> for Queue {
             let complete = || ClEvent::completed(&self.context.handle).map(Event::complete);
             return want_event.then(|| get_or_make(&self.completed, complete).cloned()).transpose();
         }
+        if matches!(command, Command::Barrier) && !self.in_order && !self.device.is_intel_cpu {
+            return Ok(self.submit_chained_barrier(waits)?.filter(|_| want_event));
+        }
         let memory = self.context.addressing;
         let ordinary = match *command {
             Command::Copy { to, from, size } => {
@@ -270,7 +283,7 @@ impl backend::Queue<OpenCl> for Queue {
             Command::Prefetch { .. } if self.device.is_host && !self.in_order => order.host_function(|| {}),
             // Advice has no wait list, so libsycl drops its dependencies; following everything keeps a chain whole.
             Command::Prefetch { .. } | Command::Advise { .. } | Command::Marker => order.marker(),
-            Command::Barrier => order.barrier(),
+            Command::Barrier => order.barrier(None),
         })
     }
 
@@ -325,6 +338,7 @@ impl backend::Queue<OpenCl> for Queue {
 
     /// An event may hold a reference to its native queue, which the caller expects back as it was.
     fn close(&self) -> Result<()> {
+        self.last_barrier.lock().take();
         let mut work = self.work.lock();
         if std::mem::take(&mut work.shared) {
             match work.drain() && !work.untracked {

@@ -83,6 +83,21 @@ fn barrier_cases(cases: &mut Group) {
         queue.finish()?;
         out.holds(&[8u32; SLOTS])
     });
+    cases.add("barrier_still_holds_after_a_later_one_is_over", |t| {
+        let (queue, other) = (t.queue_with(OUT_OF_ORDER)?, t.queue()?);
+        let (store, add, empty) = (t.kernel(c"store")?, t.kernel(c"add")?, t.kernel(c"empty")?);
+        let (source, out) = (t.zeros(1)?, t.zeros(1)?);
+        let sum = [out.argument(), source.argument(), source.argument()];
+        // A first launch may outlast the hold.
+        queue.run(&add, 1, &sum)?;
+        queue.run(&empty, 1, &[])?;
+        let _hold = t.hold(&other)?;
+        queue.barrier(&[*other.launch_after(&[], &store, 1, &[source.argument(), value(4u32)])?])?;
+        queue.barrier(&[*t.queue()?.launch_after(&[], &empty, 1, &[])?])?;
+        queue.launch(&add, 1, &sum)?;
+        queue.finish()?;
+        out.holds(&[8u32])
+    });
     cases.add("barriers_alone_order_a_chain", |t| {
         let (queue, mut chain) = (t.queue_with(OUT_OF_ORDER)?, Chain::new(t, 1)?);
         for _ in 0..500 {

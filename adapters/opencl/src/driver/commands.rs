@@ -58,7 +58,8 @@ impl<'a> Order<'a> {
         enqueue!(self, clEnqueueMarkerWithWaitList())
     }
 
-    pub fn barrier(&mut self) -> Result<()> {
+    pub fn barrier(&mut self, also_after: Option<&ClEvent>) -> Result<()> {
+        self.waits.extend(also_after.map(ClEvent::raw));
         enqueue!(self, clEnqueueBarrierWithWaitList())
     }
 
