@@ -80,7 +80,6 @@ fn recipes() -> Vec<Recipe> {
     let recipe = |name: &str, source: &str, flags: Vec<String>| Recipe {
         name: name.to_owned(),
         source: workspace::root().join("conformance").join(source).with_extension("cpp"),
-
         flags,
     };
     let mut all = Vec::new();
@@ -198,8 +197,12 @@ impl Recipe {
             hash_with_includes(&dist.join("include/urox.h"), &mut inputs)?;
         }
         compiler.args(&self.flags);
+        // Optimising a test's host code takes a third of its build, which only the one with large arrays earns back.
+        if self.source.starts_with(workspace::root().join("conformance/sycl")) && !self.source.ends_with("usm.cpp") {
+            compiler.args(["-Xarch_host", "-O0"]);
+        }
         hash_with_includes(&self.source, &mut inputs)?;
-        (&self.flags, Environment::Sycl.stamp()).hash(&mut inputs);
+        (Vec::from_iter(compiler.get_args()), Environment::Sycl.stamp()).hash(&mut inputs);
         let inputs = inputs.finish().to_string();
 
         let program = folder().join(&self.name);

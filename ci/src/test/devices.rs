@@ -33,12 +33,12 @@ pub fn run(tally: &Tally, site: &Site) -> Result<()> {
         if device == Device::NvidiaOpencl { Ok(()) } else { sycl_programs(tally, &Stack::urox(site, device)) }
     };
     [Cuda, CudaSpirv, HipOnCuda, Device::NvidiaOpencl].into_iter().try_for_each(steps)?;
-    // A kernel that holds a CPU device spins on a core, so those devices take turns.
-    let (on_the_cpu, simulated) = side_by_side(
-        || [Cpu, Pocl, LevelZero].into_iter().try_for_each(steps),
-        || [FakeCuda, FakeCudaSpirv, FakeHip].into_iter().try_for_each(steps),
+    // A kernel that holds a CPU device spins on a core, so those devices take turns. The halves take about as long.
+    let (first, second) = side_by_side(
+        || [Cpu, Pocl, LevelZero, FakeCuda].into_iter().try_for_each(steps),
+        || [FakeCudaSpirv, FakeHip].into_iter().try_for_each(steps),
     );
-    on_the_cpu.and(simulated)?;
+    first.and(second)?;
     for device in [Cuda, FakeCuda] {
         let name = format!("probes/{}/ur_launch", device.name());
         if is_present(tally, &name, site, device) {
