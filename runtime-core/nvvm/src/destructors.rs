@@ -20,13 +20,14 @@ use libloading::Library;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol, RelocationTarget};
 use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{Resource, getrlimit};
 
 thread_local! {
     /// The library that this thread is loading, and where in it the address of `__cxa_atexit` is kept.
     static LOADING: RefCell<(PathBuf, u64)> = RefCell::default();
 }
 
-/// Where there is no `/proc`, the library keeps its destructors.
+/// Where there is no `/proc` or no file may be written, the library keeps its destructors.
 ///
 /// # Safety
 /// The library's constructors are harmless, and it is never unloaded.
@@ -49,8 +50,11 @@ fn opener_of(path: &Path) -> Option<File> {
     let symbol = library.dynamic_symbols().find(|symbol| symbol.name() == Ok("__cxa_atexit"))?.index();
     let (slot, _) = library.dynamic_relocations()?.find(|(_, it)| it.target() == RelocationTarget::Symbol(symbol))?;
     LOADING.set((path.to_owned(), slot));
+    // Writing past `ulimit -f` would kill the process.
+    let fits = |opener: &Vec<u8>| getrlimit(Resource::Fsize).current.is_none_or(|limit| opener.len() as u64 <= limit);
+    let opener = Some(opener(path, cut_link)).filter(fits)?;
     let mut file = File::from(memfd_create("urox", MemfdFlags::CLOEXEC).ok()?);
-    file.write_all(&opener(path, cut_link)).ok().map(|()| file)
+    file.write_all(&opener).ok().map(|()| file)
 }
 
 extern "C" fn cut_link() {

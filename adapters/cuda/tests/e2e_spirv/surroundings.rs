@@ -88,8 +88,7 @@ fn the_default_cache_is_never_under_the_current_folder() {
 fn a_cache_that_cannot_be_written_costs_only_time() {
     let home = machine(WHOLE);
     assert_eq!(run(&home, &[("UROX_CACHE_DIR", "/dev/null/cache")], &["math"]), RAN);
-    // One block leaves room for `urox run`'s own report.
-    assert_eq!(run_under(&home, &[], &["sh", "-c", "ulimit -f 1; exec \"$@\"", "sh"], &["math"]), RAN);
+    assert_eq!(run_under(&home, &[], &["sh", "-c", "ulimit -f 0; exec \"$@\"", "sh"], &["math"]), RAN);
     assert_eq!(fs::read_dir(home.path().join(".cache/urox")).unwrap().count(), 0);
 }
 
