@@ -101,7 +101,7 @@ fn recipes() -> Vec<Recipe> {
         spir64("unoptimized", "features", &["-O0", "-g"]),
         spir64("groups", "groups", &[]),
         spir64("lockstep", "lockstep", &[]),
-        spir64("unoptimized-lockstep", "lockstep", &["-O0"]),
+        spir64("unoptimized-lockstep", "lockstep", &["-O0", "-DUNOPTIMIZED"]),
         spir64("limits", "limits", &[]),
         spir64("floats", "floats", &["-foffload-fp32-prec-div", "-fno-strict-aliasing"]),
         spir64("specialized", "specialized", &[]),
@@ -198,8 +198,10 @@ impl Recipe {
         }
         compiler.args(&self.flags);
         // Optimising a test's host code takes a third of its build, which only the one with large arrays earns back.
-        if self.source.starts_with(workspace::root().join("conformance/sycl")) && !self.source.ends_with("usm.cpp") {
-            compiler.args(["-Xarch_host", "-O0"]);
+        let is_test = self.source.starts_with(workspace::root().join("conformance/sycl"));
+        if is_test && !self.source.ends_with("usm.cpp") && !self.flags.iter().any(|flag| flag == "-O0") {
+            // Unoptimised host code would not round ranges, and so would launch other kernels than users' does.
+            compiler.args(["-Xarch_host", "-O0", "-fsycl-range-rounding=on"]);
         }
         hash_with_includes(&self.source, &mut inputs)?;
         (Vec::from_iter(compiler.get_args()), Environment::Sycl.stamp()).hash(&mut inputs);

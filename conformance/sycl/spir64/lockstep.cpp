@@ -317,7 +317,7 @@ void lockForEachWorkItem(sycl::queue &q) {
     return lock.compare_exchange_strong(nobody, ticket + 1);
   };
   checkLock(q, "owner", signs, [](Lock lock) { lock.exchange(0); });
-#ifdef __OPTIMIZE__
+#ifndef UNOPTIMIZED
   // Without optimisation, these cannot be told from other atomics in a loop.
   checkLock(q, "bit", [](Lock lock, int) { return !(lock.fetch_or(1) & 1); }, [](Lock lock) { lock &= ~1; });
   checkLock(q, "ticket", [](Lock lock, int ticket) { return lock.load() == ticket; }, [](Lock lock) { ++lock; });
@@ -414,7 +414,7 @@ int main(int argc, char **argv) {
                       {"collectives_in_loops", collectivesInLoops<32>},
                       {"collectives_in_loops_of_16", collectivesInLoops<16>},
                       {"loop_with_two_entries", loopWithTwoEntries},
-#ifdef __OPTIMIZE__
+#ifndef UNOPTIMIZED
                       // Without optimisation the value is in memory, which the idle lanes do not read.
                       {"shuffle_from_idle_lanes", shuffleFromIdleLanes},
 #endif
@@ -431,7 +431,7 @@ int main(int argc, char **argv) {
                       {"barrier_in_each_arm_of_16", barrierInEachArm},
                       {"lock_for_each_work_item", lockForEachWorkItem},
                       {"shared_around_a_lock", sharedAroundALock},
-#ifdef __OPTIMIZE__
+#ifndef UNOPTIMIZED
                       // Without optimisation, a loop that waits cannot be told from any other.
                       {"leaders_pass_an_atomic_flag", leadersPassAFlag<AtomicFlag>},
                       {"leaders_pass_a_volatile_flag", leadersPassAFlag<VolatileFlag>},
