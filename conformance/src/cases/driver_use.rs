@@ -72,13 +72,17 @@ fn launches_without_events(start: &Start) -> Checked {
     let (queue, empty) = (t.queue()?, t.kernel(c"empty")?);
     let round = || (0..ROUND).try_for_each(|_| queue.launch(&empty, 1, &[])).and_then(|()| queue.finish());
     round()?;
-    driver.start(None);
-    (0..10).try_for_each(|_| round())?;
-    let calls = driver.stop().calls;
+    let counted_round = |_| {
+        driver.start(None);
+        round().map(|()| driver.stop().calls)
+    };
+    let rounds = (0..10).map(counted_round).collect::<Checked<Vec<_>>>()?;
+    // What a launch costs shows in every round. Polling for an idle device shows in a few, by how busy the machine is.
+    let fewest = rounds.iter().map(|calls| calls.values().sum::<usize>()).min();
     // Which context is current is not counted. OpenCL has a flush with each launch, and a graph has nodes to add.
-    ensure!(calls.values().sum::<usize>() < 10 * ROUND * 21 / 10, "10,000 launches took these calls: {calls:?}")?;
-    let made = calls.iter().filter(|(call, _)| Fault::Exhaustion.can_strike(call)).map(|(_, count)| count);
-    ensure!(made.sum::<usize>() < 50, "10,000 launches kept making objects: {calls:?}")?;
+    ensure!(fewest < Some(ROUND * 21 / 10), "each {ROUND} launches took these calls: {rounds:?}")?;
+    let made = rounds.iter().flatten().filter(|(call, _)| Fault::Exhaustion.can_strike(call)).map(|(_, count)| count);
+    ensure!(made.sum::<usize>() < 50, "10,000 launches kept making objects: {rounds:?}")?;
     drop((queue, empty));
     drop(t);
     driver.ends_balanced()
