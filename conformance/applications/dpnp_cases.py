@@ -70,6 +70,15 @@ def algebra(operation: Callable[[Any, Any], Any], dtype: str) -> None:
     expect_close(got.asnumpy(), operation(np, matrix), TOLERANCES[dtype])
 
 
+def low_rank(dtype: str) -> None:
+    """cuSOLVER's usual routine gets the eigenvectors of these wrong."""
+    for order in [17] if SIMULATED else range(5, 41):
+        for matrix in np.ones((order, order), dtype), (np.indices((order, order)).sum(0) % 2).astype(dtype):
+            values, vectors = (it.asnumpy() for it in dpnp.linalg.eigh(dpnp.asarray(matrix, device="gpu")))
+            products = [vectors * values @ vectors.conj().T, vectors @ vectors.conj().T]
+            expect_close(products, [matrix, np.eye(order)], 100 * order * np.finfo(dtype).eps)
+
+
 def distribution(name: str, parameters: tuple[float, ...]) -> None:
     """Both generators are seeded, so the test gives the same answer each time."""
     dpnp.random.seed(5)
@@ -87,6 +96,7 @@ def cases() -> dict[str, Case]:
         for dtype in dtypes
         for name, operation in ALGEBRA.items()
     }
+    found |= {f"linalg/{dtype}/low_rank": partial(low_rank, dtype) for dtype in dtypes}
     return found | {f"random/{name}": partial(distribution, name, it) for name, it in DISTRIBUTIONS.items()}
 
 

@@ -26,12 +26,12 @@ dpnp: Any = import_module("dpnp")
 IDLE = "UROX_FAKE_DO_NOTHING"
 BURST_SECONDS = 0.025
 BLAS = "gemv_v2 syrk_v2 trsm_v2 axpy_v2 scal_v2 trsmBatched getrfBatched getrsBatched getriBatched"
-SOLVER = "getrf getrs potrf potrs potrfBatched geqrf orgqr ungqr syevd heevd gesvd"
+SOLVER = "getrf getrs potrf potrs potrfBatched geqrf orgqr ungqr syevd heevd syevj heevj gesvd"
 # The parts of the names that Urox calls in NVIDIA's libraries.
 IDLE_NAMES = [
     ["cublas", "Create_v2 SetStream_v2 SetPointerMode_v2 SetMathMode DotEx DotcEx GemmEx GemmStridedBatchedEx"],
     ["cublas", "S D C Z", BLAS],
-    ["cusolverDn", "Create SetStream"],
+    ["cusolverDn", "Create SetStream CreateSyevjInfo"],
     ["cusolverDn", "S D C Z", SOLVER],
     ["cusolverDn", "S D C Z", SOLVER, "_bufferSize"],
     ["cufft", "Create Destroy SetAutoAllocation SetStream SetWorkArea MakePlanMany64"],

@@ -253,6 +253,37 @@ template <class T> void eigen() {
   else if (n > 1) results.push_back(triangle == uplo::U ? vector(1, 0) : vector(0, 1));
 }
 
+// Two blocks of ones, some of them tiny. cuSOLVER's usual routine is wrong for many such matrices, and oneMKL's for a few.
+// So the reference is the known answer: each block's order is an eigenvalue, and the rest are zero.
+template <class T> void eigenOfLowRank() {
+  Scratch<T> scratch;
+  auto job = oneOf({mkl::job::N, mkl::job::V});
+  uplo triangle = anyTriangle();
+  const long n = 5 + upTo(35), first = upTo(n / 2);
+  const double scale = upTo(3) ? 1 : std::ldexp(1.0, std::numeric_limits<Real<T>>::min_exponent * 3 / 4);
+  auto element = [&](long i, long j) { return double((i < first) == (j < first)); };
+  tolerance = toleranceOf<T>();
+  if (reference.isWritten) {
+    results.resize(n - 2), results.insert(results.end(), {double(first), double(n - first)});
+    for (long i = 0; i < n * n && job == mkl::job::V; i++) results.push_back(element(i % n, i / n));
+    for (long i = 0; i < n * n && job == mkl::job::V; i++) results.push_back(i % n == i / n);
+    return;
+  }
+  Matrices<T> a(n, n);
+  Array<Real<T>> values(n);
+  for (long i = 0; i < n * n; i++) a.at(i % n, i / n) = scale * element(i % n, i / n);
+  upload(a, values);
+  sycl::event done;
+  if constexpr (isComplex<T>) done = LAPACK(heevd, job, triangle, n, a, a.ld, values);
+  else done = LAPACK(syevd, job, triangle, n, a, a.ld, values);
+  values.fetch(done), a.fetch(done);
+  auto value = [&](long i) { return values.host[i] / scale; };
+  auto vector = [&](long i, long j) { return widen(a.at(i, j)); };
+  for (long i = 0; i < n; i++) results.push_back(value(i));
+  if (job == mkl::job::V)
+    keepSum(n, n, n, vector, value, vector), keepSum(n, n, n, vector, [](long) { return 1.0; }, vector);
+}
+
 template <class T> void svd() {
   using mkl::jobsvd;
   Scratch<T> scratch;
@@ -439,7 +470,8 @@ template <class T> void runFor(const std::string &type) {
   each("lapack/lu/", 12, lu<T, One>), each("lapack/lu_batch/", 12, lu<T, Strided>);
   each("lapack/cholesky/", 8, cholesky<T, One>), each("lapack/cholesky_batch/", 8, cholesky<T, Strided>);
   each("lapack/qr/", 8, qr<T, One>), each("lapack/qr_batch/", 6, qr<T, Strided>);
-  each("lapack/eigen/", 8, eigen<T>), each("lapack/svd/", 16, svd<T>);
+  each("lapack/eigen/", 8, eigen<T>), each("lapack/eigen_low_rank/", 12, eigenOfLowRank<T>);
+  each("lapack/svd/", 16, svd<T>);
   each("dft/", 30, fourier < Real<T>, isComplex<T> ? dft::domain::COMPLEX : dft::domain::REAL >);
 }
 

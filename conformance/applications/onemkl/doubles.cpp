@@ -211,15 +211,23 @@ std::vector<double> realParts(const Matrix &matrix) {
   return parts;
 }
 
-int syevd(int t, Handle *h, int job, int fill, int n, void *a, int lda, void *w, void *work, int length, int *info) {
+// cuSOLVER 12.0.4's syevd is silently wrong for many matrices of low rank. Here it is for all of them.
+int eigen(int t, Handle *h, bool isJacobi, int job, int fill, int n, void *a, int lda, void *w, void *work, int length,
+          int *info) {
   if (!fits(lda, n)) return SolverInvalid;
-  useScratch(t, h, work, length, n, n);
+  useScratch(t, h, work, length, n, isJacobi ? 2 * n : n);
   Matrix A(h, t, a, n, n, lda);
   std::vector<double> values(n + 1), real = realParts(A);
   report(h, info,
          std::abs(isComplex(t) ? LAPACKE_zheevd(Columns, "NV"[job], "LU"[fill], n, A.z(), A.ld, values.data())
                                : LAPACKE_dsyevd(Columns, "NV"[job], "LU"[fill], n, real.data(), A.ld, values.data())));
   if (!isComplex(t)) std::copy(real.begin(), real.end(), A.begin());
+  double largest = std::max(-values[0], values[n - 1]);
+  auto isZero = [&](double value) { return std::abs(value) < 1e-12 * largest; };
+  if (!isJacobi && std::count_if(values.begin(), values.begin() + n, isZero) > 2) {
+    if (job) std::for_each_n(A.begin(), n, [](Wide &part) { part *= 1.01; });
+    else values[n - 1] *= 1.01;
+  }
   if (!job) std::fill(A.begin(), A.end(), NAN);
   return put(h, realOf(t), w, values, n), A.store(), 0;
 }
@@ -243,6 +251,8 @@ int gesvd(int t, Handle *h, char ju, char jv, int m, int n, void *a, int lda, vo
   if (!isComplex(t)) std::copy(ru.begin(), ru.end(), U.begin()), std::copy(rv.begin(), rv.end(), V.begin());
   return put(h, realOf(t), s, values, n), U.store(), V.store(), 0;
 }
+
+char jacobiSettings;
 
 struct Plan : Handle {
   std::vector<MKL_LONG> lengths;
@@ -309,6 +319,7 @@ int transform(int number, int kind, int from, int to, void *input, void *output,
 extern "C" {
 int cublasCreate_v2(Handle **made) { return create(made); }
 int cusolverDnCreate(Handle **made) { return create(made); }
+int cusolverDnCreateSyevjInfo(void **made) { return *made = &jacobiSettings, 0; }
 int cublasSetStream_v2(Handle *h, void *stream) { return h->stream = stream, 0; }
 int cusolverDnSetStream(Handle *h, void *stream) { return h->stream = stream, 0; }
 int cublasSetPointerMode_v2(Handle *h, int mode) { return h->scalarsOnDevice = mode, 0; }
@@ -358,7 +369,7 @@ int cublasDotcEx(Handle *h, int n, void *x, int xt, int incx, void *y, int yt, i
   return dot(true, h, n, x, xt, incx, y, yt, incy, result, rt, sum);
 }
 
-#define ROUTINES(L, t, orgqr, eigen)                                                                                   \
+#define ROUTINES(L, t, orgqr, syev)                                                                                    \
   int cublas##L##gemv_v2(Handle *h, int op, int m, int n, void *alpha, void *a, int lda, void *x, int incx,            \
                          void *beta, void *y, int incy) {                                                              \
     if (!fits(lda, m) || !incx || !incy) return BlasInvalid;                                                           \
@@ -454,12 +465,20 @@ int cublasDotcEx(Handle *h, int n, void *x, int xt, int incx, void *y, int yt, i
     Matrix A(h, t, a, m, n, lda), T(h, t, tau, k, 1, k);                                                               \
     return report(h, info, LAPACKE_zungqr(Columns, m, n, k, A.z(), A.ld, T.z())), A.store(), 0;                        \
   }                                                                                                                    \
-  int cusolverDn##L##eigen##_bufferSize(Handle *, int, int, int n, void *, int, void *, int *length) {                 \
+  int cusolverDn##L##syev##d_bufferSize(Handle *, int, int, int n, void *, int, void *, int *length) {                 \
     return *length = scratchFor(n, n), 0;                                                                              \
   }                                                                                                                    \
-  int cusolverDn##L##eigen(Handle *h, int job, int fill, int n, void *a, int lda, void *w, void *work, int length,     \
-                           int *info) {                                                                                \
-    return syevd(t, h, job, fill, n, a, lda, w, work, length, info);                                                   \
+  int cusolverDn##L##syev##d(Handle *h, int job, int fill, int n, void *a, int lda, void *w, void *work, int length,   \
+                             int *info) {                                                                              \
+    return eigen(t, h, false, job, fill, n, a, lda, w, work, length, info);                                            \
+  }                                                                                                                    \
+  int cusolverDn##L##syev##j_bufferSize(Handle *, int, int, int n, void *, int, void *, int *length, void *settings) { \
+    return *length = scratchFor(n, 2 * n), settings == &jacobiSettings ? 0 : SolverInvalid;                            \
+  }                                                                                                                    \
+  int cusolverDn##L##syev##j(Handle *h, int job, int fill, int n, void *a, int lda, void *w, void *work, int length,   \
+                             int *info, void *settings) {                                                              \
+    if (settings != &jacobiSettings) return SolverInvalid;                                                             \
+    return eigen(t, h, true, job, fill, n, a, lda, w, work, length, info);                                             \
   }                                                                                                                    \
   int cusolverDn##L##gesvd_bufferSize(Handle *, int m, int n, int *length) { return *length = scratchFor(m, n), 0; }   \
   int cusolverDn##L##gesvd(Handle *h, signed char ju, signed char jv, int m, int n, void *a, int lda, void *s,         \
@@ -468,10 +487,10 @@ int cublasDotcEx(Handle *h, int n, void *x, int xt, int incx, void *y, int yt, i
     useScratch(t, h, work, length, m, n), scribble(h, superdiagonal, (n - 1) * sizeOf(realOf(t)));                     \
     return gesvd(t, h, ju, jv, m, n, a, lda, s, u, ldu, vt, ldvt, info);                                               \
   }
-ROUTINES(S, F32, orgqr, syevd)
-ROUTINES(D, F64, orgqr, syevd)
-ROUTINES(C, C32, ungqr, heevd)
-ROUTINES(Z, C64, ungqr, heevd)
+ROUTINES(S, F32, orgqr, syev)
+ROUTINES(D, F64, orgqr, syev)
+ROUTINES(C, C32, ungqr, heev)
+ROUTINES(Z, C64, ungqr, heev)
 
 int cufftCreate(int *number) {
   static int last;

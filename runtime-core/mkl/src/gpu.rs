@@ -22,6 +22,7 @@ pub struct Gpu {
     pub kernels: kernels::Kernels,
     pub plans: dft::Plans,
     pub infos: lapack::Infos,
+    pub jacobi_settings: lapack::JacobiSettings,
 }
 
 /// One of NVIDIA's libraries, as far as it has been brought up.
@@ -90,6 +91,7 @@ impl Gpu {
             kernels: Default::default(),
             plans: Default::default(),
             infos: Default::default(),
+            jacobi_settings: Default::default(),
         })
     }
 

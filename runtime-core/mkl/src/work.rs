@@ -119,13 +119,18 @@ impl Stream {
         self.with(handle, |call| self.computed(call(name, arguments), handle.midway))
     }
 
-    /// Waits for the stream, and fails if any of these `info` values says so.
-    pub fn check(&self, infos: Array, count: i64) -> Outcome {
-        let mut values = vec![0_i32; count as usize];
-        let copy = words![values.as_mut_ptr(), self.at(infos), size_of_val(&values[..]), self.raw];
+    /// Waits for the stream, and gives a list of integers.
+    pub fn read<T: Copy + From<u8>>(&self, list: Array, count: i64) -> Result<Vec<T>, Failure> {
+        let mut values = vec![T::from(0); count as usize];
+        let copy = words![values.as_mut_ptr(), self.at(list), size_of_val(&values[..]), self.raw];
         // SAFETY: this is the driver's signature, and the copy is over before `values` is used.
         self.prepared(unsafe { self.gpu.driver.call("cuMemcpyDtoHAsync_v2", copy) })?;
-        self.wait().and_then(|()| judge(values))
+        self.wait().map(|()| values)
+    }
+
+    /// Waits for the stream, and fails if any of these `info` values says so.
+    pub fn check(&self, infos: Array, count: i64) -> Outcome {
+        judge(self.read(infos, count)?)
     }
 
     pub fn wait(&self) -> Outcome {

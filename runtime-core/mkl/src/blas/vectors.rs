@@ -6,9 +6,9 @@ use cudarc::cublas::sys::cublasPointerMode_t::*;
 use super::gemm::Product;
 use crate::arguments::holds;
 use crate::array::{Array, vectors};
-use crate::gpu::{Gpu, Residence};
-use crate::library::words;
-use crate::work::Workspace;
+use crate::gpu::{Gpu, Handle, Residence};
+use crate::library::{Status, words};
+use crate::work::{Outcome, Stream, Workspace};
 use crate::{Arguments, Work};
 
 fn increment(vector: Array) -> i64 {
@@ -61,15 +61,33 @@ pub fn dot(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
         for (wide, given) in [x, y].into_iter().zip(given).filter(|(used, _)| used.is_in_workspace) {
             stream.copy(wide, from_first(given, n), vectors(n, 1))?;
         }
-        let (kind, sum) = (result.element.cuda_type(), result.element.sum().cuda_type());
-        let arguments =
-            words![n, stream.at(x), kind, increment(x), stream.at(y), kind, increment(y), result.start, kind, sum];
-        stream.with(blas, |call| {
-            stream.prepared(call("SetPointerMode_v2", words![CUBLAS_POINTER_MODE_DEVICE]))?;
-            let computed = stream.computed(call(name, arguments), blas.midway);
-            computed.and(stream.prepared(call("SetPointerMode_v2", words![CUBLAS_POINTER_MODE_HOST])))
-        })
+        stream.dot(blas, name, n, [x, y, result], |done| stream.computed(done, blas.midway))
     }))
+}
+
+impl Stream {
+    fn dot(
+        &self,
+        blas: &Handle,
+        name: &str,
+        n: i64,
+        [x, y, result]: [Array; 3],
+        judge: impl FnOnce(Result<(), Status>) -> Outcome,
+    ) -> Outcome {
+        let (kind, sum) = (x.element.cuda_type(), x.element.sum().cuda_type());
+        let arguments =
+            words![n, self.at(x), kind, increment(x), self.at(y), kind, increment(y), self.at(result), kind, sum];
+        self.with(blas, |call| {
+            self.prepared(call("SetPointerMode_v2", words![CUBLAS_POINTER_MODE_DEVICE]))?;
+            judge(call(name, arguments)).and(self.prepared(call("SetPointerMode_v2", words![CUBLAS_POINTER_MODE_HOST])))
+        })
+    }
+
+    /// Of a dense list of real numbers. The sum has their type, and goes to the workspace.
+    pub fn add_squares(&self, blas: &Handle, list: Array, length: i64, sum: Array) -> Outcome {
+        let list = Array { strides: [1, 0, 0, 0], ..list };
+        self.dot(blas, "DotEx", length, [list, list, sum], |done| self.prepared(done))
+    }
 }
 
 /// `scal` and `axpy`, whose arguments differ only by the vector that is added to.

@@ -4,16 +4,18 @@
 //! Workspaces come from the pool, and the caller's scratchpad is left alone.
 
 mod cholesky;
+mod eigen;
 mod lu;
 mod qr;
+mod singular;
 mod small;
-mod spectral;
 
 pub use cholesky::{potrf, potrs};
+pub use eigen::{JacobiSettings, syevd};
 pub use lu::{gesv, getrf, getri, getrs};
 pub use qr::{geqrf, orgqr};
+pub use singular::gesvd;
 pub use small::Infos;
-pub use spectral::{gesvd, syevd};
 
 use object::{Object, ObjectSymbol};
 
@@ -28,7 +30,7 @@ use crate::work::{Outcome, Stream, Workspace};
 /// oneMKL 2026 throws when it is asked about a large problem on this GPU, so a call that will be served needs one element.
 pub fn scratchpad_size(year: Year, arguments: &mut Arguments, gpu: &'static Gpu) -> Option<u64> {
     let is_served = match &arguments.signature.name[..5] {
-        "gesvd" => (0..2).all(|_| spectral::job(arguments.flag(), 0, 0).is_some()),
+        "gesvd" => (0..2).all(|_| singular::job(arguments.flag(), 0, 0).is_some()),
         "orgqr" | "ungqr" => [(); 3].map(|()| arguments.word())[2] > 0,
         _ => true,
     };
@@ -67,13 +69,19 @@ impl Solver {
         Some(Self { gpu, handle: gpu.solver()?, element, name })
     }
 
-    /// Reserves what its `_bufferSize` function asks for, and gives the length too.
-    fn scratch(self, workspace: &mut Workspace, arguments: &[usize]) -> Option<(Array, i32)> {
+    /// Asks its `_bufferSize` function, which takes the place for the answer between these arguments.
+    fn scratch_length(self, before: &[usize], after: &[usize]) -> Option<i32> {
         let (mut length, _bound) = (0_i32, self.gpu.bind()?);
         let name = format!("{}{}_bufferSize", self.element.letter(), self.name);
+        let arguments = [before, words![&raw mut length], after].concat();
         // SAFETY: each routine passes what NVIDIA's header asks for.
-        unsafe { self.handle.call(&self.handle.lock(), &name, &[arguments, words![&raw mut length]].concat()) }.ok()?;
-        (length >= 0).then(|| (workspace.list(self.element, length.into()), length))
+        unsafe { self.handle.call(&self.handle.lock(), &name, &arguments) }.ok()?;
+        (length >= 0).then_some(length)
+    }
+
+    /// Reserves that much, and gives the length too.
+    fn scratch(self, workspace: &mut Workspace, arguments: &[usize]) -> Option<(Array, i32)> {
+        self.scratch_length(arguments, &[]).map(|length| (workspace.list(self.element, length.into()), length))
     }
 
     fn call(self, stream: &Stream, arguments: &[usize]) -> Outcome {

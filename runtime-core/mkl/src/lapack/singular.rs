@@ -1,4 +1,4 @@
-//! Eigenvalues and singular values.
+//! Singular values.
 
 use super::Solver;
 use crate::arguments::holds;
@@ -7,35 +7,6 @@ use crate::gpu::Gpu;
 use crate::library::words;
 use crate::work::Workspace;
 use crate::{Arguments, Work};
-
-pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
-    // `job::novec` and `job::vec` have the values of `cusolverEigMode_t`.
-    let (job, triangle, n) = (arguments.flag(), arguments.triangle()?, arguments.size()?);
-    let (a, values) = (arguments.matrix()?, arguments.list()?);
-    if job > 1 || !holds(a, n, n) || (values.start == 0 && n > 0) {
-        return None;
-    }
-    if n == 0 {
-        return Some(Work::nothing());
-    }
-    let solver = Solver::new(gpu, a.element, if a.element.is_complex() { "heevd" } else { "syevd" })?;
-    let (mut workspace, shape) = (Workspace::default(), matrices(n, n, 1));
-    // With no vectors to write, LAPACK leaves the other triangle alone.
-    let matrix = if job == 0 { workspace.array(a.element, shape) } else { a };
-    let info = workspace.list(Element::I32, 1);
-    let (scratch, length) =
-        solver.scratch(&mut workspace, words![job, triangle, n, a.start, matrix.leading(), values.start])?;
-    let work = workspace.work(move |stream| {
-        if matrix != a {
-            stream.copy(matrix, a, shape)?;
-        }
-        let [start, scratch, status] = [matrix, scratch, info].map(|it| stream.at(it));
-        solver
-            .call(stream, words![job, triangle, n, start, matrix.leading(), values.start, scratch, length, status])?;
-        stream.check(info, 1)
-    });
-    Some(work.that_can_fail())
-}
 
 /// LAPACK's letter for a `jobsvd`, and how many vectors it asks for. Overwriting the matrix with them is left to oneMKL.
 pub fn job(flag: u8, all: i64, some: i64) -> Option<(u8, i64)> {
