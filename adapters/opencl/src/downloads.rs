@@ -10,6 +10,7 @@ use urox_core::backend::Event as _;
 use urox_core::{Pointer, Result};
 
 use crate::event::Event;
+use crate::unfinished;
 
 /// Addresses in ordinary host memory.
 pub type Span = Range<Pointer>;
@@ -20,9 +21,7 @@ pub struct Downloads(Mutex<Vec<(Span, Event)>>);
 impl Downloads {
     pub fn add(&self, target: Span, event: Event) {
         let mut pending = self.0.lock();
-        if pending.len() == pending.capacity() {
-            pending.retain(|(_, event)| !event.is_over());
-        }
+        unfinished::make_room(&mut pending, |(_, event)| event.is_over());
         pending.push((target, event));
     }
 

@@ -7,6 +7,7 @@ use parking_lot::{Mutex, RecursiveRwLock};
 use urox_core::Result;
 
 use crate::event::Event;
+use crate::unfinished;
 
 #[derive(Default)]
 pub struct SvmUsers {
@@ -21,12 +22,7 @@ impl SvmUsers {
         let _enqueuing = self.enqueuing.read();
         let event = enqueue()?;
         let mut pending = self.pending.lock();
-        if pending.len() == pending.capacity() {
-            pending.retain(|event| !event.is_over());
-            // Or a deep queue would have all its events asked about at each command.
-            let left = pending.len();
-            pending.reserve(left);
-        }
+        unfinished::make_room(&mut pending, Event::is_over);
         pending.extend(event.clone());
         Ok(event)
     }
