@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use self::exit::{has_stopped, prepare_for_exit, stoppable, wait_until};
+pub use self::exit::{has_stopped, prepare_for_exit, stoppable, unstoppable, wait_until};
 use crate::{contain, process};
 
 const MOST_THREADS: usize = 8;
@@ -31,6 +31,8 @@ struct Jobs {
 
 /// For what the program can do without.
 pub static AT_LEISURE: Crew = Crew::new(4, 19);
+/// For what only a later run can use. It has an allowance of its own, so that it cannot use up the other's.
+pub static FOR_LATER_RUNS: Crew = Crew::new(4, 19);
 /// For what it may soon wait for, and which therefore must not be starved.
 pub static AHEAD: Crew = Crew::new(2, 0);
 
