@@ -120,8 +120,9 @@ void besideKernels(sycl::queue &q, int *counter) {
   });
   once("beside.submit_upload_512KiB", [&] {
     percentile(48, 1, [&] { upload(1 << 20).wait(); });
-    const double time = kernels.beside(q, [&] { return timed([&] { upload(512 << 10); }); });
-    return q.wait(), time;
+    std::vector<double> times(7);
+    for (double &time : times) time = kernels.beside(q, [&] { return timed([&] { upload(512 << 10); }); }), q.wait();
+    return median(times);
   });
   once("beside.submit_profiled", [&] {
     sycl::queue profiled = queueBeside(q, {sycl::property::queue::in_order{}, sycl::property::queue::enable_profiling{}});
@@ -142,8 +143,7 @@ void besideKernels(sycl::queue &q, int *counter) {
       for (auto &each : urgent) each.wait();
       profiled.wait();
     }
-    std::sort(times.begin(), times.end());
-    return times[times.size() / 2];
+    return median(times);
   });
 }
 

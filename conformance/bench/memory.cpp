@@ -104,8 +104,7 @@ void freeBesideAKernel(sycl::queue &q) {
     other.wait_and_throw();
   }
   report("memory.async_free_beside_first", times[0]);
-  std::sort(times.begin(), times.end());
-  report("memory.async_free_beside", times[times.size() / 2]);
+  report("memory.async_free_beside", median(times));
 }
 
 // The time of a round's slowest step is the time that it was blocked, if it was.

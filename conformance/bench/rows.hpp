@@ -45,6 +45,11 @@ inline void report(const std::string &name, double microseconds) {
   std::fflush(stdout);
 }
 
+inline double median(std::vector<double> times) {
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
 // Times `body`, which performs `operations` operations; `check` then says whether its result is right.
 template <class Body, class Check>
 void row(const std::string &name, int operations, Body body, Check check, int mostSamples = samples) {
@@ -62,8 +67,7 @@ void row(const std::string &name, int operations, Body body, Check check, int mo
     }
     if (!check())
       throw std::runtime_error("wrong result");
-    std::sort(times.begin(), times.end());
-    report(name, times[times.size() / 2] / operations);
+    report(name, median(times) / operations);
   } catch (const std::exception &error) {
     std::printf("%s\tFAILED: %s\n", name.c_str(), error.what());
     std::fflush(stdout);
