@@ -63,7 +63,7 @@ impl Toolchain for Nvvm {
         let sm = sm(gpu);
         let fingerprint = self.0.fingerprint(kernel, sm).map_err(build_failure)?;
         let compile = || {
-            tracing::debug!(kernel = kernel.symbol, "compiling SPIR-V");
+            tracing::debug!(kernel = kernel.symbol, kernel.is_draft, "compiling SPIR-V");
             let assemble = |ptx: Vec<u8>| {
                 dump(kernel, "ptx", &ptx);
                 // Urox's own threads make no context, which would take memory on a GPU that the program may not use.

@@ -1,4 +1,4 @@
-//! Applications that fail on a true answer, and the smaller answer, also true, that each is given.
+//! What particular applications need. Some fail on a true answer, and are given a smaller one that is also true.
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -15,6 +15,12 @@ pub fn sub_group_sizes(sizes: &[u32]) -> &[u32] {
         name == "gmx" || name.starts_with("gmx_") || loaded::file_named("libgromacs").is_some()
     });
     &sizes[if *IS_GROMACS { sizes.len() - 1 } else { 0 }..]
+}
+
+/// dpctl and dpnp have thousands of kernels, each in a module of its own, so a first run waits for them one by one. Most
+/// are bound by memory, and lose little as drafts. Their products are not, and size their work by the kernel's registers.
+pub fn may_start_as_draft(kernel: &str) -> bool {
+    ["N5dpctl", "N4dpnp"].iter().any(|namespace| kernel.contains(namespace)) && !kernel.contains("gemm")
 }
 
 /// With work-groups of 1,024, oneDAL 2026 sorts with a kernel that asks for concurrent forward progress. libsycl grants

@@ -6,6 +6,7 @@ use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
 use urox_cache::Cache;
+use urox_core::settings::Specialize;
 use urox_core::{Error, Pointer, Result, background, process, settings};
 use urox_spirv::{Attributes, FloatOptions, Globals, Options, Program, Translation};
 use urox_stream::driver::Handle;
@@ -13,7 +14,7 @@ use urox_stream::{Block, Code, Entry, Geometry, Gpu, Loaded, Variant};
 
 use crate::forms::{Forms, Source};
 use crate::load::{compile, load};
-use crate::{Toolchain, build_failure, timed};
+use crate::{Toolchain, applications, build_failure, timed, unfinished};
 
 /// A slot for each, so that different kernels compile at the same time and the same one only once. A variant that
 /// the kernel has no use for is filled with `None`.
@@ -29,6 +30,12 @@ pub struct Translated<T: Toolchain> {
     tried: Mutex<Option<(String, Translation)>>,
     globals: Mutex<Option<Block<T::Driver>>>,
     looked_ahead: Once,
+}
+
+/// Whether there is a spare core, and a cache that keeps what it makes.
+fn can_compile_for_the_cache() -> bool {
+    let has_room = Cache::shared().is_some_and(|cache| cache.limit() > 0) && settings::DUMP_DIR.get().is_none();
+    has_room && process::usable_cores() > 1
 }
 
 impl<T: Toolchain> Translated<T> {
@@ -85,15 +92,33 @@ impl<T: Toolchain> Translated<T> {
         tried.map_or_else(|| timed("translated", || self.program.translate(kernel, options)), |(_, it)| Ok(it))
     }
 
-    fn load(&self, kernel: &str, translation: Translation, stated: Attributes) -> Result<Loaded> {
+    /// Machine code for a kernel that is not in the cache. If that is a draft, the translation is marked so.
+    fn compile_missing(&self, kernel: &str, variant: Variant, translation: &mut Translation) -> Result<Vec<u8>> {
+        let &Self { gpu, toolchain, .. } = self;
+        self.looked_ahead.call_once(|| self.compile_ahead(kernel));
+        // A draft that gets hot gives way to specialized forms, and the next run has the real thing.
+        let is_tuned = variant == Variant::default()
+            && translation.tunable.is_some()
+            && settings::SPECIALIZE.get() != Some(Specialize::Off);
+        if is_tuned && applications::may_start_as_draft(kernel) && can_compile_for_the_cache() {
+            let draft = Translation { is_draft: true, ..translation.clone() };
+            if let Ok(binary) = compile(gpu, toolchain, &draft) {
+                unfinished::compile_on(
+                    &background::FOR_LATER_RUNS,
+                    gpu,
+                    toolchain,
+                    std::mem::replace(translation, draft),
+                );
+                return Ok(binary);
+            }
+        }
+        compile(gpu, toolchain, translation)
+    }
+
+    fn load(&self, kernel: &str, variant: Variant, mut translation: Translation, stated: Attributes) -> Result<Loaded> {
         let &Self { gpu, toolchain, floats, .. } = self;
-        let binary = toolchain.look_up(gpu, &translation).map_or_else(
-            || {
-                self.looked_ahead.call_once(|| self.compile_ahead(kernel));
-                compile(gpu, toolchain, &translation)
-            },
-            Ok,
-        )?;
+        let cached = toolchain.look_up(gpu, &translation);
+        let binary = cached.map_or_else(|| self.compile_missing(kernel, variant, &mut translation), Ok)?;
         let globals = translation.uses_globals.then(|| self.globals_start()).transpose()?;
         let mut loaded = load(gpu, &translation, &binary, stated, globals)?;
         let source = Source { gpu, toolchain, program: self.program.clone(), floats, stated, globals };
@@ -105,8 +130,7 @@ impl<T: Toolchain> Translated<T> {
     /// kernel cache meanwhile.
     fn compile_ahead(&self, first: &str) {
         const MOST_KERNELS: usize = 32;
-        let has_room = Cache::shared().is_some_and(|cache| cache.limit() > 0) && settings::DUMP_DIR.get().is_none();
-        if !has_room || process::usable_cores() < 2 || self.program.kernels().nth(MOST_KERNELS).is_some() {
+        if !can_compile_for_the_cache() || self.program.kernels().nth(MOST_KERNELS).is_some() {
             return;
         }
         background::prepare_for_exit();
@@ -153,7 +177,7 @@ impl<T: Toolchain> Code for Translated<T> {
             let unnamed = |error| build_failure(urox_spirv::Error { kernel: None, ..error });
             let translation = self.translate(&name, variant).map_err(unnamed)?;
             let is_needed = variant.null_pointers == 0 || translation.touches_null;
-            *slot = Some(is_needed.then(|| self.load(&name, translation, attributes)).transpose()?);
+            *slot = Some(is_needed.then(|| self.load(&name, variant, translation, attributes)).transpose()?);
         }
         Ok(slot.iter().flatten().next().map(|loaded| loaded.entry.clone()))
     }

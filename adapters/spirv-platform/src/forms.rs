@@ -31,7 +31,8 @@ impl<T: Toolchain> Forms<T> {
     /// `None` if the kernel cannot be specialized.
     pub fn of(source: Source<T>, kernel: &str, generic: Translation) -> Option<Self> {
         let tunable = generic.tunable?;
-        let record = Record::new(source.gpu, &[generic.ir.as_bytes()]);
+        // A form that has beaten a draft may still lose to the real thing.
+        let record = Record::new(source.gpu, &[generic.ir.as_bytes(), &[generic.is_draft.into()]]);
         Some(Self { source, kernel: kernel.to_owned(), tunable, record })
     }
 

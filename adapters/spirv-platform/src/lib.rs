@@ -8,11 +8,11 @@
 //! |---|---|
 //! | `offer` | Decides whether a process is shown the native platform, this one, or both |
 //! | `platform` | Answers the queries that differ here, and is what `urox-stream` calls |
-//! | `applications` | The answers that particular applications need |
+//! | `applications` | What particular applications need |
 //! | `opencl` | The OpenCL objects that serve as native handles |
 //! | `code` | Translates, compiles and loads a program's kernels, each on its first use |
 //! | `forms` | Makes a kernel's specialized forms, and keeps the record of them |
-//! | `unfinished` | Hands the forms that a run has not compiled to the next |
+//! | `unfinished` | Hands the code that a run has not compiled to the next |
 //! | `load` | Loads one compiled kernel |
 //!
 //! Each module uses only those below it. Locks are taken in this order: an OpenCL program's list of linked code, a

@@ -1,4 +1,4 @@
-//! The forms that a program's last run did not live to compile.
+//! The forms that a program's last run did not live to compile, and the kernels of which it had only drafts.
 //!
 //! A short program may end a few milliseconds after its first launch, and would never get them. So they are listed in the
 //! kernel cache, and its next run compiles them while the driver starts.
@@ -8,6 +8,7 @@ use std::sync::{LazyLock, Once};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use urox_cache::{Cache, Key};
+use urox_core::background::Crew;
 use urox_core::{Result, background};
 use urox_spirv::Translation;
 use urox_stream::Gpu;
@@ -56,18 +57,31 @@ pub fn finish(translation: &Translation, compile: impl FnOnce() -> Result<Vec<u8
     outcome
 }
 
+/// Has it put in the kernel cache, by this run or by the next.
+pub fn compile_on<T: Toolchain>(
+    crew: &'static Crew,
+    gpu: &'static Gpu<T::Driver>,
+    toolchain: &'static T,
+    translation: Translation,
+) {
+    background::prepare_for_exit();
+    let job = move || {
+        add(&gpu.description.name, translation.clone());
+        _ = finish(&translation, || compile(gpu, toolchain, &translation));
+    };
+    crew.run_after(|| toolchain.load(), job);
+}
+
 /// Does it for the first GPU only, since others of its kind share the cache.
 pub fn resume<T: Toolchain>(gpu: &'static Gpu<T::Driver>, toolchain: &'static T) {
     static RESUMED: Once = Once::new();
     RESUMED.call_once(|| {
         let stored = Cache::shared().and_then(|cache| rmp_serde::from_slice::<Vec<Form>>(&cache.get(&KEY)?).ok());
         for form in stored.into_iter().flatten().filter(|form| form.gpu == gpu.description.name) {
-            background::prepare_for_exit();
             FORMS.lock().push(form.clone());
             let Form { ir, symbol, flushes_denormals, math_function, .. } = form;
             let translation = Translation { ir, symbol, flushes_denormals, math_function, ..Translation::default() };
-            let job = move || _ = finish(&translation, || compile(gpu, toolchain, &translation));
-            background::AT_LEISURE.run_after(|| toolchain.load(), job);
+            compile_on(&background::AT_LEISURE, gpu, toolchain, translation);
         }
     });
 }

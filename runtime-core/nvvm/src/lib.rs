@@ -24,6 +24,9 @@ pub const INSTALL_ADVICE: &str = "run `pip install nvidia-cuda-nvcc-cu12`, or se
 /// From compute_100 on, libnvvm takes another dialect of IR.
 const TARGETS: [u32; 14] = [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90];
 
+/// For dpctl's kernels this level is quicker than the lower ones, since the assembler gets less to do.
+const DRAFT_OPTION: &str = "-Ofast-compile=mid";
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("no libnvvm here can be used for sm_{sm} ({reasons}); {INSTALL_ADVICE}")]
@@ -86,7 +89,12 @@ impl Candidate {
 
     fn compile(&self, ir: &str, libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, Refusal> {
         let library = self.library().as_ref().map_err(|reason| Refusal::Unusable(reason.clone()))?;
-        library.compile(&dialect::ir_for(ir, library.ir_major_version), libdevice, options)
+        let compile = |options| library.compile(&dialect::ir_for(ir, library.ir_major_version), libdevice, options);
+        match (compile(options), options) {
+            // Older releases make no drafts.
+            (Err(Refusal::Unusable(_)), [others @ .., last]) if last == DRAFT_OPTION => compile(others),
+            (outcome, _) => outcome,
+        }
     }
 }
 
@@ -166,7 +174,12 @@ impl Compiler {
     }
 }
 
-fn options(kernel: &Translation, sm: u32) -> [String; 3] {
+fn options(kernel: &Translation, sm: u32) -> Vec<String> {
     let target = TARGETS.into_iter().rfind(|&target| target <= sm).unwrap_or(sm);
-    [format!("-arch=compute_{target}"), "-fma=0".to_owned(), format!("-ftz={}", u8::from(kernel.flushes_denormals))]
+    let (target, denormals) =
+        (format!("-arch=compute_{target}"), format!("-ftz={}", u8::from(kernel.flushes_denormals)));
+    [target, "-fma=0".to_owned(), denormals]
+        .into_iter()
+        .chain(kernel.is_draft.then(|| DRAFT_OPTION.to_owned()))
+        .collect()
 }

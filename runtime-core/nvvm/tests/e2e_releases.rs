@@ -65,6 +65,18 @@ fn every_libnvvm_serves_every_driver_on_the_gpus_that_it_knows() {
 }
 
 #[test]
+fn a_libnvvm_that_makes_no_drafts_gives_the_real_thing() {
+    let draft = Translation { is_draft: true, ..kernel(80) };
+    for release in [CUDA_11_8, CUDA_12_2, CUDA_12_9, CUDA_13_0] {
+        let compiler = compiler(&[release], (8, 8));
+        let [real, drafted] =
+            [&kernel(80), &draft].map(|it| compiler.compile_and(it, 80, |ptx| ptxas(CUDA_12_9, 80, ptx)).unwrap());
+        assert!(real == drafted || [CUDA_12_9, CUDA_13_0].contains(&release), "{release:?}");
+        assert_ne!(compiler.fingerprint(&draft, 80).unwrap(), compiler.fingerprint(&kernel(80), 80).unwrap());
+    }
+}
+
+#[test]
 fn a_gpu_that_cuda_13_dropped_gets_the_next_copy_or_the_command_that_installs_one() {
     let ptx = compiler(&[CUDA_13_0, CUDA_12_2], (8, 8)).compile_and(&kernel(70), 70, |ptx| ptxas(CUDA_12_9, 70, ptx));
     assert!(ptx.unwrap().contains("release 12.2"));

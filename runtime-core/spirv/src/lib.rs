@@ -95,6 +95,8 @@ pub struct Translation {
     pub touches_null: bool,
     /// `None` if it cannot be specialized.
     pub tunable: Option<Tunable>,
+    /// A caller sets this to have it compiled sooner, and optimised less.
+    pub is_draft: bool,
 }
 
 /// Linked modules.

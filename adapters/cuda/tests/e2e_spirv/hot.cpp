@@ -8,7 +8,14 @@
 #include <poll.h>
 #include <thread>
 
+#ifdef AS_DPCTL
+namespace dpctl {
 class Sums;
+}
+using dpctl::Sums;
+#else
+class Sums;
+#endif
 
 int main(int argc, char **argv) {
   const std::string mode = argv[1];

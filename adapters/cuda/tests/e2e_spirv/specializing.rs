@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
@@ -33,7 +33,18 @@ fn stats(home: &TempDir, variables: &[(&str, &str)], mode: &str, milliseconds: u
 
 /// Likewise, for a run that goes on until its log shows something. A busy machine starves the compiler, so no time would do.
 fn stats_once(home: &TempDir, variables: &[(&str, &str)], mode: &str, has_happened: impl Fn(&str) -> bool) -> String {
-    let mut urox = command(home, variables, WRAPPER, &["run", "--stats", HOT.to_str().unwrap(), mode]);
+    run_until(&HOT, home, variables, mode, has_happened).1
+}
+
+/// Gives the log too.
+fn run_until(
+    program: &Path,
+    home: &TempDir,
+    variables: &[(&str, &str)],
+    mode: &str,
+    has_happened: impl Fn(&str) -> bool,
+) -> (String, String) {
+    let mut urox = command(home, variables, WRAPPER, &["run", "--stats", program.to_str().unwrap(), mode]);
     urox.env("UROX_LOG", "debug").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (mut child, mut log, mut tables) = (urox.spawn().unwrap(), String::new(), String::new());
     for line in BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap) {
@@ -41,7 +52,7 @@ fn stats_once(home: &TempDir, variables: &[(&str, &str)], mode: &str, has_happen
         child.stdin.take_if(|_| has_happened(&log));
     }
     assert_eq!(String::from_utf8_lossy(&child.wait_with_output().unwrap().stdout), ENDED_WELL, "{log}{tables}");
-    tables
+    (log, tables)
 }
 
 /// Whether that many kernels whose names start so have been compiled, and no compiler is still at work.
@@ -94,6 +105,25 @@ exit 0
     assert_eq!(modules(&idle, IN_BACKGROUND), RIVALS, "{idle}");
     let next = stats(&home, &[], "steady", 0);
     assert!(next.contains(ASSUMED), "{next}");
+}
+
+#[test]
+fn only_dpctls_kernels_start_as_drafts_and_a_later_run_has_the_real_thing() {
+    let dpctl = icpx(Some("hot.cpp"), &["-fsycl", "-DAS_DPCTL"], "hot-dpctl");
+    let drafts = |log: &str| log.matches("is_draft=true").count();
+    let has_cores = std::thread::available_parallelism().unwrap().get() > 1;
+    // The generic kernel, as a draft too if a core is spare, and its forms.
+    let is_over = || has_compiled("_ZTSN5dpctl4Sums", 1 + usize::from(has_cores) + RIVALS);
+    let home = machine(WHOLE);
+    assert_eq!(drafts(&run_until(&dpctl, &home, &[], "steady", is_over()).0), usize::from(has_cores));
+    // With this setting no draft would do, so nothing is compiled only if the real thing is in the cache.
+    let off = [("UROX_SPECIALIZE", "off")];
+    assert_eq!(modules(&run_until(&dpctl, &home, &off, "steady", |_| true).1, "Compiled"), 0);
+
+    for (program, variables) in [(&*HOT, &[][..]), (&dpctl, &off), (&dpctl, &[("UROX_CACHE_MIB", "0")])] {
+        let (log, _) = run_until(program, &machine(WHOLE), variables, "steady", |_| true);
+        assert!(log.contains(COMPILING) && drafts(&log) == 0, "{variables:?} {log}");
+    }
 }
 
 #[test]

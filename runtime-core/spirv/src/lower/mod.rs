@@ -160,6 +160,7 @@ impl Kernel<'_> {
         })?;
         let variables = self.unit.variables();
         Ok(Translation {
+            is_draft: false,
             ir: self.target.module(&self.unit, symbol, &self.bounds()),
             symbol: symbol.to_owned(),
             parameters,
