@@ -9,7 +9,6 @@ use cudarc::driver::sys::CUjit_option::*;
 use cudarc::driver::sys::CUjitInputType::*;
 use urox_cache::{Cache, Key};
 use urox_core::abi::{UR_RESULT_ERROR_INVALID_BINARY, UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE};
-use urox_core::background::unstoppable;
 use urox_core::image::{Choice, Format, ptx};
 use urox_core::{Error, Result, background, report_compilation};
 use urox_stream::Gpu;
@@ -146,9 +145,7 @@ fn link_as_given(
     let (count, mut state) = (2 + u32::from(registers.is_some()), Handle::default());
     // SAFETY: the options and the log outlive the link state, and the cubin is copied before that is destroyed.
     let cubin = unsafe {
-        // The linker has one lock for the process, which every module's load takes. Only assembling is done without it.
-        let create = || (cuda.LinkCreate)(count, options.as_ptr(), values.as_mut_ptr(), &mut state);
-        check(unstoppable(create), "cuLinkCreate")?;
+        check((cuda.LinkCreate)(count, options.as_ptr(), values.as_mut_ptr(), &mut state), "cuLinkCreate")?;
         let add = |&(format, code): &(Format, &[u8])| {
             let kind = if format == Format::Ptx { CU_JIT_INPUT_PTX } else { CU_JIT_INPUT_CUBIN };
             let code = [code, &[0]].concat();
@@ -159,10 +156,9 @@ fn link_as_given(
         };
         let (mut start, mut size) = (std::ptr::null(), 0);
         let linked = inputs.iter().try_for_each(add);
-        let linked = linked
-            .and_then(|()| check(unstoppable(|| (cuda.LinkComplete)(state, &mut start, &mut size)), "cuLinkComplete"));
+        let linked = linked.and_then(|()| check((cuda.LinkComplete)(state, &mut start, &mut size), "cuLinkComplete"));
         let cubin = linked.map(|()| std::slice::from_raw_parts(start, size).to_vec());
-        _ = unstoppable(|| (cuda.LinkDestroy)(state));
+        _ = (cuda.LinkDestroy)(state);
         cubin
     };
     log.push_str(&CStr::from_bytes_until_nul(&errors).unwrap_or_default().to_string_lossy());

@@ -2,7 +2,8 @@
 //!
 //! cuSOLVER's `syevd` can give wrong results with an `info` of zero, as release 12.0.4 does for many a matrix of ones. It
 //! happens where a column comes close to underflow, so for matrices of exactly low rank and for tiny ones. So its
-//! results are checked by their norms, and a matrix that fails goes to Jacobi's method, which is slower.
+//! results are checked by their norms, and a matrix that fails goes to Jacobi's method, which is slower. Only the vectors
+//! show every such error, so they are computed even if the caller wants none.
 
 use std::sync::OnceLock;
 
@@ -13,6 +14,9 @@ use crate::gpu::Gpu;
 use crate::library::words;
 use crate::work::{Workspace, judge};
 use crate::{Arguments, Work};
+
+/// As oneMKL's `job` and as a `cusolverEigMode_t`. Zero asks for values alone.
+const VECTORS: u8 = 1;
 
 /// cuSOLVER's `syevjInfo_t`, with its defaults. The handle's lock covers it.
 #[derive(Default)]
@@ -33,7 +37,7 @@ impl JacobiSettings {
 struct Squares {
     matrix: f64,
     values: f64,
-    vectors: Option<f64>,
+    vectors: f64,
 }
 
 impl Squares {
@@ -47,17 +51,16 @@ impl Squares {
         self.matrix.is_nan()
             || self.matrix >= least / epsilon
                 && (self.values / self.matrix - 1.0).abs() <= tolerance
-                && self.vectors.is_none_or(|sum| (sum - order).abs() <= tolerance)
+                && (self.vectors - order).abs() <= tolerance
     }
 }
 
 pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
-    // `job::novec` and `job::vec` have the values of `cusolverEigMode_t`.
     let (job, triangle, n) = (arguments.flag(), arguments.triangle()?, arguments.size()?);
     let (a, values) = (arguments.matrix()?, arguments.list()?);
     let (real, is_complex) = (a.element.real(), a.element.is_complex());
     let parts = (n * n) << u8::from(is_complex);
-    if job > 1 || !holds(a, n, n) || (values.start == 0 && n > 0) || parts > i32::MAX.into() {
+    if job > VECTORS || !holds(a, n, n) || (values.start == 0 && n > 0) || parts > i32::MAX.into() {
         return None;
     }
     if n == 0 {
@@ -66,7 +69,7 @@ pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
     let [usual, jacobi] = if is_complex { ["heevd", "heevj"] } else { ["syevd", "syevj"] };
     let (usual, jacobi) = (Solver::new(gpu, a.element, usual)?, Solver::new(gpu, a.element, jacobi)?);
     let (blas, settings) = (gpu.blas()?, gpu.jacobi_settings.get(jacobi)?);
-    let problem = *words![job, triangle, n, a.start, n, values.start];
+    let problem = *words![VECTORS, triangle, n, a.start, n, values.start];
     let length = usual.scratch_length(&problem, &[])?.max(jacobi.scratch_length(&problem, &[settings])?);
 
     let (mut workspace, shape) = (Workspace::default(), matrices(n, n, 1));
@@ -78,22 +81,29 @@ pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
             stream.add_squares(blas, Array { element: real, ..list }, length, report.offset(word))
         };
         let info = report.offset(3);
-        let call =
-            words![job, triangle, n, stream.at(matrix), n, values.start, stream.at(scratch), length, stream.at(info)];
+        let call = words![
+            VECTORS,
+            triangle,
+            n,
+            stream.at(matrix),
+            n,
+            values.start,
+            stream.at(scratch),
+            length,
+            stream.at(info)
+        ];
         // The mirror image is there for the sum alone.
         [matrix.transposed(), matrix].into_iter().try_for_each(|to| stream.copy_triangle(to, a, shape, triangle))?;
         add_squares(matrix, parts, 0)?;
         usual.call(stream, call)?;
         add_squares(values, n, 1)?;
-        if job == 1 {
-            add_squares(matrix, parts, 2)?;
-        }
+        add_squares(matrix, parts, 2)?;
 
         let words = stream.read::<u64>(report, 4)?;
         let sum = |at: usize| {
             if real == Element::F32 { f32::from_bits(words[at] as u32).into() } else { f64::from_bits(words[at]) }
         };
-        if (Squares { matrix: sum(0), values: sum(1), vectors: (job == 1).then(|| sum(2)) }).are_kept(n, real) {
+        if (Squares { matrix: sum(0), values: sum(1), vectors: sum(2) }).are_kept(n, real) {
             judge(vec![words[3] as i32])?;
         } else {
             stream.copy_triangle(matrix, a, shape, triangle)?;
@@ -101,7 +111,7 @@ pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
             stream.check(info, 1)?;
         }
         // With no vectors to write, LAPACK leaves the other triangle alone.
-        if job == 1 { stream.copy(a, matrix, shape) } else { Ok(()) }
+        if job == VECTORS { stream.copy(a, matrix, shape) } else { Ok(()) }
     });
     Some(work.that_can_fail())
 }
@@ -113,12 +123,12 @@ mod tests {
     #[test]
     fn rounding_passes_and_a_lost_norm_or_a_sum_that_shows_nothing_does_not() {
         let are_kept = |matrix, values, vectors| Squares { matrix, values, vectors }.are_kept(25, Element::F32);
-        assert!(are_kept(625.0, 625.001, Some(25.00001)));
-        assert!(are_kept(f64::NAN, 0.0, None));
-        assert!(!are_kept(625.0, 625.0, Some(24.999)));
-        assert!(!are_kept(625.0, 624.0, None));
-        assert!(!are_kept(625.0, f64::NAN, None));
-        assert!(!are_kept(1e-35, 1e-35, None));
-        assert!(!are_kept(f64::INFINITY, f64::INFINITY, None));
+        assert!(are_kept(625.0, 625.001, 25.00001));
+        assert!(are_kept(f64::NAN, 0.0, 25.0));
+        assert!(!are_kept(625.0, 625.0, 24.999));
+        assert!(!are_kept(625.0, 624.0, 25.0));
+        assert!(!are_kept(625.0, f64::NAN, 25.0));
+        assert!(!are_kept(1e-35, 1e-35, 25.0));
+        assert!(!are_kept(f64::INFINITY, f64::INFINITY, 25.0));
     }
 }

@@ -30,17 +30,11 @@ struct Place {
     thread: AtomicI32,
     misses: AtomicU32,
     is_stopped: AtomicBool,
-    is_unstoppable: AtomicBool,
 }
 
 impl Place {
     const fn free() -> Self {
-        Self {
-            thread: AtomicI32::new(0),
-            misses: AtomicU32::new(0),
-            is_stopped: AtomicBool::new(false),
-            is_unstoppable: AtomicBool::new(false),
-        }
+        Self { thread: AtomicI32::new(0), misses: AtomicU32::new(0), is_stopped: AtomicBool::new(false) }
     }
 
     fn is_running(&self) -> bool {
@@ -51,7 +45,7 @@ impl Place {
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// How many of the program's threads have begun a compilation since then, and not ended it.
 static LATE_COMPILERS: AtomicU32 = AtomicU32::new(0);
-static PLACES: [Place; 3 * MOST_THREADS] = [const { Place::free() }; _];
+static PLACES: [Place; 2 * MOST_THREADS] = [const { Place::free() }; _];
 /// How many threads are loading one. Those cannot be stopped, since they hold the dynamic loader's lock.
 static LOADING: AtomicU32 = AtomicU32::new(0);
 static COMPILER_FILES: OnceLock<&[&str]> = OnceLock::new();
@@ -130,15 +124,6 @@ pub fn stoppable<T>(files: &'static [&'static str], compile: impl FnOnce() -> T)
     compile()
 }
 
-/// For a short step inside [`stoppable`] in which the compiler holds a lock that the driver's other calls take.
-pub fn unstoppable<T>(step: impl FnOnce() -> T) -> T {
-    let mark = |is_inside| own_place().inspect(|place| place.is_unstoppable.store(is_inside, SeqCst));
-    mark(true);
-    let outcome = step();
-    mark(false);
-    outcome
-}
-
 fn with_others_running<T>(compile: impl FnOnce() -> T) -> T {
     LATE_COMPILERS.fetch_add(1, SeqCst);
     let compiled = compile();
@@ -168,7 +153,7 @@ fn must_stop() -> bool {
 }
 
 fn stop_if_exiting() {
-    while let Some(place) = own_place().filter(|place| must_stop() && !place.is_unstoppable.load(SeqCst)) {
+    while let Some(place) = own_place().filter(|_| must_stop()) {
         place.is_stopped.store(true, SeqCst);
         while must_stop() {
             thread::sleep(POLL_INTERVAL);
