@@ -12,7 +12,7 @@ use urox_core::abi::{UR_RESULT_ERROR_INVALID_BINARY, UR_RESULT_ERROR_PROGRAM_BUI
 use urox_core::image::{Choice, Format, ptx};
 use urox_core::{Error, Result, background, report_compilation};
 use urox_stream::Gpu;
-use urox_stream::driver::Handle;
+use urox_stream::driver::{Devices, Handle};
 
 use crate::driver::{Cuda, check};
 use crate::{excerpt, overlap};
@@ -49,6 +49,17 @@ fn link_once(gpu: &Gpu<Cuda>, inputs: &[(Format, &[u8])], options: &CStr, log: &
     let settings = format!("{registers:?}");
     let parts = [settings.as_bytes()].into_iter().chain(inputs.iter().map(|input| input.1));
     cached(gpu, parts, || link_stoppably(gpu, inputs, options, log))
+}
+
+/// The driver's linker has one lock for the process, which loading a module takes too. So an exit that has stopped a
+/// background compiler makes an empty link, to see that the lock is free.
+fn guard_the_linker(gpu: &Gpu<Cuda>) {
+    let (api, device) = (gpu.api, gpu.device);
+    background::check_stops_with(move || {
+        if api.driver.open(device).and_then(|context| api.driver.bind(device, context)).is_ok() {
+            _ = link_as_given(&api.driver, &[], None, &mut String::new());
+        }
+    });
 }
 
 /// Links with a build's options, in such a way that an exit can stop it.
@@ -119,6 +130,7 @@ pub fn link(
     log: &mut String,
 ) -> Result<Vec<u8>> {
     let cuda = &gpu.bind()?.driver;
+    guard_the_linker(gpu);
     let rewrite = |&(format, code): &(Format, &[u8])| {
         (gpu.overlaps_kernels && format == Format::Ptx).then(|| overlap::with_waits(code))?
     };

@@ -1,7 +1,7 @@
 //! An exit beside a background compiler that takes a lock of the driver's.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 use std::{env, process, thread};
@@ -9,13 +9,8 @@ use std::{env, process, thread};
 use urox_core::background;
 
 static DRIVER: Mutex<()> = Mutex::new(());
+static CHECK_HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 static HANDLER_HAS_BEGUN: AtomicBool = AtomicBool::new(false);
-
-/// Some milliseconds in this program's own code, where a signal can stop it.
-fn compute() {
-    let count = AtomicU32::new(0);
-    while count.fetch_add(1, SeqCst) < 1_000_000 {}
-}
 
 extern "C" fn load_a_module() {
     HANDLER_HAS_BEGUN.store(true, SeqCst);
@@ -27,19 +22,24 @@ extern "C" fn load_a_module() {
 
 fn exit_while_linking() -> ! {
     urox_core::process::at_exit(load_a_module);
+    background::check_stops_with(|| {
+        CHECK_HAS_BEGUN.store(true, SeqCst);
+        drop(DRIVER.lock());
+    });
     let (locked, is_locked) = mpsc::channel();
     background::AHEAD.run(move || {
         background::stoppable(&["exe"], || {
-            background::unstoppable(|| {
-                let _held = DRIVER.lock();
-                locked.send(()).unwrap();
-                while !background::has_stopped() {}
-                compute();
-            });
+            let held = DRIVER.lock();
+            locked.send(()).unwrap();
+            // This is the program's own code, where a signal can stop it.
+            while !CHECK_HAS_BEGUN.load(SeqCst) {
+                std::hint::spin_loop();
+            }
+            drop(held);
             while !HANDLER_HAS_BEGUN.load(SeqCst) {
                 std::hint::spin_loop();
             }
-            // It was never stopped.
+            // It was not stopped again.
             process::abort();
         })
     });

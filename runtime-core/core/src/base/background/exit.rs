@@ -1,15 +1,16 @@
 //! Ending a process that is still compiling.
 //!
 //! An exit neither waits for a compiler nor lets it go on: it would fault once its library's destructors had run. So the
-//! exit stops the thread where it is, at a moment when it holds no lock of the C library's or the driver's. It may hold
-//! one of the compiler's own, so it goes on again for as long as an exit handler has something compiled.
+//! exit stops the thread where it is, at a moment when it holds no lock of the C library's. It may hold one of the
+//! compiler's own, so it goes on again for as long as an exit handler has something compiled. If the driver needs that lock
+//! too, it goes on until it can be stopped without it.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,9 @@ const SIGNAL_INTERVAL: Duration = Duration::from_micros(50);
 const MOST_MISSES: u32 = 2000;
 /// For a thread that takes no signal.
 const EXIT_LIMIT: Duration = Duration::from_secs(10);
+/// A [check](check_stops_with) that takes this long is waiting for a stopped thread.
+const CHECK_PATIENCE: Duration = Duration::from_millis(5);
+const IS_RELEASED: u64 = u64::MAX;
 
 /// A thread that is running a compiler.
 struct Place {
@@ -45,10 +49,13 @@ impl Place {
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// How many of the program's threads have begun a compilation since then, and not ended it.
 static LATE_COMPILERS: AtomicU32 = AtomicU32::new(0);
-static PLACES: [Place; 2 * MOST_THREADS] = [const { Place::free() }; _];
+static PLACES: [Place; 3 * MOST_THREADS] = [const { Place::free() }; _];
 /// How many threads are loading one. Those cannot be stopped, since they hold the dynamic loader's lock.
 static LOADING: AtomicU32 = AtomicU32::new(0);
 static COMPILER_FILES: OnceLock<&[&str]> = OnceLock::new();
+static CHECK: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+/// The host's time at which the check runs out of patience, or [`IS_RELEASED`] after that. Zero if none is under way.
+static CHECK_DEADLINE: AtomicU64 = AtomicU64::new(0);
 /// The machine code of those files, for the signal handler. It is never freed.
 static COMPILER_CODE: AtomicPtr<Vec<Range<usize>>> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -124,6 +131,11 @@ pub fn stoppable<T>(files: &'static [&'static str], compile: impl FnOnce() -> T)
     compile()
 }
 
+/// `check` takes and drops the locks that a compiler shares with the driver. An exit calls it once the compilers have stopped.
+pub fn check_stops_with(check: impl Fn() + Send + Sync + 'static) {
+    CHECK.get_or_init(|| Box::new(check));
+}
+
 fn with_others_running<T>(compile: impl FnOnce() -> T) -> T {
     LATE_COMPILERS.fetch_add(1, SeqCst);
     let compiled = compile();
@@ -149,7 +161,7 @@ fn own_place() -> Option<&'static Place> {
 }
 
 fn must_stop() -> bool {
-    has_stopped() && LATE_COMPILERS.load(SeqCst) == 0
+    has_stopped() && LATE_COMPILERS.load(SeqCst) == 0 && CHECK_DEADLINE.load(SeqCst) != IS_RELEASED
 }
 
 fn stop_if_exiting() {
@@ -157,6 +169,8 @@ fn stop_if_exiting() {
         place.is_stopped.store(true, SeqCst);
         while must_stop() {
             thread::sleep(POLL_INTERVAL);
+            let release_if_late = |deadline| (1..process::host_time()).contains(&deadline).then_some(IS_RELEASED);
+            _ = CHECK_DEADLINE.fetch_update(SeqCst, SeqCst, release_if_late);
         }
         place.is_stopped.store(false, SeqCst);
     }
@@ -169,6 +183,24 @@ extern "C" fn begin_exit() {
 }
 
 fn stop_compilers() {
+    let start = Instant::now();
+    signal_until_stopped(start);
+    while start.elapsed() < EXIT_LIMIT && a_stop_held_a_lock() {
+        signal_until_stopped(start);
+    }
+}
+
+/// If so, the stopped threads have gone on.
+fn a_stop_held_a_lock() -> bool {
+    let has_stops = PLACES.iter().any(|place| place.is_stopped.load(SeqCst)) && !process::is_forked();
+    // An exit from a signal handler may itself have interrupted the driver.
+    let Some(check) = CHECK.get().filter(|_| has_stops && !process::notice_exit()) else { return false };
+    CHECK_DEADLINE.store(process::host_time() + CHECK_PATIENCE.as_nanos() as u64, SeqCst);
+    check();
+    CHECK_DEADLINE.swap(0, SeqCst) == IS_RELEASED
+}
+
+fn signal_until_stopped(start: Instant) {
     let is_busy = || must_stop() && (LOADING.load(SeqCst) > 0 || PLACES.iter().any(Place::is_running));
     PLACES.iter().for_each(|place| place.misses.store(0, SeqCst));
     if !is_busy() || process::is_forked() {
@@ -180,7 +212,7 @@ fn stop_compilers() {
         (action.sa_sigaction, action.sa_flags) = (stop_here as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
         libc::sigaction(libc::SIGRTMAX(), &action, std::ptr::null_mut());
     }
-    let (start, mut loads, mut signals) = (Instant::now(), 0, [0; PLACES.len()]);
+    let (mut loads, mut signals) = (0, [0; PLACES.len()]);
     while is_busy() && start.elapsed() < EXIT_LIMIT {
         if std::mem::replace(&mut loads, loaded::loads()) != loads {
             find_compilers();

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use self::exit::{has_stopped, prepare_for_exit, stoppable, unstoppable, wait_until};
+pub use self::exit::{check_stops_with, has_stopped, prepare_for_exit, stoppable, wait_until};
 use crate::{contain, process};
 
 const MOST_THREADS: usize = 8;
