@@ -83,7 +83,7 @@ pub use base::trace::{report_compilation, report_specialization};
 pub use base::{background, host, library, process};
 pub use boundary::export;
 pub use objects::{Submission, UsmBuffer, WithBuffers, fill_steps, library_call};
-pub use pool::{block_at, retry_with_pools_emptied};
+pub use pool::{block_at, hold_blocks, retry_with_pools_emptied};
 pub use urox_abi as abi;
 pub use urox_image as image;
 pub use urox_loaded as loaded;

@@ -69,6 +69,11 @@ pub fn block_at(pointer: Pointer) -> Option<(Pointer, usize)> {
     POOL.inventory.lock().find(pointer).map(|entry| (entry.block.base, entry.block.capacity))
 }
 
+/// Keeps the blocks that [`block_at`] finds from going back to the driver, until the result is dropped.
+pub fn hold_blocks() -> impl Drop {
+    POOL.hold()
+}
+
 /// For a context or a named pool.
 pub fn unique_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -86,6 +91,7 @@ pub struct Pool {
     retired: Mutex<Vec<Retired>>,
     /// Whether [`Self::collect`] may find anything to do.
     has_chores: AtomicBool,
+    holds: AtomicU64,
 }
 
 impl Pool {

@@ -151,6 +151,19 @@ fn an_idle_process_keeps_only_what_a_threshold_asks_for() {
 }
 
 #[test]
+fn a_hold_keeps_freed_blocks_from_the_driver() {
+    let device = Device::new();
+    let context = device.context();
+    let (block, hold) = (context.allocate(100 * MIB), device.pool.hold());
+    context.free(block);
+    device.idle_for(2 * IDLE_TICKS);
+    assert_eq!(device.state().held(), 100 * MIB);
+    drop(hold);
+    device.idle_for(2 * IDLE_TICKS);
+    assert_eq!(device.state().held(), 0);
+}
+
+#[test]
 fn no_free_and_no_trim_waits_for_unrelated_work() {
     for has_only_waiting_free in [false, true] {
         let device = Device::new();

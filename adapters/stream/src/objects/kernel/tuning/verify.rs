@@ -54,7 +54,8 @@ pub(super) fn form_for<D: Driver>(
 
     let is_written = |input: &&Input| matches!(input.kind, Kind::Pointer(access) if access.is_written);
     let written = kernel.inputs.iter().filter(is_written).map(|input| launch.read(input.place)).filter(|&it| it != 0);
-    let mut blocks = Some(BTreeSet::new());
+    // A neighbour may be spare, or be freed by another thread meanwhile.
+    let (_held, mut blocks) = (urox_core::hold_blocks(), Some(BTreeSet::new()));
     for address in written {
         // It may be the end of the allocation before.
         let [own, before] = [address, address - 1].map(|address| urox_core::block_at(pointer(address)));
