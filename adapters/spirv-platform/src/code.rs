@@ -96,19 +96,15 @@ impl<T: Toolchain> Translated<T> {
     fn compile_missing(&self, kernel: &str, variant: Variant, translation: &mut Translation) -> Result<Vec<u8>> {
         let &Self { gpu, toolchain, .. } = self;
         self.looked_ahead.call_once(|| self.compile_ahead(kernel));
-        // A draft that gets hot gives way to specialized forms, and the next run has the real thing.
+        // A draft that gets hot gives way to specialized forms, and a later run has the real thing.
         let is_tuned = variant == Variant::default()
             && translation.tunable.is_some()
             && settings::SPECIALIZE.get() != Some(Specialize::Off);
         if is_tuned && applications::may_start_as_draft(kernel) && can_compile_for_the_cache() {
             let draft = Translation { is_draft: true, ..translation.clone() };
             if let Ok(binary) = compile(gpu, toolchain, &draft) {
-                unfinished::compile_on(
-                    &background::FOR_LATER_RUNS,
-                    gpu,
-                    toolchain,
-                    std::mem::replace(translation, draft),
-                );
+                let whole = std::mem::replace(translation, draft);
+                unfinished::compile_on(&background::FOR_LATER_RUNS, gpu, toolchain, whole);
                 return Ok(binary);
             }
         }

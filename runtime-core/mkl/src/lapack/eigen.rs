@@ -1,9 +1,8 @@
 //! Eigenvalues of symmetric and Hermitian matrices.
 //!
-//! cuSOLVER's `syevd` can give wrong results with an `info` of zero, as release 12.0.4 does for many a matrix of ones. It
-//! happens where a column comes close to underflow, so for matrices of exactly low rank and for tiny ones. So its
-//! results are checked by their norms, and a matrix that fails goes to Jacobi's method, which is slower. Only the vectors
-//! show every such error, so they are computed even if the caller wants none.
+//! cuSOLVER's `syevd` can give wrong results with an `info` of zero. Release 12.0.4 does for many matrices of exactly low
+//! rank, and for tiny ones. So its results are checked by their norms, and a matrix that fails goes to Jacobi's method, which
+//! is slower. The values' norm hardly shows a small one's error, so vectors are computed even if the caller wants none.
 
 use std::sync::OnceLock;
 
