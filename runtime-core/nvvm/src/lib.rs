@@ -12,6 +12,8 @@ mod search;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use library::{Library, Refusal};
 use search::Places;
@@ -37,6 +39,8 @@ pub enum Error {
     Unreadable(PathBuf, std::io::Error),
     #[error("libnvvm does not compile it: {0}")]
     Refused(String),
+    #[error("this libnvvm makes no drafts")]
+    NoDrafts,
     #[error("{0}")]
     NotAssembled(String),
 }
@@ -72,6 +76,8 @@ pub struct Compiler {
     others: OnceLock<Vec<Candidate>>,
     driver: Driver,
     libdevice: OnceLock<Option<PathBuf>>,
+    /// Older releases do.
+    refuses_drafts: AtomicBool,
 }
 
 impl Candidate {
@@ -89,12 +95,7 @@ impl Candidate {
 
     fn compile(&self, ir: &str, libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, Refusal> {
         let library = self.library().as_ref().map_err(|reason| Refusal::Unusable(reason.clone()))?;
-        let compile = |options| library.compile(&dialect::ir_for(ir, library.ir_major_version), libdevice, options);
-        match (compile(options), options) {
-            // Older releases make no drafts.
-            (Err(Refusal::Unusable(_)), [others @ .., last]) if last == DRAFT_OPTION => compile(others),
-            (outcome, _) => outcome,
-        }
+        library.compile(&dialect::ir_for(ir, library.ir_major_version), libdevice, options)
     }
 }
 
@@ -109,13 +110,13 @@ impl Compiler {
     pub fn find(driver: Option<Driver>) -> Option<Self> {
         let driver = driver.unwrap_or_default();
         let first = Candidate::new(every_copy(&driver).next()?);
-        Some(Self { first, others: OnceLock::new(), driver, libdevice: OnceLock::new() })
+        Some(Self { first, others: OnceLock::new(), driver, libdevice: OnceLock::new(), refuses_drafts: false.into() })
     }
 
     /// Uses these copies of libnvvm, in this order, and no other.
     pub fn among(first: PathBuf, others: Vec<PathBuf>, driver: Driver) -> Self {
         let others = Vec::from_iter(others.into_iter().map(Candidate::new)).into();
-        Self { first: Candidate::new(first), others, driver, libdevice: OnceLock::new() }
+        Self { first: Candidate::new(first), others, driver, libdevice: OnceLock::new(), refuses_drafts: false.into() }
     }
 
     /// Loads the best copy now. The first kernel would do it otherwise, and that reports any failure.
@@ -125,6 +126,9 @@ impl Compiler {
 
     /// What the PTX depends on, besides the IR and the driver. It is known without loading libnvvm.
     pub fn fingerprint(&self, kernel: &Translation, sm: u32) -> Result<String, Error> {
+        if kernel.is_draft && self.refuses_drafts.load(Relaxed) {
+            return Err(Error::NoDrafts);
+        }
         let stamp =
             |path: &Path| fs::metadata(path).map(|file| (path.to_owned(), file.len(), file.modified().ok())).ok();
         Ok(format!("{:?} {:?} {:?}", options(kernel, sm), stamp(&self.first.path), self.libdevice(kernel)?.map(stamp)))
@@ -151,6 +155,10 @@ impl Compiler {
                 Ok(Ok(assembled)) => return Ok(assembled),
                 Ok(Err(reason)) => _ = verdict.get_or_insert(Error::NotAssembled(reason)),
                 Err(Refusal::Kernel(log)) => _ = verdict.get_or_insert(Error::Refused(log)),
+                Err(Refusal::Unusable(_)) if kernel.is_draft => {
+                    self.refuses_drafts.store(true, Relaxed);
+                    return Err(Error::NoDrafts);
+                }
                 Err(Refusal::Unusable(reason)) => unusable.push(format!("{}: {reason}", copy.path.display())),
             }
         }

@@ -65,14 +65,18 @@ fn every_libnvvm_serves_every_driver_on_the_gpus_that_it_knows() {
 }
 
 #[test]
-fn a_libnvvm_that_makes_no_drafts_gives_the_real_thing() {
+fn a_libnvvm_makes_drafts_or_is_not_asked_again() {
     let draft = Translation { is_draft: true, ..kernel(80) };
-    for release in [CUDA_11_8, CUDA_12_2, CUDA_12_9, CUDA_13_0] {
+    for (release, makes_drafts) in [(CUDA_11_8, false), (CUDA_12_2, false), (CUDA_12_9, true), (CUDA_13_0, true)] {
         let compiler = compiler(&[release], (8, 8));
-        let [real, drafted] =
-            [&kernel(80), &draft].map(|it| compiler.compile_and(it, 80, |ptx| ptxas(CUDA_12_9, 80, ptx)).unwrap());
-        assert!(real == drafted || [CUDA_12_9, CUDA_13_0].contains(&release), "{release:?}");
-        assert_ne!(compiler.fingerprint(&draft, 80).unwrap(), compiler.fingerprint(&kernel(80), 80).unwrap());
+        let real = compiler.fingerprint(&kernel(80), 80).unwrap();
+        let drafted = compiler.compile_and(&draft, 80, |ptx| ptxas(CUDA_12_9, 80, ptx));
+        match (drafted, compiler.fingerprint(&draft, 80)) {
+            (Ok(_), Ok(fingerprint)) => assert!(makes_drafts && fingerprint != real, "{release:?}"),
+            (Err(Error::NoDrafts), Err(Error::NoDrafts)) => assert!(!makes_drafts, "{release:?}"),
+            other => panic!("{release:?}: {other:?}"),
+        }
+        compiler.compile(&kernel(80), 80).unwrap();
     }
 }
 

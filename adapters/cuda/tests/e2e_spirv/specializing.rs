@@ -120,6 +120,10 @@ fn only_dpctls_kernels_start_as_drafts_and_a_later_run_has_the_real_thing() {
     let off = [("UROX_SPECIALIZE", "off")];
     assert_eq!(modules(&run_until(&dpctl, &home, &off, "steady", |_| true).1, "Compiled"), 0);
 
+    let warmed = machine(WHOLE);
+    let log = urox(&warmed, &[("UROX_LOG", "debug")], &[], &["cache", "warm", dpctl.to_str().unwrap()]);
+    assert!(log.contains(COMPILING) && drafts(&log) == 0, "{log}");
+
     for (program, variables) in [(&*HOT, &[][..]), (&dpctl, &off), (&dpctl, &[("UROX_CACHE_MIB", "0")])] {
         let (log, _) = run_until(program, &machine(WHOLE), variables, "steady", |_| true);
         assert!(log.contains(COMPILING) && drafts(&log) == 0, "{variables:?} {log}");

@@ -21,7 +21,11 @@ pub struct Warmed {
 }
 
 /// A library's kernels are many, and few of them are launched, so only those of the named files and folders count.
+#[allow(unsafe_code)]
 pub fn warm(paths: &[PathBuf]) -> Result<Warmed> {
+    // Or dpctl's kernels would be cached as drafts.
+    // SAFETY: no other thread runs yet.
+    unsafe { std::env::set_var(urox_settings::SPECIALIZE.name(), "off") };
     let mut files = Vec::new();
     for path in paths {
         let subject = Subject::named(path)?;

@@ -3,7 +3,7 @@
 //! The usual free of CUDA and HIP waits for the whole device. So the pool makes that call only while the device is idle,
 //! or where the program would otherwise be short of memory.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::Pool;
@@ -51,10 +51,6 @@ impl Pool {
 
     /// Says whether the block is gone. If not, it is back on its shelf.
     fn give_to_driver(&self, entry: Entry, waiting: Waiting) -> bool {
-        if self.holds.load(SeqCst) > 0 {
-            self.put_back(&mut self.inventory.lock(), entry);
-            return false;
-        }
         let (block, allocator, is_idle) = (entry.block, &entry.heap.allocator, self.timeline.is_idle());
         let may_wait = matches!(waiting, Waiting::IfNeeded | Waiting::Always) || (waiting != Waiting::Never && is_idle);
         let tries_other = !may_wait || matches!(waiting, Waiting::IfIdle | Waiting::IfNeeded);
@@ -75,28 +71,12 @@ impl Pool {
             drop(inventory);
             self.note_gone(&entry);
         } else {
-            self.put_back(&mut inventory, entry);
+            budget.shelve(block);
+            inventory.releasing -= 1;
+            inventory.blocks.insert(block.base, entry);
+            self.has_chores.store(true, Relaxed);
         }
         is_gone
-    }
-
-    fn put_back(&self, inventory: &mut Inventory, entry: Entry) {
-        inventory.budgets[entry.block.budget].shelve(entry.block);
-        inventory.releasing -= 1;
-        inventory.blocks.insert(entry.block.base, entry);
-        self.has_chores.store(true, Relaxed);
-    }
-
-    /// Until the result is dropped, no block that can still be looked up is released.
-    pub fn hold(&self) -> impl Drop {
-        struct Hold<'a>(&'a Pool);
-        impl Drop for Hold<'_> {
-            fn drop(&mut self) {
-                self.0.holds.fetch_sub(1, SeqCst);
-            }
-        }
-        self.holds.fetch_add(1, SeqCst);
-        Hold(self)
     }
 
     /// The driver has taken a block that was checked out.
