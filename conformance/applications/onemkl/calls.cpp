@@ -242,7 +242,6 @@ template <class T> void eigen() {
   long n = extent();
   Matrices<T> a(n, n);
   Array<Real<T>> values(n);
-  for (long i = 0; i < n; i++) a.at(i, i) = std::real(a.at(i, i));
   upload(a, values);
   sycl::event done;
   if constexpr (isComplex<T>) done = LAPACK(heevd, job, triangle, n, a, a.ld, values);

@@ -224,7 +224,9 @@ int eigen(int t, Handle *h, bool isJacobi, int job, int fill, int n, void *a, in
   if (!isComplex(t)) std::copy(real.begin(), real.end(), A.begin());
   double largest = std::max(-values[0], values[n - 1]);
   auto isZero = [&](double value) { return std::abs(value) < 1e-12 * largest; };
-  if (!isJacobi && std::count_if(values.begin(), values.begin() + n, isZero) > 2) {
+  bool isOfLowRank = std::count_if(values.begin(), values.begin() + n, isZero) > 2;
+  require(isOfLowRank || !isJacobi, "Jacobi's method, where the usual one was right");
+  if (isOfLowRank && !isJacobi) {
     std::for_each_n(A.begin(), n, [](Wide &part) { part *= 1.01; });
     // The sum of the values' squares hardly shows this.
     values[0] -= 2e-4 * largest;

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use super::Solver;
 use crate::arguments::holds;
-use crate::array::{Array, Element, matrices};
+use crate::array::{Array, Element, matrices, vectors};
 use crate::gpu::Gpu;
 use crate::library::words;
 use crate::work::{Workspace, judge};
@@ -91,8 +91,17 @@ pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
             length,
             stream.at(info)
         ];
-        // The mirror image is there for the sum alone.
-        [matrix.transposed(), matrix].into_iter().try_for_each(|to| stream.copy_triangle(to, a, shape, triangle))?;
+        let fetch = || {
+            // The mirror image is there for the sum alone.
+            [matrix.transposed(), matrix]
+                .into_iter()
+                .try_for_each(|to| stream.copy_triangle(to, a, shape, triangle))?;
+            // LAPACK ignores the diagonal's imaginary parts, and so must the sum.
+            let diagonal = Array { strides: [n + 1, 0, 0, 0], ..matrix };
+            let real_parts = Array::at(a.start, real, [2 * (a.leading() + 1), 0, 0, 0]);
+            if is_complex { stream.copy(diagonal, real_parts, vectors(n, 1)) } else { Ok(()) }
+        };
+        fetch()?;
         add_squares(matrix, parts, 0)?;
         usual.call(stream, call)?;
         add_squares(values, n, 1)?;
@@ -105,7 +114,7 @@ pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
         if (Squares { matrix: sum(0), values: sum(1), vectors: sum(2) }).are_kept(n, real) {
             judge(vec![words[3] as i32])?;
         } else {
-            stream.copy_triangle(matrix, a, shape, triangle)?;
+            fetch()?;
             jacobi.call(stream, &[&call[..], &[settings]].concat())?;
             stream.check(info, 1)?;
         }
