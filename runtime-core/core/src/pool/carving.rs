@@ -57,6 +57,7 @@ impl Pool {
         let mut exchange = |stream| {
             for block in material.drain(..) {
                 let entry = self.inventory.lock().check_out(block);
+                self.wait_for_holds();
                 _ = driver_pool.free(block.base, stream).inspect_err(|error| tracing::warn!("{error}"));
                 self.note_gone(&entry);
             }

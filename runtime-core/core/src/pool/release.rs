@@ -3,7 +3,7 @@
 //! The usual free of CUDA and HIP waits for the whole device. So the pool makes that call only while the device is idle,
 //! or where the program would otherwise be short of memory.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use super::Pool;
@@ -16,6 +16,8 @@ use crate::base::process::host_time;
 
 /// How long a call waits for blocks that another thread is freeing.
 const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
+/// The holder may itself be waiting for the thread that releases.
+const HOLD_PATIENCE: Duration = Duration::from_secs(30);
 /// A call that is short of memory polls, since it cannot know which work will be the first to leave it some.
 pub const POLL_INTERVAL: Duration = Duration::from_micros(50);
 
@@ -51,6 +53,7 @@ impl Pool {
 
     /// Says whether the block is gone. If not, it is back on its shelf.
     fn give_to_driver(&self, entry: Entry, waiting: Waiting) -> bool {
+        self.wait_for_holds();
         let (block, allocator, is_idle) = (entry.block, &entry.heap.allocator, self.timeline.is_idle());
         let may_wait = matches!(waiting, Waiting::IfNeeded | Waiting::Always) || (waiting != Waiting::Never && is_idle);
         let tries_other = !may_wait || matches!(waiting, Waiting::IfIdle | Waiting::IfNeeded);
@@ -77,6 +80,26 @@ impl Pool {
             self.has_chores.store(true, Relaxed);
         }
         is_gone
+    }
+
+    /// Until the result is dropped, the release of any block that can still be looked up waits.
+    pub fn hold(&self) -> impl Drop {
+        struct Hold<'a>(&'a Pool);
+        impl Drop for Hold<'_> {
+            fn drop(&mut self) {
+                self.0.holds.fetch_sub(1, SeqCst);
+            }
+        }
+        self.holds.fetch_add(1, SeqCst);
+        Hold(self)
+    }
+
+    /// Called between checking a block out and giving it to the driver.
+    pub(super) fn wait_for_holds(&self) {
+        let mut start = None;
+        while self.holds.load(SeqCst) > 0 && start.get_or_insert_with(Instant::now).elapsed() < HOLD_PATIENCE {
+            std::thread::sleep(POLL_INTERVAL);
+        }
     }
 
     /// The driver has taken a block that was checked out.

@@ -155,11 +155,13 @@ fn a_hold_keeps_freed_blocks_from_the_driver() {
     let device = Device::new();
     let context = device.context();
     let (block, hold) = (context.allocate(100 * MIB), device.pool.hold());
-    context.free(block);
-    device.idle_for(2 * IDLE_TICKS);
-    assert_eq!(device.state().held(), 100 * MIB);
-    drop(hold);
-    device.idle_for(2 * IDLE_TICKS);
+    std::thread::scope(|scope| {
+        scope.spawn(|| context.free(block));
+        while device.pool.inventory.lock().find(block).is_some() {}
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        assert_eq!(device.state().held(), 100 * MIB);
+        drop(hold);
+    });
     assert_eq!(device.state().held(), 0);
 }
 
