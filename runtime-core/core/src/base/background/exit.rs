@@ -184,9 +184,9 @@ extern "C" fn begin_exit() {
 
 fn stop_compilers() {
     let start = Instant::now();
-    signal_until_stopped(start);
+    signal_until_stopped();
     while start.elapsed() < EXIT_LIMIT && a_stop_held_a_lock() {
-        signal_until_stopped(start);
+        signal_until_stopped();
     }
 }
 
@@ -200,7 +200,7 @@ fn a_stop_held_a_lock() -> bool {
     CHECK_DEADLINE.swap(0, SeqCst) == IS_RELEASED
 }
 
-fn signal_until_stopped(start: Instant) {
+fn signal_until_stopped() {
     let is_busy = || must_stop() && (LOADING.load(SeqCst) > 0 || PLACES.iter().any(Place::is_running));
     PLACES.iter().for_each(|place| place.misses.store(0, SeqCst));
     if !is_busy() || process::is_forked() {
@@ -212,7 +212,7 @@ fn signal_until_stopped(start: Instant) {
         (action.sa_sigaction, action.sa_flags) = (stop_here as *const () as usize, libc::SA_SIGINFO | libc::SA_RESTART);
         libc::sigaction(libc::SIGRTMAX(), &action, std::ptr::null_mut());
     }
-    let (mut loads, mut signals) = (0, [0; PLACES.len()]);
+    let (start, mut loads, mut signals) = (Instant::now(), 0, [0; PLACES.len()]);
     while is_busy() && start.elapsed() < EXIT_LIMIT {
         if std::mem::replace(&mut loads, loaded::loads()) != loads {
             find_compilers();
