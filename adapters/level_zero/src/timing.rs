@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
-use urox_core::{Result, contain, process};
+use urox_core::{Result, contain, process, unfinished};
 
 use crate::device::Device;
 use crate::event::Signal;
@@ -97,11 +97,7 @@ fn watch(timing: &Arc<Timing>, interval: Duration) {
     AT_EXIT.call_once(|| process::at_exit(stop));
 
     let mut watch = WATCH.lock();
-    if watch.pending.len() == watch.pending.capacity() {
-        watch.pending.retain(|timing| timing.strong_count() > 0);
-        let kept = watch.pending.len();
-        watch.pending.reserve(kept);
-    }
+    unfinished::make_room(&mut watch.pending, |timing| timing.strong_count() == 0);
     watch.pending.push(Arc::downgrade(timing));
     // If no thread can be started, the next command tries again.
     if watch.interval.is_some() || process::spawn_helper(look_until_all_are_done).is_ok() {

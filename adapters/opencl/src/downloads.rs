@@ -7,10 +7,9 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 use urox_core::backend::Event as _;
-use urox_core::{Pointer, Result};
+use urox_core::{Pointer, Result, unfinished};
 
 use crate::event::Event;
-use crate::unfinished;
 
 /// Addresses in ordinary host memory.
 pub type Span = Range<Pointer>;

@@ -22,7 +22,6 @@ mod svm_users;
 mod texture;
 mod threads;
 mod turns;
-mod unfinished;
 
 use urox_core::Result;
 use urox_core::abi::*;

@@ -4,10 +4,9 @@
 //! and OpenCL leaves undefined what happens when an enqueued command's SVM is freed, so a free waits for them too.
 
 use parking_lot::{Mutex, RecursiveRwLock};
-use urox_core::Result;
+use urox_core::{Result, unfinished};
 
 use crate::event::Event;
-use crate::unfinished;
 
 #[derive(Default)]
 pub struct SvmUsers {

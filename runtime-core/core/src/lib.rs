@@ -80,7 +80,7 @@ pub use base::info::{self, Answered, Reply};
 pub use base::logging::warn;
 pub use base::pointer::Pointer;
 pub use base::trace::{report_compilation, report_specialization};
-pub use base::{background, host, library, process};
+pub use base::{background, host, library, process, unfinished};
 pub use boundary::export;
 pub use objects::{Submission, UsmBuffer, WithBuffers, fill_steps, library_call};
 pub use pool::{block_at, hold_blocks, retry_with_pools_emptied};

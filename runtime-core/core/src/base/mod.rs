@@ -14,6 +14,7 @@ pub mod process;
 pub(crate) mod release;
 pub(crate) mod report;
 pub(crate) mod trace;
+pub mod unfinished;
 
 use std::any::Any;
 use std::sync::OnceLock;
