@@ -113,7 +113,10 @@ impl<D: Vendor> StreamSet<D> {
     }
 
     pub fn note_found_complete(&self, stream: usize, position: u64) {
-        self.owes_a_wait.store(true, Relaxed);
+        // A stream whose waits could end by a signal has nothing to print.
+        if self.signal(stream).is_none() {
+            self.owes_a_wait.store(true, Relaxed);
+        }
         self.note_completed(stream, position);
     }
 
