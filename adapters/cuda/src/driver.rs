@@ -330,6 +330,10 @@ impl Graphs for Cuda {
         binary.ends_with(overlap::MARK)
     }
 
+    fn is_brief(binary: &[u8], kernel: &CStr) -> bool {
+        overlap::is_marked_brief(binary, kernel.to_bytes())
+    }
+
     fn compile_follower(gpu: &Gpu<Self>, portable: &Choice, kernel: &CStr, options: &CStr) -> Option<Vec<u8>> {
         jit::compile_follower(gpu, portable, kernel, options)
     }

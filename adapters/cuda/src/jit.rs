@@ -139,7 +139,7 @@ pub fn link(
         match link_as_given(cuda, &rewritten, registers, log) {
             // A newer target has lost some instructions.
             Err(error) if is_refusal(&error) => log.truncate(logged),
-            linked => return linked.map(|cubin| [&cubin, overlap::MARK].concat()),
+            linked => return linked.map(|cubin| overlap::marked(cubin, &texts)),
         }
     }
     link_as_given(cuda, inputs, registers, log)

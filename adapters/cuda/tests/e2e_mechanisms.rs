@@ -115,6 +115,8 @@ cases! {
     a_wait_that_watches_a_word_outlasts_a_long_kernel: "aSignalledWaitOutlastsALongKernel",
     a_program_that_prints_waits_through_the_driver: "aProgramThatPrintsWaitsThroughTheDriver",
     a_refused_signal_leaves_waits_to_the_driver: "aRefusedSignalLeavesWaitsToTheDriver",
+    a_wait_after_a_query_calls_no_driver_unless_kernels_print: "aWaitAfterAQueryCallsNoDriver",
+    a_burst_of_large_brief_kernels_starts_early: "aBurstOfLargeBriefKernelsStartsEarly",
     only_kernels_that_wait_start_early: "onlyKernelsThatWaitStartEarly",
     an_older_gpu_starts_no_kernel_early: "noKernelStartsEarly" with "UROX_FAKE_DEVICES" = "sm_89",
     an_older_driver_starts_no_kernel_early: "noKernelStartsEarly" with "UROX_FAKE_DRIVER_VERSION" = "12020",

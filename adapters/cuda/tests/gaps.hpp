@@ -75,12 +75,16 @@ std::string incrementWith(const std::string &old, const std::string &replacement
   return text.replace(text.find(old), old.size(), replacement);
 }
 
+void loadPrinter(Session &s) {
+  s.loadKernel(incrementWith(".visible", ".extern .func vprintf(.param .b64 a, .param .b64 b);\n.visible"),
+               "increment");
+}
+
 void aProgramThatPrintsWaitsThroughTheDriver() {
   Counting s;
   repeatUntilSignalled(s, hostWords(s, 1));
   Session printer(s);
-  printer.loadKernel(incrementWith(".visible", ".extern .func vprintf(.param .b64 a, .param .b64 b);\n.visible"),
-                     "increment");
+  loadPrinter(printer);
   expectNoSignals(s);
 }
 
@@ -146,13 +150,44 @@ void anEarlyKernelKeepsNoOtherOut() {
   OK(urKernelSetArgPointer(spin.own.kernel, 0, nullptr, const_cast<unsigned *>(spin.flags)));
   OK(urKernelSetArgPointer(s.kernel, 0, nullptr, s.allocate(4)));
   auto commands = recordRow(s, {{spin.own.kernel, 1}, {s.kernel, 128}, {s.kernel, 128}, {s.kernel, 128}});
-  EXPECT(earlyEdges() == 3);
+  // The third is brief, and behind a brief one. The fake GPU has room for no more.
+  EXPECT(earlyEdges() == 3 && uroxFakeEdgesAtStart() == 1);
   const auto other = newQueue(s);
   OK(urEnqueueCommandBufferExp(other, commands, 0, nullptr, nullptr));
   spin.awaitStart();
   launchAndWait(s, s.counter);
   spin.expectStillRunning();
   OK(urQueueFinish(other));
+}
+
+void aBurstOfLargeBriefKernelsStartsEarly() {
+  Counting s;
+  const size_t zero = 0, one = 1, groups = 8;
+  OK(urKernelSetArgPointer(s.kernel, 0, nullptr, s.allocate(4)));
+  while (uroxFakeEdgesAtStart() == 0) {
+    for (int i = 0; i < 200; ++i)
+      OK(urEnqueueKernelLaunch(s.queue, s.kernel, 1, &zero, &groups, &one, 0, nullptr, 0, nullptr, nullptr));
+    OK(urQueueFinish(s.queue));
+    EXPECT(mayTryAgain());
+  }
+}
+
+// Host tasks wait for events that a query has mostly found complete already.
+void aWaitAfterAQueryCallsNoDriver() {
+  Counting s;
+  auto waitsAfterQuery = [&] {
+    ur_event_handle_t event;
+    s.launch(s.counter, &event);
+    for (auto status = UR_EVENT_STATUS_SUBMITTED; status != UR_EVENT_STATUS_COMPLETE;)
+      OK(urEventGetInfo(event, UR_EVENT_INFO_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr));
+    const auto before = driverWaits();
+    OK(urEventWait(1, &event));
+    return driverWaits() - before;
+  };
+  EXPECT(waitsAfterQuery() == 0);
+  Session printer(s);
+  loadPrinter(printer);
+  EXPECT(waitsAfterQuery() == 1);
 }
 
 extern "C" {
@@ -257,6 +292,8 @@ const std::map<std::string, void (*)()> gapCases = {
     CASE(aCommandBufferTakesUpACopy),
     CASE(noCopyIsLoadedBesideAKernel),
     CASE(aKernelWithStateGetsNoCopy),
+    CASE(aBurstOfLargeBriefKernelsStartsEarly),
+    CASE(aWaitAfterAQueryCallsNoDriver),
     CASE(aLoneWaitWatchesAWord),
     CASE(aFaultReachesASignalledWait),
     CASE(aSignalledWaitOutlastsALongKernel),

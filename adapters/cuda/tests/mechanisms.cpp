@@ -22,6 +22,7 @@ uint64_t uroxFakeContextsCreated(int);
 uint64_t uroxFakeDeviceBytes(int);
 uint64_t uroxFakePinnedBytes();
 uint64_t uroxFakeKernelsRun();
+uint64_t uroxFakeEdgesAtStart();
 void uroxFakeAdvanceClock(uint64_t);
 bool uroxFakeFail(const char *);
 int cuCtxSynchronize();

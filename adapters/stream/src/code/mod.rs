@@ -24,6 +24,7 @@ use self::origin::Origin;
 use self::specializer::{Specializer, Specializers};
 use self::twin::Twin;
 use self::variant::{Geometry, Packing, Variant};
+use crate::driver::followers::Follower;
 use crate::driver::{Gpu, Handle, Vendor};
 
 /// A kernel as the driver knows it.
@@ -177,7 +178,8 @@ impl<D: Vendor> Code for Module<D> {
         if self.gpu.function_names.lock().insert(function, name.into_owned()).is_none() {
             self.functions.lock().push(function);
             if self.gpu.overlaps_kernels && D::kernels_wait(self.bytes()) {
-                self.gpu.followers.add(function, Arc::new(function));
+                let is_brief = D::is_brief(self.bytes(), &c_symbol);
+                self.gpu.followers.add(function, Arc::new(Follower::Ready { function, is_brief }));
             } else if let Some(twin) = self.origin.as_ref().and_then(|it| Twin::of(self.gpu, it, c_symbol, function)) {
                 self.gpu.followers.add(function, twin);
             }

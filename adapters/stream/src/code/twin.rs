@@ -61,7 +61,7 @@ pub(super) struct Twin<D: Vendor> {
     missed: AtomicUsize,
     compiled: Mutex<Option<Vec<u8>>>,
     /// `None` if there can be no copy.
-    loaded: OnceLock<Option<(Handle, Module<D>)>>,
+    loaded: OnceLock<Option<(Follower, Module<D>)>>,
 }
 
 impl<D: Vendor> Twin<D> {
@@ -87,16 +87,16 @@ impl<D: Vendor> Twin<D> {
         D::compile_follower(self.gpu, &portable, &self.symbol, &self.origin.options)
     }
 
-    fn load_binary(&self, binary: &[u8]) -> Option<(Handle, Module<D>)> {
+    fn load_binary(&self, binary: &[u8]) -> Option<(Follower, Module<D>)> {
         let module = Module::from_binary(self.gpu, binary).ok()?;
         let function = module.entry(&self.symbol, Default::default()).ok()??.function;
         let footprint = Footprint::of(self.gpu, function).ok().filter(|it| it.fits_in(&self.original))?;
         let most_local = self.gpu.local_memory.saturating_sub(footprint.static_local);
         D::allow_local_memory(self.gpu.bind().ok()?, function, most_local).ok()?;
-        Some((function, module))
+        Some((self.gpu.followers.of([function])[0], module))
     }
 
-    fn settle(&self, outcome: Option<(Handle, Module<D>)>) {
+    fn settle(&self, outcome: Option<(Follower, Module<D>)>) {
         tracing::debug!(kernel = ?self.symbol, is_made = outcome.is_some(), "a copy that can start early");
         _ = self.loaded.set(outcome);
     }
@@ -104,7 +104,7 @@ impl<D: Vendor> Twin<D> {
 
 impl<D: Vendor> Source for Twin<D> {
     fn follower(&self) -> Follower {
-        self.loaded.get().map_or(Follower::Later, |it| it.as_ref().map_or(Follower::Never, |it| Follower::Ready(it.0)))
+        self.loaded.get().map_or(Follower::Later, |it| it.as_ref().map_or(Follower::Never, |it| it.0))
     }
 
     fn note_missed(&self, launches: usize) {

@@ -24,23 +24,38 @@ pub enum Edge {
     AtStart,
 }
 
-/// The room that a launch takes while it waits.
+/// A launch that can start early.
+#[derive(Clone, Copy)]
+pub(crate) struct Early {
+    /// The room that it takes while it waits.
+    pub weight: usize,
+    /// Whether each work-group soon returns, whatever its arguments are.
+    pub is_brief: bool,
+}
+
 pub(crate) fn weight(dispatch: &Dispatch) -> usize {
     dispatch.shape.groups.into_iter().fold(1, |all: usize, more| all.saturating_mul(more as usize)).max(LEAST_WEIGHT)
 }
 
-/// The edge into each launch of a row. One that can start early has its [`weight`], and any other `None`.
-pub(crate) fn choose(weights: &[Option<usize>], compute_units: usize) -> SmallVec<[Edge; 64]> {
+/// The edge into each launch of a row.
+pub(crate) fn choose(launches: &[Option<Early>], compute_units: usize) -> SmallVec<[Edge; 64]> {
     let room = (compute_units / HARDWARE_QUEUES).max(LEAST_WEIGHT);
     let mut edges = SmallVec::new();
-    for stretch in weights.chunk_by(|one, other| one.is_some() == other.is_some()) {
+    for stretch in launches.chunk_by(|one, other| one.is_some() == other.is_some()) {
         // All that follow each other at the start can be waiting at once.
-        let mut left = room;
-        edges.extend(stretch.iter().map(|weight| {
-            let Some(weight) = weight.filter(|_| stretch.len() >= SHORTEST_STRETCH) else { return Edge::Ordinary };
-            let rest = left.checked_sub(weight);
-            left = rest.unwrap_or(room);
-            if rest.is_some() { Edge::AtStart } else { Edge::AtEnd }
+        let (mut left, mut are_brief) = (room, false);
+        edges.extend(stretch.iter().map(|launch| {
+            let Some(launch) = launch.filter(|_| stretch.len() >= SHORTEST_STRETCH) else { return Edge::Ordinary };
+            // Behind brief kernels alone, the wait is too short for its size to matter. One that lasts would keep the
+            // uneven places that it got while they ran.
+            are_brief &= launch.is_brief;
+            if let Some(rest) = left.checked_sub(if are_brief { LEAST_WEIGHT } else { launch.weight }) {
+                left = rest;
+                Edge::AtStart
+            } else {
+                (left, are_brief) = (room, launch.is_brief);
+                Edge::AtEnd
+            }
         }));
     }
     edges
@@ -49,7 +64,21 @@ pub(crate) fn choose(weights: &[Option<usize>], compute_units: usize) -> SmallVe
 #[cfg(test)]
 mod tests {
     use super::Edge::*;
-    use super::choose;
+    use super::{Early, Edge};
+
+    fn choose(weights: &[Option<usize>], compute_units: usize) -> Vec<Edge> {
+        let launches: Vec<_> = weights.iter().map(|it| it.map(|weight| Early { weight, is_brief: false })).collect();
+        super::choose(&launches, compute_units).into_vec()
+    }
+
+    #[test]
+    fn a_large_kernel_waits_on_the_gpu_only_if_it_and_all_that_are_ahead_are_brief() {
+        let [brief, long, small] =
+            [(500, true), (500, false), (2, true)].map(|(weight, is_brief)| Some(Early { weight, is_brief }));
+        let edges = super::choose(&[brief, brief, long, small, brief, brief], 132);
+        assert_eq!(edges[..], [AtEnd, AtStart, AtEnd, AtStart, AtEnd, AtStart]);
+        assert_eq!(super::choose(&[brief; 10], 132)[..], [&[AtEnd][..], &[AtStart; 8], &[AtEnd]].concat());
+    }
 
     #[test]
     fn waiting_kernels_take_an_eighth_of_the_gpu_at_most() {

@@ -6,12 +6,15 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Handle;
-use super::edges::SHORTEST_STRETCH;
+use super::edges::{Early, SHORTEST_STRETCH};
 
 /// The function that does a kernel's work and begins with that wait.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Follower {
-    Ready(Handle),
+    Ready {
+        function: Handle,
+        is_brief: bool,
+    },
     /// There may be one once it is wanted enough.
     Later,
     Never,
@@ -19,7 +22,15 @@ pub(crate) enum Follower {
 
 impl Follower {
     pub fn function(self) -> Option<Handle> {
-        if let Self::Ready(function) = self { Some(function) } else { None }
+        if let Self::Ready { function, .. } = self { Some(function) } else { None }
+    }
+
+    pub fn is_brief(self) -> bool {
+        matches!(self, Self::Ready { is_brief: true, .. })
+    }
+
+    pub fn early(self, weight: usize) -> Option<Early> {
+        self.function().map(|_| Early { weight, is_brief: self.is_brief() })
     }
 }
 
@@ -31,9 +42,9 @@ pub(crate) trait Source: Send + Sync {
 }
 
 /// A function that begins with the wait is its own follower.
-impl Source for Handle {
+impl Source for Follower {
     fn follower(&self) -> Follower {
-        Follower::Ready(*self)
+        *self
     }
 }
 

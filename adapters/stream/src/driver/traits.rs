@@ -174,6 +174,11 @@ pub trait Graphs: Runtime {
         false
     }
 
+    /// Whether each work-group of a kernel in such a binary soon returns, whatever its arguments are.
+    fn is_brief(_binary: &[u8], _kernel: &CStr) -> bool {
+        false
+    }
+
     /// A binary with only `kernel`, which begins with that wait, from the portable code beside a GPU's own binary.
     /// `None` unless it is sure to give that binary's results.
     fn compile_follower(_: &Gpu<Self>, _portable: &Choice, _kernel: &CStr, _options: &CStr) -> Option<Vec<u8>> {

@@ -62,7 +62,7 @@ impl Rows {
         };
         let follower = follower(gpu, dispatch, arguments);
         let (node, edge) = match follower {
-            Follower::Ready(function) => (add(function, &[])?, None),
+            Follower::Ready { function, .. } => (add(function, &[])?, None),
             _ => (add(function, after)?, Some(Edge::Ordinary)),
         };
         self.rows[row].push(Link { from: after[0], node, function, follower, weight: edges::weight(dispatch), edge });
@@ -75,8 +75,8 @@ impl Rows {
     /// Gives the driver the edges that were left out.
     pub fn join<D: Vendor>(&mut self, gpu: &Gpu<D>, graph: Handle) -> Result<()> {
         for row in &mut self.rows {
-            let weights: Vec<_> = row.iter().map(|link| link.follower.function().map(|_| link.weight)).collect();
-            for (link, edge) in row.iter_mut().zip(edges::choose(&weights, gpu.limits.compute_units)) {
+            let launches: Vec<_> = row.iter().map(|link| link.follower.early(link.weight)).collect();
+            for (link, edge) in row.iter_mut().zip(edges::choose(&launches, gpu.limits.compute_units)) {
                 if link.edge.is_none() {
                     D::add_edge(gpu.bind()?, graph, link.from, link.node, edge)?;
                     link.edge = Some(edge);
@@ -108,8 +108,8 @@ impl Rows {
             let now = |(link, found): (&Link, _)| if link.follower == Follower::Later { found } else { link.follower };
             let followers: Vec<_> = found.map(|pair| (pair.0.function, now(pair))).collect();
             gpu.followers.note_missed(&followers, REPLAYS_BETWEEN_LOOKS);
-            let weights: Vec<_> = followers.iter().map(|it| it.1.function().map(|_| usize::MAX)).collect();
-            let mut edges = row.iter().zip(edges::choose(&weights, 0));
+            let launches: Vec<_> = followers.iter().map(|it| it.1.early(usize::MAX)).collect();
+            let mut edges = row.iter().zip(edges::choose(&launches, 0));
             edges.any(|(link, edge)| link.edge == Some(Edge::Ordinary) && edge != Edge::Ordinary)
         };
         self.rows.iter().filter(|row| gains(row)).count() > 0

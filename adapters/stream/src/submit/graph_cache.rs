@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use urox_core::{Error, Result};
 
 use super::signal::{Forecast, Signal};
-use crate::driver::edges::{self, SHORTEST_STRETCH};
+use crate::driver::edges::{self, Early, SHORTEST_STRETCH};
 use crate::driver::followers::{Follower, Row};
 use crate::driver::words::SET;
 use crate::driver::{self, Bound, Dispatch, Edge, Gpu, Handle, Vendor, Word};
@@ -80,6 +80,7 @@ struct Key {
     hash: Option<u64>,
     /// A bit for each launch that has a follower.
     followers: u64,
+    are_brief: bool,
     signals: bool,
 }
 
@@ -88,11 +89,15 @@ impl<'a, D> Order<'a, D> {
         Self { run, followers: &followers[..followers.len().min(run.len() - 1)], is_shared: false, signal: None }
     }
 
-    /// Runs of one length share two graphs: one if all their launches can start early, and one if not.
+    /// Runs of one length share three graphs: for launches that can all start early, are all brief too, or neither.
     fn shared(run: &'a Run<'a>, followers: &'a [Follower]) -> Option<Self> {
         let own = Self::own(run, followers);
         let followers = if own.followers.iter().all(|it| it.function().is_some()) { own.followers } else { &[] };
         (run.len() >= SHORTEST_SHARED).then_some(Self { followers, is_shared: true, ..own })
+    }
+
+    fn are_brief(&self) -> bool {
+        self.followers.iter().all(|it| it.is_brief())
     }
 
     #[inline]
@@ -102,6 +107,7 @@ impl<'a, D> Order<'a, D> {
             length: self.run.len(),
             hash: (!self.is_shared).then(hash),
             followers: self.followers.iter().fold(0, |bits, it| bits << 1 | u64::from(it.function().is_some())),
+            are_brief: self.are_brief(),
             signals: self.signal.is_some(),
         }
     }
@@ -116,11 +122,12 @@ impl<'a, D> Order<'a, D> {
 
     /// The edge into each launch but the first. A shared graph may be given launches of any size.
     fn edges(&self, compute_units: usize) -> impl Iterator<Item = Edge> + use<D> {
-        let weight = |dispatch| if self.is_shared { usize::MAX } else { edges::weight(dispatch) };
-        let launches = self.run[1..].iter().zip(self.followers);
-        let weights: SmallVec<[_; LONGEST]> =
-            launches.map(|(it, follower)| follower.function().map(|_| weight(it.0))).collect();
-        edges::choose(&weights, compute_units).into_iter()
+        let any = Early { weight: usize::MAX, is_brief: self.are_brief() };
+        let early = |(launch, follower): (&(&Dispatch, _), &Follower)| {
+            follower.early(edges::weight(launch.0)).map(|own| if self.is_shared { any } else { own })
+        };
+        let launches: SmallVec<[_; LONGEST]> = self.run[1..].iter().zip(self.followers).map(early).collect();
+        edges::choose(&launches, compute_units).into_iter()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, BinaryHeap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 
@@ -13,6 +14,7 @@ use crate::launch::Launch;
 use crate::stream::{Marker, Stream};
 
 pub static GRAPHS: Table<Mutex<Graph>> = Table::new("graph", Code::INVALID_VALUE);
+pub static EDGES_AT_START: AtomicU64 = AtomicU64::new(0);
 pub static EXECUTABLES: Table<Mutex<Executable>> = Table::new("graph-exec", Code::INVALID_VALUE);
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crate::api::{Text, write_text};
 use crate::array::{ARRAYS, MIPMAPS, SURFACES, TEXTURES};
-use crate::graph::{EXECUTABLES, GRAPHS};
+use crate::graph::{EDGES_AT_START, EXECUTABLES, GRAPHS};
 use crate::launch::KERNELS_RUN;
 use crate::mapping::{PHYSICAL, RESERVATIONS};
 use crate::module::{LINKS, MODULES};
@@ -85,6 +85,11 @@ extern "C" fn uroxFakePinnedBytes() -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn uroxFakeKernelsRun() -> u64 {
     KERNELS_RUN.load(SeqCst)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn uroxFakeEdgesAtStart() -> u64 {
+    EDGES_AT_START.load(SeqCst)
 }
 
 #[unsafe(no_mangle)]

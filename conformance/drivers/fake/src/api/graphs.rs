@@ -1,11 +1,12 @@
 //! The nodes of a graph other than kernels, and edges of other kinds than the ordinary one.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::{CopySide, Handle, Out, answer, array};
 use crate::context::Context;
 use crate::error::{Code, Result};
-use crate::graph::{GRAPHS, Port, Work};
+use crate::graph::{EDGES_AT_START, GRAPHS, Port, Work};
 use crate::transfer::{self, Rows};
 use crate::{driver, memory};
 
@@ -193,6 +194,7 @@ pub unsafe fn cuGraphAddDependencies_v2(
             [2, 0, 1, 0, 0, 0, 0, 0] => Port::Begun,
             _ => return Err(Code::INVALID_VALUE.because("the edge's ports and type do not go together")),
         };
+        EDGES_AT_START.fetch_add(matches!(port, Port::Begun).into(), SeqCst);
         graph.lock().join(from, to, port)
     })
 }
