@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use cudarc::driver::sys::cudaError_enum::CUDA_ERROR_NOT_READY;
+
 use crate::array::{Array, Element, Shape, dense_strides};
 use crate::gpu::{Gpu, Handle};
 use crate::library::{Status, words};
@@ -125,7 +127,8 @@ impl Stream {
         let copy = words![values.as_mut_ptr(), self.at(list), size_of_val(&values[..]), self.raw];
         // SAFETY: this is the driver's signature, and the copy is over before `values` is used.
         self.prepared(unsafe { self.gpu.driver.call("cuMemcpyDtoHAsync_v2", copy) })?;
-        self.wait().map(|()| values)
+        // SAFETY: this is the driver's signature.
+        self.prepared(unsafe { self.gpu.driver.call("cuStreamSynchronize", &[self.raw]) }).map(|()| values)
     }
 
     /// Waits for the stream, and fails if any of these `info` values says so.
@@ -133,9 +136,12 @@ impl Stream {
         judge(self.read(infos, count)?)
     }
 
-    pub fn wait(&self) -> Outcome {
+    pub fn is_idle(&self) -> Result<bool, Failure> {
         // SAFETY: this is the driver's signature.
-        self.prepared(unsafe { self.gpu.driver.call("cuStreamSynchronize", &[self.raw]) })
+        match unsafe { self.gpu.driver.call("cuStreamQuery", &[self.raw]) } {
+            Err(Status(_, code)) if code == CUDA_ERROR_NOT_READY as i32 => Ok(false),
+            result => self.prepared(result).map(|()| true),
+        }
     }
 }
 

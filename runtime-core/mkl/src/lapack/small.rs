@@ -1,5 +1,8 @@
 //! One small system in one launch. cuSOLVER takes several, and dpnp solves a stack of systems one call at a time.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use cudarc::driver::sys::CU_MEMHOSTALLOC_DEVICEMAP;
 use parking_lot::Mutex;
 
@@ -29,16 +32,18 @@ pub fn lu(gpu: &'static Gpu, [n, columns]: [i64; 2], [a, pivots, b]: [Array; 3])
         let [a_start, b_start, pivots, place] = [a.start, b.start, pivots.start, info].map(|it| it as i64);
         stream.launch(form, 1, [n, n + columns], &[a_start, a.leading(), b_start, b.leading(), pivots, place])?;
         stream.begin();
-        stream.wait()?;
-        // SAFETY: the word is this call's, and the kernel has ended.
-        let value = unsafe { (info as *mut i32).replace(0) };
+        // SAFETY: the word is this call's, and the kernel writes it whole.
+        let word = unsafe { AtomicU32::from_ptr(info as *mut u32) };
+        // It is written before the substitution, which the caller need not wait for. A fault would leave it unwritten.
+        while word.load(Relaxed) == 0 && !stream.is_idle()? {}
+        let value = word.swap(0, Relaxed).saturating_sub(1);
         gpu.infos.0.lock().push(info);
-        judge(vec![value])
+        judge(vec![value as i32])
     });
     Some(work.that_can_fail())
 }
 
-/// Spare words of pinned memory, at most one for each thread. The kernel writes `info` there, which spares a copy.
+/// Spare words of pinned memory, at most one for each thread. The kernel writes one more than `info` there.
 #[derive(Default)]
 pub struct Infos(Mutex<Vec<usize>>);
 
