@@ -72,7 +72,7 @@ def algebra(operation: Callable[[Any, Any], Any], dtype: str) -> None:
 
 def low_rank(dtype: str) -> None:
     """cuSOLVER's usual routine gets the eigenvectors of these wrong."""
-    for order in [17] if SIMULATED else range(5, 41):
+    for order in [9, 33] if SIMULATED else range(5, 41):
         for matrix in np.ones((order, order), dtype), (np.indices((order, order)).sum(0) % 2).astype(dtype):
             values, vectors = (it.asnumpy() for it in dpnp.linalg.eigh(dpnp.asarray(matrix, device="gpu")))
             products = [vectors * values @ vectors.conj().T, vectors @ vectors.conj().T]

@@ -40,6 +40,7 @@ ROWS: list[tuple[str, tuple[int, ...], str]] = [
     ("qr", (4096, 1024), "float64"),
     *[(name, (33, 33), "float64") for name in ["eigh", "svd", "qr"]],
     *[(name, (100, 16, 16), "float64") for name in ["eigh", "svd", "qr"]],
+    *[(name, shape, "float32") for name in ["eigh", "svd"] for shape in [(1000, 3, 3), (32, 32)]],
 ]
 
 

@@ -235,11 +235,14 @@ void keepSum(long rows, long terms, long columns, Left left, Weight weight, Righ
   }
 }
 
+// Urox has a kernel of its own for real matrices of up to 32 rows and columns.
+long spectralExtent() { return upTo(3) ? extent() : 30 + upTo(6); }
+
 template <class T> void eigen() {
   Scratch<T> scratch;
   auto job = oneOf({mkl::job::N, mkl::job::V});
   uplo triangle = anyTriangle();
-  long n = extent();
+  long n = spectralExtent();
   Matrices<T> a(n, n);
   Array<Real<T>> values(n);
   upload(a, values);
@@ -258,7 +261,7 @@ template <class T> void eigenOfLowRank() {
   Scratch<T> scratch;
   auto job = oneOf({mkl::job::N, mkl::job::V});
   uplo triangle = anyTriangle();
-  const long n = 5 + upTo(35), first = upTo(n / 2);
+  const long n = (upTo(1) ? 5 : 29) + upTo(15), first = upTo(n / 2);
   const double scale = upTo(3) ? 1 : std::ldexp(1.0, std::numeric_limits<Real<T>>::min_exponent * 3 / 4);
   auto element = [&](long i, long j) { return double((i < first) == (j < first)); };
   tolerance = toleranceOf<T>();
@@ -287,7 +290,8 @@ template <class T> void svd() {
   using mkl::jobsvd;
   Scratch<T> scratch;
   jobsvd left = oneOf({jobsvd::N, jobsvd::S, jobsvd::A}), right = oneOf({jobsvd::N, jobsvd::S, jobsvd::A});
-  long m = 1 + extent(), n = 1 + extent(), k = std::min(m, n);
+  long m = 1 + spectralExtent(), n = 1 + extent(), k = std::min(m, n);
+  if (upTo(1)) std::swap(m, n);
   auto number = [&](jobsvd job, long all) { return job == jobsvd::A ? all : job == jobsvd::S ? k : 0; };
   Matrices<T> a(m, n), u(left == jobsvd::N ? 0 : m, number(left, m)), vt(number(right, n), n);
   Array<Real<T>> values(k);
@@ -299,6 +303,38 @@ template <class T> void svd() {
   keepSum(u.rows, u.columns, u.rows, us, [](long) { return 1.0; }, us);
   keepSum(n, vt.rows, n, vs, [](long) { return 1.0; }, vs);
   if (u.columns && vt.rows) keepSum(m, k, n, us, [&](long i) { return widen(values.host[i]); }, vs);
+}
+
+// Small matrices that are hard for rotations, and whose singular values are known: ones, a cyclic shift, columns of a
+// reflection, and zeros. Some are huge or tiny, and one NaN must spoil every value.
+template <class T> void svdOfSpecialMatrices() {
+  Scratch<T> scratch;
+  const long n = 1 + upTo(11), m = n + upTo(4), kind = upTo(4);
+  const double scale = std::ldexp(1.0, std::numeric_limits<T>::max_exponent * 7 / 8 * (upTo(2) - 1));
+  auto element = [&](long i, long j) {
+    return std::array<double, 5>{1, double(i == (j + 1) % m), (i == j) - 2.0 / m, 0, i + j ? 1 : NAN}[kind];
+  };
+  tolerance = 20 * std::numeric_limits<T>::epsilon();
+  if (reference.isWritten) {
+    for (long i = 0; i < n; i++) results.push_back(kind == 0 ? (i == 0) * std::sqrt(m * n) : kind != 3);
+    if (kind == 4) return;
+    for (long i = 0; i < m * n; i++) results.push_back(element(i % m, i / m));
+    for (long order : {m, n})
+      for (long i = 0; i < order * order; i++) results.push_back(i % order == i / order);
+    return;
+  }
+  Matrices<T> a(m, n), u(m, m), vt(n, n);
+  Array<T> values(n);
+  for (long i = 0; i < m * n; i++) a.at(i % m, i / m) = scale * element(i % m, i / m);
+  upload(a, u, vt, values);
+  auto done = LAPACK(gesvd, mkl::jobsvd::A, mkl::jobsvd::A, m, n, a, a.ld, values, u, u.ld, vt, vt.ld);
+  values.fetch(done), u.fetch(done), vt.fetch(done);
+  auto value = [&](long i) { return values.host[i] / scale; };
+  auto us = [&](long i, long j) { return widen(u.at(i, j)); };
+  auto vs = [&](long i, long j) { return widen(vt.at(j, i)); };
+  auto one = [](long) { return 1.0; };
+  for (long i = 0; i < n; i++) results.push_back(kind == 4 ? value(i) != value(i) : value(i));
+  if (kind != 4) keepSum(m, n, n, us, value, vs), keepSum(m, m, m, us, one, us), keepSum(n, n, n, vs, one, vs);
 }
 
 template <class R, dft::domain domain> void fourier() {
@@ -471,6 +507,7 @@ template <class T> void runFor(const std::string &type) {
   each("lapack/qr/", 8, qr<T, One>), each("lapack/qr_batch/", 6, qr<T, Strided>);
   each("lapack/eigen/", 8, eigen<T>), each("lapack/eigen_low_rank/", 12, eigenOfLowRank<T>);
   each("lapack/svd/", 16, svd<T>);
+  if constexpr (!isComplex<T>) each("lapack/svd_special/", 24, svdOfSpecialMatrices<T>);
   each("dft/", 30, fourier < Real<T>, isComplex<T> ? dft::domain::COMPLEX : dft::domain::REAL >);
 }
 

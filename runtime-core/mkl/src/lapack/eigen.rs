@@ -6,6 +6,8 @@
 
 use std::sync::OnceLock;
 
+use cudarc::cublas::sys::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
+
 use super::Solver;
 use crate::arguments::holds;
 use crate::array::{Array, Element, matrices, vectors};
@@ -67,6 +69,10 @@ pub fn syevd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
     }
     let [usual, jacobi] = if is_complex { ["heevd", "heevj"] } else { ["syevd", "syevj"] };
     let (usual, jacobi) = (Solver::new(gpu, a.element, usual)?, Solver::new(gpu, a.element, jacobi)?);
+    let lower = if triangle == CUBLAS_FILL_MODE_LOWER { a } else { a.transposed() };
+    if let work @ Some(_) = super::jacobi::eigenvalues(lower, n, values, (a, if job == VECTORS { n } else { 0 })) {
+        return work;
+    }
     let (blas, settings) = (gpu.blas()?, gpu.jacobi_settings.get(jacobi)?);
     let problem = *words![VECTORS, triangle, n, a.start, n, values.start];
     let length = usual.scratch_length(&problem, &[])?.max(jacobi.scratch_length(&problem, &[settings])?);

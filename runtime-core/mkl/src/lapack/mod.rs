@@ -1,10 +1,11 @@
-//! LAPACK on cuSOLVER, on cuBLAS for batches of small matrices, and in `small` for one of them.
+//! LAPACK on cuSOLVER, on cuBLAS for batches of small matrices, and in `small` and `jacobi` for one of them.
 //! A single problem is read as a batch of one.
 //!
 //! Workspaces come from the pool, and the caller's scratchpad is left alone.
 
 mod cholesky;
 mod eigen;
+mod jacobi;
 mod lu;
 mod qr;
 mod singular;

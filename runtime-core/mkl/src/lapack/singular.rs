@@ -1,6 +1,6 @@
 //! Singular values.
 
-use super::Solver;
+use super::{Solver, jacobi};
 use crate::arguments::holds;
 use crate::array::{Array, Element, matrices, vectors};
 use crate::gpu::Gpu;
@@ -22,6 +22,9 @@ pub fn gesvd(arguments: &mut Arguments, gpu: &'static Gpu) -> Option<Work> {
         return is_held.then(Work::nothing);
     }
     let solver = Solver::new(gpu, a.element, "gesvd").filter(|_| is_held && values.start != 0)?;
+    if let work @ Some(_) = jacobi::singular_values(a, [m, n], values, [(u, u_columns), (vt.transposed(), vt_rows)]) {
+        return work;
+    }
 
     // cuSOLVER takes no wide matrix. The factors of the transpose are the transposes of the factors, in turn.
     let (is_wide, rows, columns) = (m < n, m.max(n), m.min(n));
