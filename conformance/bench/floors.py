@@ -1,7 +1,8 @@
 """Times dpnp beside CuPy, and beside the floor that dpnp itself sets. arrays.py and library_calls.py give the rows.
 
 The floor is the larger of two times: the host's, over a driver and math libraries that do nothing, and the GPU's, for
-the kernels and copies that dpnp asks for. Where dpnp waits for the GPU they hardly overlap, so their sum is shown too.
+the kernels and copies that dpnp asks for. The host must also wait for NVIDIA's code to return, so a second floor adds
+the time that dpnp's thread spends there, waits for the GPU included.
 """
 
 import argparse
@@ -23,8 +24,9 @@ from gpu_time import Profiler
 np: Any = import_module("numpy")
 dpnp: Any = import_module("dpnp")
 
-IDLE = "UROX_FAKE_DO_NOTHING"
+SERVER = "UROX_FLOORS_SERVER"
 BURST_SECONDS = 0.025
+COMPILER = ["cc", "-O2", "-shared", "-fPIC", "-xc"]
 BLAS = "gemv_v2 syrk_v2 trsm_v2 axpy_v2 scal_v2 trsmBatched getrfBatched getrsBatched getriBatched"
 SOLVER = "getrf getrs potrf potrs potrfBatched geqrf orgqr ungqr syevd heevd syevj heevj gesvd"
 # The parts of the names that Urox calls in NVIDIA's libraries.
@@ -64,20 +66,14 @@ class Side:
         return (time.perf_counter() - start) / count
 
 
-class IdleSide:
-    """This program again, in a process whose driver and math libraries do nothing."""
+class OtherProcess:
+    """This program again, with other settings."""
 
-    def __init__(self, driver: Path, folder: Path) -> None:
-        names = ("".join(parts) for lists in IDLE_NAMES for parts in product(*map(str.split, lists)))
-        source = "".join(f"int {name}() {{ return 0; }}\n" for name in names)
-        compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", str(folder / "libcublas.so.12")]
-        subprocess.run(compiler, input=source, text=True, check=True)
-        for name in ["libcufft.so.11", "libcusolver.so.11"]:
-            (folder / name).symlink_to("libcublas.so.12")
-        path = f"{folder}:{driver}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-        settings = os.environ | {IDLE: "1", "UROX_FAKE_DEVICES": "sm_90/80GiB", "LD_LIBRARY_PATH": path}
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen([sys.executable, *sys.argv], env=settings, stdin=pipe, stdout=pipe, text=True)
+    def __init__(self, **settings: str) -> None:
+        command, pipe = [sys.executable, *sys.argv], subprocess.PIPE
+        self.process = subprocess.Popen(
+            command, env=os.environ | settings | {SERVER: "1"}, stdin=pipe, stdout=pipe, text=True
+        )
 
     def send(self, line: object) -> None:
         print(line, file=self.process.stdin, flush=True)
@@ -97,44 +93,76 @@ class IdleSide:
                 print(side.seconds(int(line)), flush=True)
 
 
-def medians(sides: Sequence[Side | IdleSide], rounds: int) -> list[float]:
+class IdleSide(OtherProcess):
+    """Its driver and math libraries do nothing."""
+
+    def __init__(self, driver: Path, folder: Path) -> None:
+        names = ("".join(parts) for lists in IDLE_NAMES for parts in product(*map(str.split, lists)))
+        source = "".join(f"int {name}() {{ return 0; }}\n" for name in names)
+        subprocess.run([*COMPILER, "-", "-o", folder / "libcublas.so.12"], input=source, text=True, check=True)
+        for name in ["libcufft.so.11", "libcusolver.so.11"]:
+            (folder / name).symlink_to("libcublas.so.12")
+        path = f"{folder}:{driver}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+        super().__init__(UROX_FAKE_DO_NOTHING="1", UROX_FAKE_DEVICES="sm_90/80GiB", LD_LIBRARY_PATH=path)
+
+
+class DriverSide(OtherProcess):
+    """Gives only the time that it spends in NVIDIA's code."""
+
+    def __init__(self, folder: Path) -> None:
+        library, self.total = folder / "driver_time.so", folder / "nanoseconds"
+        subprocess.run([*COMPILER, Path(__file__).with_name("driver_time.c"), "-o", library], check=True)
+        self.total.write_bytes(bytes(8))
+        super().__init__(LD_AUDIT=str(library), UROX_DRIVER_TIME=str(self.total))
+
+    def seconds(self, count: int) -> float:
+        before = int.from_bytes(self.total.read_bytes(), sys.byteorder)
+        super().seconds(count)
+        return (int.from_bytes(self.total.read_bytes(), sys.byteorder) - before) / 1e9 / count
+
+
+def medians(ours: Side, theirs: Side, idle: IdleSide, driver: DriverSide, rounds: int) -> list[float]:
     """The sides take turns, so that a change in the machine's speed reaches them all."""
-    counts = [max(1, int(BURST_SECONDS / side.seconds(1))) for side in sides]
-    turns = [[side.seconds(count) for side, count in zip(sides, counts, strict=True)] for _ in range(rounds)]
-    return list(map(median, zip(*turns, strict=True)))
+    sides: list[Side | OtherProcess] = [ours, theirs, idle, driver]
+    for side in sides:
+        side.seconds(1)
+    count, their_count = (max(1, int(BURST_SECONDS / side.seconds(1))) for side in [ours, theirs])
+    turns = [[side.seconds(their_count if side is theirs else count) for side in sides] for _ in range(rounds)]
+    return [1e6 * median(times) for times in zip(*turns, strict=True)]
 
 
 def show(label: str, *cells: float | str) -> None:
     print(f"{label:34}", *(f"{cell:>10}" if isinstance(cell, str) else f"{cell:10.2f}" for cell in cells), flush=True)
 
 
-def compare(rows: Sequence[Row], idle: IdleSide, rounds: int) -> None:
+def compare(rows: Sequence[Row], idle: IdleSide, driver: DriverSide, rounds: int) -> None:
     cupy, timed = import_module("cupy"), []
-    show("microseconds", "dpnp", "CuPy", "host", "dpnp/CuPy")
+    show("microseconds", "dpnp", "CuPy", "host", "driver", "dpnp/CuPy")
     for row in rows:
         idle.send(row.label)
+        driver.send(row.label)
         ours, theirs = Side(row, dpnp), Side(row, cupy)
         got, expected = ours.result.asnumpy(), cupy.asnumpy(theirs.result)
         assert np.abs(got - expected).max() <= row.tolerance * np.abs(expected).max(), f"{row.label} is wrong"
-        whole, peer, host = (1e6 * seconds for seconds in medians([ours, theirs, idle], rounds))
-        show(row.label, whole, peer, host, whole / peer)
-        timed.append((row.label, ours, whole, peer, host))
+        whole, peer, host, inside = medians(ours, theirs, idle, driver, rounds)
+        show(row.label, whole, peer, host, inside, whole / peer)
+        timed.append((row.label, ours, whole, peer, host, inside))
 
     # A profiler slows every later launch, so this comes last.
     profiler, ratios = Profiler(), []
-    show("\nmicroseconds", "GPU", "host+GPU", "dpnp/floor", "floor/CuPy", "longest on the GPU")
-    for label, ours, whole, peer, host in timed:
+    show("\nmicroseconds", "GPU", "dpnp/floor", "dpnp/2nd", "floor/CuPy", "longest on the GPU")
+    for label, ours, whole, peer, host, inside in timed:
         busy, longest = profiler.microseconds(partial(ours.seconds, 1))
-        floor = max(host, busy)
-        show(label, busy, host + busy, whole / floor, floor / peer, longest)
-        ratios.append((whole / peer, floor / peer))
-    whole, floor = map(geometric_mean, zip(*ratios, strict=True))
-    print(f"\nAs geometric means, dpnp takes {whole:.2f} times CuPy's time, and its floor is {floor:.2f} times.")
+        floor, second = max(host, busy), max(host + inside, busy)
+        show(label, busy, whole / floor, whole / second, floor / peer, longest)
+        ratios.append((whole / peer, floor / peer, second / peer))
+    whole, floor, second = map(geometric_mean, zip(*ratios, strict=True))
+    print(f"\nAs geometric means, dpnp takes {whole:.2f} times CuPy's time, and its floors {floor:.2f} and {second:.2f}.")
 
 
 def main(rows: Sequence[Row]) -> None:
-    if IDLE in os.environ:
-        return IdleSide.serve(rows)
+    if SERVER in os.environ:
+        return OtherProcess.serve(rows)
     parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
     fake = Path(__file__).parents[2] / "target/test-drivers/cuda"
     parser.add_argument("--fake-driver", type=Path, default=fake, help="from `cargo xtask dist driver-cuda`")
@@ -147,6 +175,6 @@ def main(rows: Sequence[Row]) -> None:
     if not chosen:
         parser.error("no row's label starts so")
     with tempfile.TemporaryDirectory() as folder:
-        idle = IdleSide(options.fake_driver, Path(folder))
-        with idle.process:
-            compare(chosen, idle, options.rounds)
+        idle, driver = IdleSide(options.fake_driver, Path(folder)), DriverSide(Path(folder))
+        with idle.process, driver.process:
+            compare(chosen, idle, driver, options.rounds)
