@@ -17,7 +17,6 @@ typedef long Function(long, long, long, long, long, long, Stacked);
 static long *total;
 static void *firstThread;
 static Function *originals[500];
-static int taken;
 
 static long now(void) {
   struct timespec time;
@@ -57,8 +56,11 @@ unsigned la_objopen(struct link_map *file, Lmid_t space, uintptr_t *isUrox) {
 uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *isFromUrox, uintptr_t *to, unsigned *flags,
                        const char *name) {
   if (!*isFromUrox || strncmp(name, "cu", 2)) return symbol->st_value;
-  size_t slot = __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED);
-  if (slot >= sizeof wrappers / sizeof *wrappers) abort();
-  originals[FIRST_SLOT + slot] = (Function *)symbol->st_value;
+  // The loader holds its lock here, and a function may be looked up for every call.
+  Function *original = (Function *)symbol->st_value, **known = originals + FIRST_SLOT;
+  size_t slot = 0;
+  while (known[slot] && known[slot] != original)
+    if (++slot == sizeof wrappers / sizeof *wrappers) abort();
+  known[slot] = original;
   return (uintptr_t)wrappers[slot];
 }
