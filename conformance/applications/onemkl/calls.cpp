@@ -192,6 +192,23 @@ template <class T> void smallSystems() {
   tolerance *= 10;
 }
 
+// A caller that catches the exception has no event, so the factors must be there already. Those of a matrix of twos are
+// a row of twos, and ones under its first.
+void factorsOfSingularMatrix() {
+  Scratch<double> scratch;
+  const long n = 2 + upTo(30);
+  Array<long> pivots(n);
+  double *a = sycl::malloc_host<double>(n * n, *queue);
+  std::fill_n(a, n * n, 2);
+  upload(pivots), queue->wait();
+  try {
+    LAPACK(getrf, n, n, a, n, pivots).wait();
+  } catch (const mkl::lapack::exception &) {
+    for (long i = n * n; i--;) results.push_back(reference.isWritten ? (i % n ? i < n : 2) : a[i]);
+  }
+  queue->wait(), sycl::free(a, *queue);
+}
+
 template <class T, Form form> void cholesky() {
   Scratch<T> scratch;
   uplo triangle = anyTriangle();
@@ -534,6 +551,7 @@ int main(int count, char **arguments) {
   runMixed<mkl::bfloat16, mkl::bfloat16, float>("bfloat16"), runMixed<mkl::bfloat16, float, float>("bfloat16_to_float");
   runMixed<int8_t, int, float>("bytes"), runMixed<int8_t, float, float>("bytes_to_float");
   run("blas/dot/float_to_double", 8, dot<float, double>), run("blas/dot/half", 6, dot<sycl::half>);
+  run("lapack/lu_singular", 12, factorsOfSingularMatrix);
   run("lapack/lu_small/float", 12, smallSystems<float>), run("lapack/lu_small/double", 12, smallSystems<double>);
   run("queue/failures/small", 1, failures<5>), run("queue/failures/large", 1, failures<40>);
   run("queue/deferred", 1, deferred), run("queue/recorded", 1, recorded);

@@ -127,13 +127,17 @@ impl Stream {
         let copy = words![values.as_mut_ptr(), self.at(list), size_of_val(&values[..]), self.raw];
         // SAFETY: this is the driver's signature, and the copy is over before `values` is used.
         self.prepared(unsafe { self.gpu.driver.call("cuMemcpyDtoHAsync_v2", copy) })?;
-        // SAFETY: this is the driver's signature.
-        self.prepared(unsafe { self.gpu.driver.call("cuStreamSynchronize", &[self.raw]) }).map(|()| values)
+        self.wait().map(|()| values)
     }
 
     /// Waits for the stream, and fails if any of these `info` values says so.
     pub fn check(&self, infos: Array, count: i64) -> Outcome {
         judge(self.read(infos, count)?)
+    }
+
+    pub fn wait(&self) -> Outcome {
+        // SAFETY: this is the driver's signature.
+        self.prepared(unsafe { self.gpu.driver.call("cuStreamSynchronize", &[self.raw]) })
     }
 
     pub fn is_idle(&self) -> Result<bool, Failure> {

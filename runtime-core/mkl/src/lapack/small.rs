@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::CU_MEMHOSTALLOC_DEVICEMAP;
 use parking_lot::Mutex;
@@ -15,6 +16,8 @@ use crate::work::{Failure, Stream, judge};
 
 /// The most that a block has. Each takes one element.
 const THREADS: i64 = 1024;
+/// A longer wait is left to the driver, which may sleep.
+const PATIENCE: Duration = Duration::from_micros(50);
 
 /// Factors `a` and solves for the columns of `b`, of which there may be none. `None` if the kernel does not take them.
 pub fn lu(gpu: &'static Gpu, [n, columns]: [i64; 2], [a, pivots, b]: [Array; 3]) -> Option<Work> {
@@ -34,8 +37,13 @@ pub fn lu(gpu: &'static Gpu, [n, columns]: [i64; 2], [a, pivots, b]: [Array; 3])
         stream.begin();
         // SAFETY: the word is this call's, and the kernel writes it whole.
         let word = unsafe { AtomicU32::from_ptr(info as *mut u32) };
-        // It is written before the substitution, which the caller need not wait for. A fault would leave it unwritten.
-        while word.load(Relaxed) == 0 && !stream.is_idle()? {}
+        // It is written before the substitution, which the caller need not wait for.
+        let start = Instant::now();
+        while word.load(Relaxed) == 0 && start.elapsed() < PATIENCE && !stream.is_idle()? {}
+        // A caller that catches an exception has no event, and may still want the factors.
+        if word.load(Relaxed) != 1 {
+            stream.wait()?;
+        }
         let value = word.swap(0, Relaxed).saturating_sub(1);
         gpu.infos.0.lock().push(info);
         judge(vec![value as i32])
