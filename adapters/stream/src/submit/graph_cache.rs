@@ -355,3 +355,23 @@ impl<D: Vendor> GraphCache<D> {
         self.submissions = 0;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use urox_core::geometry::Shape;
+
+    use super::{Dispatch, Edge, Follower, Handle, Order};
+
+    #[test]
+    fn a_run_with_a_lasting_kernel_shares_no_graph_with_brief_ones() {
+        let (function, shape) = (Handle(1), Shape { groups: [1; 3], local: [1; 3] });
+        let dispatch = Dispatch { function, shape, local_memory: 0, cooperative: false, is_foreign: false };
+        let run = [(&dispatch, &[][..]); 4];
+        let followers =
+            [[true; 3], [true, true, false]].map(|row| row.map(|is_brief| Follower::Ready { function, is_brief }));
+        let [brief, mixed] = followers.each_ref().map(|it| Order::<()>::shared(&run, it).unwrap());
+        assert!(brief.key() != mixed.key());
+        assert!(brief.edges(132).eq([Edge::AtEnd, Edge::AtStart, Edge::AtStart]));
+        assert!(mixed.edges(132).eq([Edge::AtEnd; 3]));
+    }
+}
