@@ -1,8 +1,8 @@
 """Times dpnp beside CuPy, and beside the floor that dpnp itself sets. arrays.py and library_calls.py give the rows.
 
 The floor is the larger of two times: the host's, over a driver and math libraries that do nothing, and the GPU's, for
-the kernels and copies that dpnp asks for. The host must also wait for NVIDIA's code to return, so a second floor adds
-the time that dpnp's thread spends there, waits for the GPU included.
+the kernels and copies that dpnp asks for. The "driver" column is the time that dpnp's thread spends in NVIDIA's code, waits
+included, and "+driver" adds that to the host's. It counts whatever calls Urox makes, so it is a bound only for those.
 """
 
 import argparse
@@ -150,14 +150,14 @@ def compare(rows: Sequence[Row], idle: IdleSide, driver: DriverSide, rounds: int
 
     # A profiler slows every later launch, so this comes last.
     profiler, ratios = Profiler(), []
-    show("\nmicroseconds", "GPU", "dpnp/floor", "dpnp/2nd", "floor/CuPy", "longest on the GPU")
+    show("\nmicroseconds", "GPU", "dpnp/floor", "+driver", "floor/CuPy", "longest on the GPU")
     for label, ours, whole, peer, host, inside in timed:
         busy, longest = profiler.microseconds(partial(ours.seconds, 1))
-        floor, second = max(host, busy), max(host + inside, busy)
-        show(label, busy, whole / floor, whole / second, floor / peer, longest)
-        ratios.append((whole / peer, floor / peer, second / peer))
-    whole, floor, second = map(geometric_mean, zip(*ratios, strict=True))
-    print(f"\nAs geometric means, dpnp takes {whole:.2f} times CuPy's time, and its floors {floor:.2f} and {second:.2f}.")
+        floor, with_driver = max(host, busy), max(host + inside, busy)
+        show(label, busy, whole / floor, whole / with_driver, floor / peer, longest)
+        ratios.append((whole / peer, floor / peer, with_driver / peer))
+    whole, floor, with_driver = map(geometric_mean, zip(*ratios, strict=True))
+    print(f"\nAs geometric means of CuPy's time: dpnp {whole:.2f}, its floor {floor:.2f}, +driver {with_driver:.2f}")
 
 
 def main(rows: Sequence[Row]) -> None:
