@@ -16,6 +16,29 @@ size_t manyGroups(const sycl::queue &q, size_t size) {
   return count;
 }
 
+struct Captured {
+  int *out, scale, table[41];
+};
+
+[[gnu::noinline]] int readCopy(Captured copy, int at) { return copy.scale * copy.table[at]; }
+[[gnu::noinline]] int changeCopy(Captured copy, int at) { return copy.table[at / 2] = 0, readCopy(copy, at); }
+
+// A copy that is only read is replaced by the argument, whose fields a form then counts on.
+void argumentsThatArePassedOn(sycl::queue &q) {
+  Memory<int> out(q, std::vector(41, 0));
+  Captured captured{out.get()};
+  for (int i = 0; i < 41; ++i) captured.table[i] = i + 1;
+  for (int scale : {2, 2, 3}) {
+    captured.scale = scale;
+    q.parallel_for(sycl::nd_range<1>(41, 41), [=](Item item) {
+      const int at = item.get_global_id(0);
+      captured.out[at] = changeCopy(captured, at) + 1000 * readCopy(captured, at / 2);
+    });
+    const auto got = out.read();
+    for (int i = 0; i < 41; ++i) CHECK(got[i] == scale * ((i ? i + 1 : 0) + 1000 * (i / 2 + 1)), scale, i, got[i]);
+  }
+}
+
 // The sum is kept in memory, so it can move to a register only if `to` and `from` are apart.
 void pointersThatBeginToAlias(sycl::queue &q) {
   const auto sum = [&](int *to, const int *from, int count) {
@@ -289,6 +312,7 @@ void stackedSubGroups(sycl::queue &q) {
 int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {
+                      {"arguments_that_are_passed_on", argumentsThatArePassedOn},
                       {"pointers_that_begin_to_alias", pointersThatBeginToAlias},
                       {"a_pointer_past_the_end", aPointerPastTheEnd},
                       {"a_pointer_that_counts_from_one", aPointerThatCountsFromOne},

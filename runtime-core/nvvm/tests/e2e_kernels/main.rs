@@ -131,6 +131,13 @@ fn opencl_c_on_old_and_new_gpus() {
 }
 
 #[test]
+fn an_argument_is_copied_only_if_the_copy_is_changed() {
+    let program = build("copies.cl", TYPED_POINTERS);
+    let has_copy = |kernel| String::from_utf8(assemble(&program, kernel, 90).1).unwrap().contains(".local");
+    assert!(!has_copy("only_read") && has_copy("changed"));
+}
+
+#[test]
 fn joint_matrices() {
     let program = build("matrices.cpp", TYPED_POINTERS);
     let kernels: Vec<_> = program.kernels().collect();

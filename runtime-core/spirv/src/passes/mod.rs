@@ -2,6 +2,7 @@
 
 mod alignment;
 mod approximations;
+mod argument_copies;
 mod assume;
 mod contraction;
 mod grouping;
@@ -69,7 +70,9 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         contraction::run(kernel);
     }
     if lanes_cooperate || kernel.null_pointers != 0 || is_tunable {
-        let function = inline::run(kernel)?;
+        let b = Builder::new(kernel.unit, inline::run(kernel)?);
+        argument_copies::run(&b);
+        let function = b.finish();
         let provenance =
             is_tunable.then(|| Provenance::new(&function, kernel.argument_sizes, kernel.has_watchful_atomic));
         let provenance = provenance.filter(|it| !it.gives_away_constants());
