@@ -39,6 +39,31 @@ void argumentsThatArePassedOn(sycl::queue &q) {
   }
 }
 
+struct alignas(8) Padded {
+  int x[3];
+};
+
+[[gnu::noinline]] void put(Padded *to, const Padded *from, int at) { *to = from[at]; }
+
+// Each copy's last four bytes are padding, which the argument does not have.
+void copiesThatAreLongerThanTheArgument(sycl::queue &q) {
+  Memory<int> out(q, std::vector(12, 0));
+  const struct {
+    long first;
+    int rest[8];
+  } last{0, {0, 1, 2, 3, 4, 5, 6, 7}};
+  q.parallel_for(sycl::nd_range<1>(2, 2), [to = reinterpret_cast<Padded *>(out.get()), last](Item item) {
+    const int at = item.get_global_id(0);
+    Padded one, two[2];
+    __builtin_memcpy(&one, last.rest + 5, 12);
+    __builtin_memcpy(two, last.rest + 1, 28);
+    if (at) put(to + 2, &one, 0);
+    put(to + at, two, at);
+  });
+  const auto got = out.read();
+  for (int i = 0; i < 3; ++i) CHECK(got[i] == 1 + i && got[4 + i] == 5 + i && got[8 + i] == 5 + i, i);
+}
+
 // The sum is kept in memory, so it can move to a register only if `to` and `from` are apart.
 void pointersThatBeginToAlias(sycl::queue &q) {
   const auto sum = [&](int *to, const int *from, int count) {
@@ -313,6 +338,7 @@ int main(int argc, char **argv) {
   return runCases(argc, argv,
                   {
                       {"arguments_that_are_passed_on", argumentsThatArePassedOn},
+                      {"copies_that_are_longer_than_the_argument", copiesThatAreLongerThanTheArgument},
                       {"pointers_that_begin_to_alias", pointersThatBeginToAlias},
                       {"a_pointer_past_the_end", aPointerPastTheEnd},
                       {"a_pointer_that_counts_from_one", aPointerThatCountsFromOne},

@@ -138,6 +138,12 @@ fn an_argument_is_copied_only_if_the_copy_is_changed() {
 }
 
 #[test]
+fn a_part_whose_address_is_merged_is_copied_without_the_rest() {
+    let ptx = String::from_utf8(assemble(&build("copies.cl", TYPED_POINTERS), "merged", 60).1).unwrap();
+    assert!(ptx.contains("__local_depot0[24]"), "{ptx}");
+}
+
+#[test]
 fn joint_matrices() {
     let program = build("matrices.cpp", TYPED_POINTERS);
     let kernels: Vec<_> = program.kernels().collect();

@@ -55,6 +55,11 @@ impl<'a> Builder<'a> {
     /// Adds an instruction to the end of the current block.
     pub fn push(&self, instruction: Instruction) {
         self.unit.count(&instruction);
+        self.put_back(instruction);
+    }
+
+    /// The same for one that was taken out, and has been counted toward the unit's size.
+    pub fn put_back(&self, instruction: Instruction) {
         self.function().blocks[self.block.get()].instructions.push(instruction);
     }
 

@@ -9,18 +9,14 @@ use crate::analysis::Definitions;
 use crate::ir::types::{I8, Type};
 use crate::ir::{Builder, Function, Instruction, Op, Passing, Register, Value};
 
-/// These bound the time. A round finds the copies of what the last one has replaced.
+/// A round finds the copies of what the last one has replaced.
 const ROUNDS: usize = 8;
-const COPIES_IN_A_ROUND: usize = 64;
 
 /// A place in an argument that is passed by value.
 #[derive(Clone, Copy)]
 struct Source {
     parameter: Register,
     offset: u64,
-    /// How much of the argument follows.
-    bytes: u64,
-    align: u64,
 }
 
 #[derive(Default)]
@@ -31,31 +27,44 @@ struct Plan {
     dropped: HashSet<Register>,
     /// For each instruction that read a copy, the most alignment that it can now claim.
     readers: HashMap<Register, u64>,
-    /// Copies that took a variable's padding along, and the bytes that are there without it.
+    /// Copies that would read padding from past the argument's end, and how many bytes they can have.
     shortened: HashMap<Register, u64>,
 }
 
-/// The instructions that take each register, and as which operand.
-struct Users<'a>(Vec<Vec<(&'a Instruction, usize)>>);
+struct Users<'a> {
+    /// The instructions that take each register, and as which operand.
+    of: Vec<Vec<(&'a Instruction, usize)>>,
+    /// No pointer is followed twice, which bounds the time.
+    followed: HashSet<Register>,
+}
 
 impl<'a> Users<'a> {
     fn new(function: &'a Function) -> Self {
-        let mut all = vec![Vec::new(); function.registers];
+        let mut of = vec![Vec::new(); function.registers];
         for it in function.instructions() {
             let registers = it.operands.iter().enumerate().filter_map(|(index, x)| Some((index, x.as_register()?)));
-            registers.for_each(|(index, register)| all[register].push((it, index)));
+            registers.for_each(|(index, register)| of[register].push((it, index)));
         }
-        Self(all)
+        Self { of, followed: HashSet::new() }
     }
 
     /// The instructions that read an object, if nothing else is done with its address but by `writer`.
-    fn readers(&self, object: Register, writer: Option<Register>) -> Option<Vec<&'a Instruction>> {
-        let (mut readers, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![object]);
+    fn readers(&mut self, object: Register, writer: Option<Register>) -> Option<Vec<&'a Instruction>> {
+        let (mut readers, mut pending) = (Vec::new(), vec![object]);
+        // For each phi and select, how many of its pointers have not been reached.
+        let mut merges = HashMap::new();
         while let Some(pointer) = pending.pop() {
-            for &(it, index) in &self.0[pointer] {
+            if !self.followed.insert(pointer) {
+                return None;
+            }
+            for &(it, index) in &self.of[pointer] {
                 match (&it.op, index) {
-                    (Op::Step { .. }, 0) | (Op::Copy(None) | Op::Cast("bitcast") | Op::Phi(_) | Op::Select, _) => {
-                        pending.extend(seen.insert(it.result).then_some(it.result))
+                    (Op::Step { .. }, 0) | (Op::Copy(None) | Op::Cast("bitcast"), _) => pending.push(it.result),
+                    (Op::Phi(_) | Op::Select, _) => {
+                        *merges.entry(it.result).or_insert_with(|| {
+                            pending.push(it.result);
+                            it.operands.len() - usize::from(matches!(it.op, Op::Select))
+                        }) -= 1
                     }
                     (Op::Load(access), _) if !access.volatile => readers.push(it),
                     (Op::CopyMemory { volatile: false, .. }, 1) => readers.push(it),
@@ -64,17 +73,19 @@ impl<'a> Users<'a> {
                 }
             }
         }
-        Some(readers)
+        // An argument that may be taken for another object is no longer uniform, and some compilers copy all of it.
+        merges.values().all(|&others| others == 0).then_some(readers)
     }
 }
 
 fn plan(function: &Function) -> Plan {
-    let (definitions, users) = (Definitions::new(function), Users::new(function));
+    let (definitions, mut users) = (Definitions::new(function), Users::new(function));
     let place = |pointer: &Value| {
         let address = definitions.exact_address(pointer);
         let [(&base, 1)] = Vec::from_iter(&address.terms)[..] else { return None };
         Some((base, u64::try_from(address.constant).ok()?))
     };
+    let constant = |length: &Value| u64::try_from(length.as_integer()?).ok();
     let unchanged = function.parameters.iter().enumerate().filter_map(|(register, it)| match (&it.ty, it.passing) {
         (Type::Typed(held, _), Passing::Copied(align)) => {
             users.readers(register, None).map(|_| (register, (held.size(), align)))
@@ -82,35 +93,41 @@ fn plan(function: &Function) -> Plan {
         _ => None,
     });
     let unchanged: HashMap<_, _> = unchanged.collect();
-    let candidate = |it: &Instruction| {
-        let (Op::CopyMemory { .. }, [to, from, length]) = (&it.op, &it.operands[..]) else { return None };
+    let mut plan = Plan::default();
+    let mut add = |copy: &Instruction| {
+        let (Op::CopyMemory { .. }, [to, from, length]) = (&copy.op, &copy.operands[..]) else { return None };
         let ((variable, 0), (parameter, offset)) = (place(to)?, place(from)?) else { return None };
         let (Op::Allocate { ty, .. }, &(size, align)) = (&definitions.of(variable)?.op, unchanged.get(&parameter)?)
         else {
             return None;
         };
-        let (length, bytes) = (u64::try_from(length.as_integer()?).ok()?, size.checked_sub(offset)?);
+        let (length, bytes) = (constant(length)?, size.checked_sub(offset)?);
         // All of the variable is copied, or all but what may be padding.
-        let is_whole = length <= bytes && ty.size().checked_sub(length)? < align;
-        let align = 1 << (align | offset).trailing_zeros();
-        is_whole.then_some((it.result, variable, Source { parameter, offset, bytes, align }))
-    };
-    let mut plan = Plan::default();
-    for (copy, variable, source) in function.instructions().filter_map(candidate).take(COPIES_IN_A_ROUND) {
-        let Some(readers) = users.readers(variable, Some(copy)) else { continue };
-        for reader in readers {
-            let align = plan.readers.entry(reader.result).or_insert(source.align);
-            *align = source.align.min(*align);
-            if let [_, from, length] = &reader.operands[..]
-                && let Some((_, offset)) = place(from).filter(|it| it.0 == variable)
-                && length.as_integer().is_some_and(|length| offset.saturating_add(length as u64) > source.bytes)
-            {
-                plan.shortened.insert(reader.result, source.bytes.saturating_sub(offset));
+        if length > bytes || ty.size().checked_sub(length)? >= align {
+            return None;
+        }
+        let readers = users.readers(variable, Some(copy.result))?;
+        let mut shortened = Vec::new();
+        // That padding may lie past the argument's end, where nothing must read.
+        for reader in readers.iter().filter(|_| ty.size() > bytes) {
+            let (from, length) = match &reader.operands[..] {
+                [_, from, length] => (from, constant(length)?),
+                operands => (operands.first()?, reader.ty.size()),
+            };
+            let room = bytes.saturating_sub(place(from).filter(|it| it.0 == variable)?.1);
+            match reader.op {
+                _ if length <= room => {}
+                Op::CopyMemory { .. } => shortened.push((reader.result, room)),
+                _ => return None,
             }
         }
-        plan.sources.insert(variable, source);
-        plan.dropped.insert(copy);
-    }
+        let align = 1 << (align | offset).trailing_zeros();
+        plan.readers.extend(readers.iter().map(|it| (it.result, align)));
+        plan.shortened.extend(shortened);
+        plan.sources.insert(variable, Source { parameter, offset });
+        Some(plan.dropped.insert(copy.result))
+    };
+    function.instructions().for_each(|it| _ = add(it));
     plan
 }
 
@@ -136,7 +153,7 @@ pub(super) fn run(b: &Builder) {
                 it.operands[2] = bytes.into();
             }
             if !plan.dropped.contains(&it.result) {
-                b.push(it);
+                b.put_back(it);
             }
         });
     }
