@@ -7,6 +7,8 @@ use crate::{Assumption, Assumptions, Blocks, Input, Kind, Known, Snapshot, alias
 /// A number that takes no more values than this, each several times, sorts launches into kinds.
 const FEW_VALUES: usize = 4;
 const REPEATS: usize = 4;
+/// Launches that are like no other, such as a program's warm-up or checks, are overlooked up to one in this many.
+const MOST_ODD: usize = 4;
 /// A kind of launch gets a form of its own if it is one in this many.
 const RAREST_KIND: usize = 8;
 /// Once a kernel has this many forms, the next covers them all. So arguments that keep changing end in one general form.
@@ -26,8 +28,8 @@ pub fn infer(
     let sorts = |input: &&Input| {
         let mut values: Vec<_> = launches.iter().map(|launch| launch.read(input.place)).collect();
         values.sort_unstable();
-        values.dedup();
-        matches!(input.kind, Kind::Number { .. }) && values.len() <= FEW_VALUES.min(launches.len() / REPEATS)
+        let variety = variety(values.chunk_by(u64::eq).map(<[_]>::len));
+        matches!(input.kind, Kind::Number { .. }) && variety <= FEW_VALUES.min(launches.len() / REPEATS)
     };
     let sorting: Vec<_> = inputs.iter().filter(sorts).collect();
     let mut kinds = BTreeMap::<Vec<u64>, Vec<&Snapshot>>::new();
@@ -37,7 +39,7 @@ pub fn infer(
     let mut kinds: Vec<_> = kinds.into_values().collect();
     kinds.sort_by_key(|kind| std::cmp::Reverse(kind.len()));
     // Many kinds are a sign of several counters, and not of a few sizes.
-    if kinds.len() > RAREST_KIND {
+    if variety(kinds.iter().map(Vec::len)) > RAREST_KIND {
         kinds = vec![launches.to_vec()];
     }
     kinds.retain(|kind| kind.len() * RAREST_KIND >= launches.len());
@@ -46,6 +48,12 @@ pub fn infer(
         [] if !launches.is_empty() => vec![shared_by(inputs, launches, earlier, blocks)],
         _ => kinds.iter().map(|kind| shared_by(inputs, kind, &[], blocks)).collect(),
     }
+}
+
+/// How many classes count, given the number of launches in each.
+fn variety(sizes: impl Iterator<Item = usize> + Clone) -> usize {
+    let odd = sizes.clone().filter(|&size| size == 1).count();
+    if odd * MOST_ODD <= sizes.clone().sum() { sizes.count() - odd } else { sizes.count() }
 }
 
 fn shared_by(inputs: &[Input], launches: &[&Snapshot], earlier: &[&Assumptions], blocks: &impl Blocks) -> Assumptions {

@@ -43,6 +43,18 @@ fn each_size_gets_a_form_and_a_counter_stays_free() {
 }
 
 #[test]
+fn a_few_odd_launches_do_not_cost_the_usual_one_its_form() {
+    let first_words = |odd: u32| {
+        let launches = (0..32).map(|index| launch(if index < odd { 100 + index } else { 8 }, 0x1000, 0x2000, 7));
+        let forms = inferred(&inputs(READ, WRITTEN), &Vec::from_iter(launches), &[]);
+        Vec::from_iter(forms.iter().map(|form| form.to_string().split(';').next().unwrap().to_owned()))
+    };
+    assert_eq!(first_words(4), ["8 groups of 256"]);
+    assert_eq!(first_words(8), ["8 groups of 256"]);
+    assert_eq!(first_words(9), ["? groups of 256"]);
+}
+
+#[test]
 fn an_argument_that_creeps_ends_in_one_form_for_all() {
     let (inputs, mut forms) = (inputs(READ, WRITTEN), Vec::<Assumptions>::new());
     for length in 1..1000 {
