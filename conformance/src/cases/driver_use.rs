@@ -74,11 +74,12 @@ fn launches_without_events(start: &Start) -> Checked {
     round()?;
     let counted_round = |_| {
         driver.start(None);
-        round().map(|()| driver.stop().calls)
+        round().map(|()| driver.stop())
     };
-    let rounds = (0..10).map(counted_round).collect::<Checked<Vec<_>>>()?;
-    // What a launch costs shows in every round. Polling for an idle device shows in a few, by how busy the machine is.
-    let fewest = rounds.iter().map(|calls| calls.values().sum::<usize>()).min();
+    let watches = (0..10).map(counted_round).collect::<Checked<Vec<_>>>()?;
+    // What a launch costs shows in every round. Making graphs and timing kernels show in a few.
+    let fewest = watches.iter().map(|it| it.calls.values().sum::<usize>() - it.spent_spinning).min();
+    let rounds = Vec::from_iter(watches.into_iter().map(|it| it.calls));
     // Which context is current is not counted. OpenCL has a flush with each launch, and a graph has nodes to add.
     ensure!(fewest < Some(ROUND * 21 / 10), "each {ROUND} launches took these calls: {rounds:?}")?;
     let made = rounds.iter().flatten().filter(|(call, _)| Fault::Exhaustion.can_strike(call)).map(|(_, count)| count);

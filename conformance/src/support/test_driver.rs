@@ -51,7 +51,10 @@ impl Fault {
 #[derive(Default)]
 pub struct Watch {
     pub calls: Calls,
+    /// How many of those only went on with a spin on a stream, whose length depends on the machine.
+    pub spent_spinning: usize,
     pub has_struck: bool,
+    is_spinning: bool,
     plan: Option<(Fault, Point)>,
 }
 
@@ -63,7 +66,15 @@ fn watch() -> MutexGuard<'static, Option<Watch>> {
 }
 
 impl Watch {
+    /// A spin starts with a query of a stream, and lasts until a call that is no part of another such query.
+    fn note_spin(&mut self, function: &str) {
+        let goes_on = self.is_spinning && is_among(function, &["StreamQuery", "ExchangeStreamCaptureMode"]);
+        self.spent_spinning += usize::from(goes_on);
+        self.is_spinning = goes_on || function.contains("StreamQuery");
+    }
+
     fn fault_of(&mut self, function: &str) -> Option<Fault> {
+        self.note_spin(function);
         let count = self.calls.entry(function.to_owned()).or_default();
         *count += 1;
         let &(fault, (ref chosen, call)) = self.plan.as_ref()?;
