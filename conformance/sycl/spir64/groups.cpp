@@ -1,6 +1,8 @@
 // What work-items do together: group algorithms, shuffles and atomics, also where the last sub-group is short.
 #include "../harness.hpp"
 
+#include <cmath>
+
 using sycl::memory_order, sycl::memory_scope;
 using Item = sycl::nd_item<1>;
 
@@ -8,7 +10,7 @@ constexpr size_t kGroups = 2;
 
 std::vector<size_t> groupSizes(const sycl::queue &q) {
   const size_t largest = q.get_device().get_info<sycl::info::device::max_work_group_size>();
-  return {1, 5, 32, 33, 100, std::min<size_t>(largest, 1024)};
+  return {1, 5, 32, 33, 100, 160, std::min<size_t>(largest, 1024)};
 }
 
 // A work-item's part of the range that it shares with the others of its group or sub-group.
@@ -96,6 +98,44 @@ template <class T> void shuffles(sycl::queue &q) {
     auto at = [&](size_t index) { return index < values.size() ? values[index] : 0; };
     return at(lane + 3) + 2 * at(lane - 2) + 5 * at(lane ^ 5) + 11 * at(values.size() - 1 - lane);
   });
+}
+
+// A NaN is passed over, as by fmin and fmax, unless there is nothing else.
+void extremesAmongNans(sycl::queue &q) {
+  for (const size_t local : groupSizes(q)) {
+    std::vector<float> values(3 * local, NAN);
+    values[local / 2] = -2.5f, values[local + local / 3] = -INFINITY, values[2 * local - 1] = 7.f;
+    Memory<float> data(q, values), found(q, 2 * values.size());
+    q.parallel_for(sycl::nd_range<1>(values.size(), local), [data = data.get(), found = found.get()](Item item) {
+      const size_t i = item.get_global_id(0);
+      found[2 * i] = sycl::reduce_over_group(item.get_group(), data[i], sycl::minimum<float>());
+      found[2 * i + 1] = sycl::reduce_over_group(item.get_group(), data[i], sycl::maximum<float>());
+    });
+    const std::vector<float> got = found.read();
+    for (size_t i = 0; i < local; ++i) {
+      CHECK(got[2 * i] == -2.5f && got[2 * i + 1] == -2.5f, "among ", local);
+      CHECK(got[2 * (local + i)] == (local > 1 ? -INFINITY : 7.f) && got[2 * (local + i) + 1] == 7.f, "among ", local);
+      CHECK(std::isnan(got[2 * (2 * local + i)]) && std::isnan(got[2 * (2 * local + i) + 1]), "among ", local);
+    }
+  }
+}
+
+// One function's generic pointer leads to each kind of memory, where the compiler cannot tell which.
+void atomicsThroughGenericPointers(sycl::queue &q) {
+  Memory<float> sums(q, std::vector(3 + 64, 0.f));
+  q.submit([&](sycl::handler &handler) {
+    sycl::local_accessor<float> shared(1, handler);
+    handler.parallel_for(sycl::nd_range<1>(64, 64), [=, sums = sums.get()](Item item) {
+      const int id = item.get_local_id(0);
+      float own = shared[0] = 0, *volatile places[] = {sums, &shared[0], &own};
+      sycl::group_barrier(item.get_group());
+      for (int turn = 0; turn < 3; ++turn)
+        sycl::atomic_ref<float, sycl::memory_order::relaxed, sycl::memory_scope::device>(*places[(id + turn) % 3]) += id;
+      sycl::group_barrier(item.get_group());
+      sums[1] = shared[0], sums[3 + id] = own;
+    });
+  });
+  checkEach(sums.read(), [](size_t at) { return at < 2 ? 2016.f : at == 2 ? 0.f : at - 3.f; }, "the sums");
 }
 
 void ballots(sycl::queue &q) {
@@ -196,6 +236,8 @@ int main(int argc, char **argv) {
                       {"sub_group_votes_and_broadcasts", votesAndBroadcasts<true>},
                       {"shuffles_of_bytes", shuffles<int8_t>},
                       {"shuffles_of_doubles", shuffles<double>},
+                      {"extremes_among_nans", extremesAmongNans},
+                      {"atomics_through_generic_pointers", atomicsThroughGenericPointers},
                       {"ballots", ballots},
                       {"groups_of_three_dimensions", groupsOfThreeDimensions},
                       {"sub_groups_of_8", requiredSubGroupSize<8>},

@@ -261,6 +261,100 @@ void groupsInTurn(sycl::queue &q) {
   checkEach(cells.read(), [&](size_t id) { return 1 + id / columns / 16 * 7 + id % columns / 16; }, "a grid");
 }
 
+// Each guard parts the woven groups of some block, before or after something has been written.
+void wovenGroupsThatPart(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 64), items = groups * 64, used = items - 64 - 9;
+  const std::vector<unsigned> numbers = noise<unsigned>(items, 3);
+  const auto work = [=](const unsigned *from, unsigned *to, size_t id) {
+    if (id >= used || id % 1000 == 7)
+      return;
+    unsigned own[4] = {1, 2, 3, 4}, sum = 0, rounds = 0;
+    for (int i = 0; i < 5; ++i) own[from[i] % 4] += from[id] >> i, sum += from[i + 9];
+    to[id] += sum;
+    if (id % 777 == 3)
+      return;
+    for (unsigned left = from[id] % 4; left && own[left] % 5; --left, ++rounds) sum = sum * 3 + own[left];
+    switch (id / 64 % 3) {
+    case 0: sum += from[id / 2]; break;
+    case 1: to[id] *= 3; break;
+    }
+    to[id] += sum + own[id / 64 % 4] + 1000 * rounds;
+  };
+  Memory<unsigned> from(q, numbers), to(q, std::vector(items, 1u));
+  q.parallel_for(sycl::nd_range<1>(items, 64), [=, from = from.get(), to = to.get()](Item item) {
+    work(from, to, item.get_global_id(0));
+  });
+  std::vector<unsigned> expected(items, 1u);
+  for (size_t id = 0; id < items; ++id) work(numbers.data(), expected.data(), id);
+  checkEach(to.read(), [&](size_t id) { return expected[id]; }, "the sums");
+}
+
+// What is the same for every group must still happen once for each.
+void wovenGroupsThatCount(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 64);
+  Memory<unsigned> counts(q, std::vector(64, 0u));
+  q.parallel_for(sycl::nd_range<2>({groups, 64}, {1, 64}), [counts = counts.get()](sycl::nd_item<2> item) {
+    using sycl::memory_order, sycl::memory_scope;
+    sycl::atomic_ref<unsigned, memory_order::relaxed, memory_scope::device>(counts[item.get_local_id(1)]) += 2;
+  });
+  checkEach(counts.read(), [&](size_t) { return 2 * groups; }, "the counts");
+}
+
+// Neighbouring groups come to different numbers of barriers, and some to none.
+void wovenGroupsWithBarriers(sycl::queue &q) {
+  constexpr int kSize = 160;
+  const size_t groups = manyGroups(q, kSize);
+  Memory<int> results(q, std::vector(groups * kSize, -1));
+  q.submit([&](sycl::handler &handler) {
+    sycl::local_accessor<int> ring(kSize, handler);
+    handler.parallel_for(sycl::nd_range<1>(groups * kSize, kSize), [=, results = results.get()](Item item) {
+      const auto group = item.get_group();
+      const int id = item.get_local_id(0), number = item.get_group(0);
+      if (number % 11 == 5)
+        return;
+      int &own = *sycl::ext::oneapi::group_local_memory_for_overwrite<int>(group), value = id + number;
+      const auto pass = [&] {
+        ring[id] = value;
+        sycl::group_barrier(group);
+        value = ring[(id + 33) % kSize];
+        sycl::group_barrier(group);
+      };
+      if (id == 0)
+        own = number;
+      pass();
+      for (int round = 0; round < number % 3; ++round) pass();
+      results[item.get_global_id(0)] = value + 1000 * (own % 7) + 10'000 * sycl::reduce_over_group(group, own % 5, sycl::plus<>());
+    });
+  });
+  const auto expected = [&](const volatile size_t &item) -> int {
+    const int number = item / kSize, source = (item % kSize + 33 * (1 + number % 3)) % kSize;
+    return number % 11 == 5 ? -1 : source + number + 1000 * (number % 7) + 10'000 * kSize * (number % 5);
+  };
+  checkEach(results.read(), expected, "the ring");
+}
+
+// A thread that went on to another group, instead of ending, would be missed at the barrier.
+void itemsThatEndAheadOfABarrier(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 64);
+  Memory<int> results(q, std::vector(groups * 64, -1));
+  q.submit([&](sycl::handler &handler) {
+    sycl::local_accessor<int> row(64, handler);
+    handler.parallel_for(sycl::nd_range<1>(groups * 64, 64), [=, results = results.get()](Item item) {
+      const int id = item.get_local_id(0), count = item.get_group(0) % 2 ? 32 : 64;
+      if (id >= count)
+        return;
+      row[id] = item.get_global_id(0);
+      sycl::group_barrier(item.get_group());
+      results[item.get_global_id(0)] = row[count - 1 - id];
+    });
+  });
+  const auto expected = [](const volatile size_t &item) -> int {
+    const int count = item / 64 % 2 ? 32 : 64, id = item % 64;
+    return id < count ? item - id + count - 1 - id : -1;
+  };
+  checkEach(results.read(), expected, "the mirrored rows");
+}
+
 void groupsInParts(sycl::queue &q) {
   for (const sycl::range<3> size : {sycl::range<3>(1, 1, 192), {1, 16, 16}, {4, 3, 32}}) {
     const sycl::range<3> all = size * sycl::range<3>(1, 2, 2);
@@ -317,6 +411,27 @@ void stackedGroups(sycl::queue &q) {
 }
 
 #ifndef NVPTX64
+// The lanes add up a row with no barrier, in a branch that only some groups take.
+void wovenGroupsInLockstep(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 64);
+  Memory<int> results(q, std::vector(groups * 64, -1));
+  q.submit([&](sycl::handler &handler) {
+    sycl::local_accessor<int> sums(96, handler);
+    handler.parallel_for(sycl::nd_range<1>(groups * 64, 64), [=, results = results.get()](Item item) {
+      const int lane = item.get_local_id(0) % 32, number = item.get_group(0), half = item.get_local_id(0) / 32;
+      int *row = &sums[48 * half];
+      row[lane] = number + sycl::permute_group_by_xor(item.get_sub_group(), lane, 1);
+      if (number % 3 == 0)
+        return;
+      for (int distance = 16; distance > 0; distance /= 2)
+        if (lane < distance)
+          row[lane] += row[lane + distance];
+      results[item.get_global_id(0)] = row[0];
+    });
+  });
+  checkEach(results.read(), [](size_t at) -> int { return at / 64 % 3 ? 32 * (at / 64) + 496 : -1; }, "the sums");
+}
+
 void stackedSubGroups(sycl::queue &q) {
   const size_t groups = manyGroups(q, 16);
   Memory<int> results(q, groups * 16);
@@ -349,11 +464,16 @@ int main(int argc, char **argv) {
                       {"floats_from_integers", floatsFromIntegers},
                       {"divisors_that_become_constants", divisorsThatBecomeConstants},
                       {"groups_in_turn", groupsInTurn},
+                      {"woven_groups_that_part", wovenGroupsThatPart},
+                      {"woven_groups_that_count", wovenGroupsThatCount},
+                      {"woven_groups_with_barriers", wovenGroupsWithBarriers},
+                      {"items_that_end_ahead_of_a_barrier", itemsThatEndAheadOfABarrier},
                       {"groups_in_parts", groupsInParts},
                       {"stacked_groups", stackedGroups},
 #ifndef NVPTX64
                       {"a_shift_by_the_whole_width", aShiftByTheWholeWidth},
                       {"overflows_and_numbers_out_of_range", overflowsAndNumbersOutOfRange},
+                      {"woven_groups_in_lockstep", wovenGroupsInLockstep},
                       {"stacked_sub_groups", stackedSubGroups},
 #endif
                   });

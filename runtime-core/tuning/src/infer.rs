@@ -5,23 +5,23 @@ use std::collections::BTreeMap;
 use crate::{Assumption, Assumptions, Blocks, Input, Kind, Known, Snapshot, aliasing};
 
 /// A number that takes no more values than this, each several times, sorts launches into kinds.
-const FEW_VALUES: usize = 4;
+const FEW_VALUES: usize = 16;
 const REPEATS: usize = 4;
 /// Launches that are like no other, such as a program's warm-up or checks, are overlooked up to one in this many.
 const MOST_ODD: usize = 4;
-/// A kind of launch gets a form of its own if it is one in this many.
-const RAREST_KIND: usize = 8;
 /// Once a kernel has this many forms, the next covers them all. So arguments that keep changing end in one general form.
-const PARTICULAR_FORMS: usize = 4;
+pub const PARTICULAR_FORMS: usize = 16;
 /// The widest load.
 const ALIGNMENT: u64 = 16;
 /// Past this, an integer is probably an address or a seed, which the next run will not repeat.
 const LARGEST_CONSTANT: u64 = 1 << 40;
 
-/// Assumptions for each common kind among `launches`, commonest first. `earlier` are those of the kernel's other forms.
+/// Assumptions for each kind that has at least `least` of the `launches`, commonest first. `earlier` are those of the
+/// kernel's other forms.
 pub fn infer(
     inputs: &[Input],
     launches: &[&Snapshot],
+    least: usize,
     earlier: &[&Assumptions],
     blocks: &impl Blocks,
 ) -> Vec<Assumptions> {
@@ -39,14 +39,14 @@ pub fn infer(
     let mut kinds: Vec<_> = kinds.into_values().collect();
     kinds.sort_by_key(|kind| std::cmp::Reverse(kind.len()));
     // Many kinds are a sign of several counters, and not of a few sizes.
-    if variety(kinds.iter().map(Vec::len)) > RAREST_KIND {
+    if variety(kinds.iter().map(Vec::len)) > FEW_VALUES {
         kinds = vec![launches.to_vec()];
     }
-    kinds.retain(|kind| kind.len() * RAREST_KIND >= launches.len());
-    kinds.truncate(PARTICULAR_FORMS.saturating_sub(earlier.len()));
-    match &kinds[..] {
-        [] if !launches.is_empty() => vec![shared_by(inputs, launches, earlier, blocks)],
-        _ => kinds.iter().map(|kind| shared_by(inputs, kind, &[], blocks)).collect(),
+    // An odd launch is a kind only if it is the only one.
+    kinds.retain(|kind| kind.len() >= least.max(2).min(launches.len()));
+    match PARTICULAR_FORMS.saturating_sub(earlier.len()) {
+        0 if !launches.is_empty() => vec![shared_by(inputs, launches, earlier, blocks)],
+        room => kinds.iter().take(room).map(|kind| shared_by(inputs, kind, &[], blocks)).collect(),
     }
 }
 

@@ -21,24 +21,30 @@ mod trial;
 
 pub use aliasing::{Access, Blocks};
 pub use assumptions::{Assumption, Assumptions, Input, Kind, Known};
-pub use infer::infer;
+pub use infer::{PARTICULAR_FORMS, infer};
 use serde::{Deserialize, Serialize};
 pub use snapshot::{Place, Snapshot};
-pub use tactic::{Grouping, Tactic, last_axis};
+pub use tactic::{Grouping, Setting, Tactic, last_axis};
 pub use trial::{Side, Trial, Verdict};
 
 /// What the translator has found out about a kernel.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Tunable {
     pub inputs: Vec<Input>,
     /// Whether two launches on the same memory must leave the same bytes, and only where its pointers lead.
     pub is_repeatable: bool,
+    /// Whether its work-groups may start in any order.
+    pub may_reorder: bool,
     pub may_take_rounds: bool,
+    /// How many work-groups can be woven together.
+    pub most_strands: u32,
     /// Whether the warps of a work-group have nothing to do with each other.
     pub may_part: bool,
     pub may_unroll: bool,
     /// The smallest work-groups that can be stacked, if any can and the launch does not pack them already.
     pub least_layer: Option<u32>,
+    /// About how many bytes its own local variables take. `None` if it has no local memory at all.
+    pub own_local: Option<u64>,
 }
 
 /// A kind of launch that has been thought worth compiling for.
@@ -51,9 +57,9 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(kernel: &Tunable, assumptions: Assumptions, compute_units: u64) -> Self {
-        let rivals = Tactic::rivals(kernel, &assumptions, compute_units);
-        Self { assumptions, trial: Trial::new(rivals.len()), rivals }
+    pub fn new(kernel: &Tunable, assumptions: Assumptions, setting: Setting) -> Self {
+        let rivals = Tactic::rivals(kernel, &assumptions, setting);
+        Self { assumptions, trial: Trial::new(rivals.len(), rivals.iter().all(|it| it.turns)), rivals }
     }
 
     pub fn write_all(candidates: &[&Self]) -> Vec<u8> {

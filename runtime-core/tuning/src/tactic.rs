@@ -15,6 +15,8 @@ const STACKED_ITEMS: u64 = 128;
 const STACKED_BYTES: u64 = 32 << 10;
 /// About the work-items that a compute unit holds.
 const UNIT_ITEMS: u64 = 2048;
+/// The local memory that woven work-groups may have between them.
+const WOVEN_BYTES: u64 = 48 << 10;
 
 /// How the hardware's blocks stand to the program's work-groups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub enum Grouping {
     /// A block runs this many neighbours along x, one after another. A light kernel then has fewer blocks to start, and
     /// more loads under way at once.
     Rounds(u32),
+    /// Each of its threads runs them at the same time, an instruction of each in turn. Each has its own local memory.
+    Woven { count: u32, axis: usize },
     /// It runs them at the same time, stacked along z. Each has its own local memory, and its own part of a warp for barriers.
     Layers(u32),
     /// This many neighbours along x share a work-group, which is cut across its last axis. A few large work-groups would
@@ -34,9 +38,22 @@ pub enum Grouping {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tactic {
     pub grouping: Grouping,
-    /// If set, inner loops that read memory are unrolled, with all the registers that leave room for this many blocks on a
-    /// compute unit. A launch that is too small to fill the GPU can hide latency in no other way.
-    pub unrolled_for: Option<u32>,
+    /// Whether inner loops that read memory are unrolled. A launch that is too small to fill the GPU can hide latency in no
+    /// other way.
+    pub unrolls: bool,
+    /// If set, it has all the registers that leave room for this many blocks on a compute unit, and no more.
+    pub resident_blocks: Option<u32>,
+    /// Whether a launch can have its blocks start from the last, by a last argument. They then begin with the memory that a
+    /// launch in the other direction has left in the cache.
+    pub turns: bool,
+}
+
+/// What rivals depend on, besides the kernel and what is assumed.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub compute_units: u64,
+    /// Whether the launch's allocations are too large to stay in the GPU's cache.
+    pub outgrows_cache: bool,
 }
 
 /// The last axis along which a work-group is more than one item long.
@@ -54,18 +71,29 @@ impl Grouping {
         match self {
             Self::Layers(count) => size[2] *= count,
             Self::Parts(count) => size[last_axis(size)] /= count,
-            Self::Same | Self::Rounds(_) => {}
+            Self::Same | Self::Rounds(_) | Self::Woven { .. } => {}
         }
         size
     }
 
-    /// How many blocks stand for this many work-groups along x.
+    /// How many blocks stand for this many work-groups.
     #[inline]
-    pub fn blocks(self, groups: u32) -> u32 {
+    pub fn blocks(self, mut groups: [u32; 3]) -> [u32; 3] {
         match self {
-            Self::Same => groups,
-            Self::Rounds(count) | Self::Layers(count) => groups.div_ceil(count),
-            Self::Parts(count) => groups * count,
+            Self::Same => {}
+            Self::Rounds(count) | Self::Layers(count) => groups[0] = groups[0].div_ceil(count),
+            Self::Woven { count, axis } => groups[axis] = groups[axis].div_ceil(count),
+            Self::Parts(count) => groups[0] *= count,
+        }
+        groups
+    }
+
+    /// The axis along which one thread stands for several work-groups, if it does.
+    pub fn axis_of_rounds(self) -> Option<usize> {
+        match self {
+            Self::Rounds(_) => Some(0),
+            Self::Woven { axis, .. } => Some(axis),
+            Self::Same | Self::Layers(_) | Self::Parts(_) => None,
         }
     }
 
@@ -79,7 +107,7 @@ impl Grouping {
 struct Grid {
     size: [u32; 3],
     items: u64,
-    row: u64,
+    counts: [u64; 3],
     groups: u64,
     units: u64,
 }
@@ -93,7 +121,7 @@ impl Grid {
     fn layers(&self, least: u32, dynamic_local: u64) -> Option<Grouping> {
         let is_small = self.items.is_power_of_two() && (least.into()..=SMALL_GROUP.into()).contains(&self.items);
         let fits = |&count: &u64| {
-            count <= self.row && self.groups / count >= 4 * self.units && dynamic_local * count <= STACKED_BYTES
+            count <= self.counts[0] && self.groups / count >= 4 * self.units && dynamic_local * count <= STACKED_BYTES
         };
         let counts = [1, 2].map(|part| STACKED_ITEMS / part / self.items);
         counts.into_iter().filter(|_| is_small && self.size[2] == 1).find(fits).map(|it| Grouping::Layers(it as u32))
@@ -101,8 +129,22 @@ impl Grid {
 
     /// Enough must be left for the last blocks not to leave most of the GPU idle.
     fn rounds(&self) -> impl Iterator<Item = Grouping> {
-        let fits = |&count: &u64| self.waves() >= 2 * count && self.row >= count;
+        let fits = |&count: &u64| self.waves() >= 2 * count && self.counts[0] >= count;
         [4, 2, 8].into_iter().filter(fits).map(|count| Grouping::Rounds(count as u32))
+    }
+
+    /// A row's last block is slow if it lacks work-groups, so a row must be long or else divide evenly.
+    fn woven(&self, most: u32, local_bytes: u64) -> impl Iterator<Item = Grouping> {
+        let fits = move |&count: &u64| {
+            let blocks = self.groups / count;
+            let leaves_enough =
+                blocks >= 2 * self.units && blocks.saturating_mul(self.items) >= UNIT_ITEMS / 4 * self.units;
+            count <= most.into() && leaves_enough && local_bytes.saturating_mul(count) <= WOVEN_BYTES
+        };
+        [4, 2, 8].into_iter().filter(fits).filter_map(|count| {
+            let axis = self.counts.iter().position(|&row| row.is_multiple_of(count) || row >= 16 * count)?;
+            Some(Grouping::Woven { count: count as u32, axis })
+        })
     }
 
     fn parts(&self) -> Option<Grouping> {
@@ -116,36 +158,52 @@ impl Grid {
 
     /// With at least twice the registers that a full compute unit would leave.
     fn unrolled(&self, grouping: Grouping) -> Tactic {
-        let parts = u64::from(grouping.blocks(1));
+        let parts = u64::from(grouping.blocks([1; 3])[0]);
         let blocks = (self.groups.saturating_mul(parts).div_ceil(self.units)).min(UNIT_ITEMS / 2 * parts / self.items);
-        Tactic { grouping, unrolled_for: Some(blocks.max(1) as u32) }
+        Tactic { grouping, unrolls: true, resident_blocks: Some(blocks.max(1) as u32), turns: false }
     }
 }
 
 impl Tactic {
     /// Those that are worth a trial, likeliest first.
-    pub fn rivals(kernel: &Tunable, assumptions: &Assumptions, compute_units: u64) -> Vec<Self> {
+    pub fn rivals(kernel: &Tunable, assumptions: &Assumptions, setting: Setting) -> Vec<Self> {
         let exact = |place| assumptions.known(place).exact();
-        let (Some(size), [Some(row), Some(y), Some(z)]) =
+        let (Some(size), [Some(x), Some(y), Some(z)]) =
             (assumptions.local_size(), [0, 1, 2].map(|axis| exact(Place::group_count(axis))))
         else {
             return vec![Self::default()];
         };
         let items = size.iter().product::<u32>().max(1).into();
-        let grid = Grid { size, items, row, groups: row.saturating_mul(y * z), units: compute_units.max(1) };
-        let layers = kernel.least_layer.zip(exact(Place::DYNAMIC_LOCAL)).and_then(|it| grid.layers(it.0, it.1));
+        let grid = Grid {
+            size,
+            items,
+            counts: [x, y, z],
+            groups: x.saturating_mul(y * z),
+            units: setting.compute_units.max(1),
+        };
+        let asked = exact(Place::DYNAMIC_LOCAL);
+        let layers = kernel.least_layer.zip(asked).and_then(|it| grid.layers(it.0, it.1));
+        let local_bytes = kernel.own_local.map_or(0, |own| own.saturating_add(asked.unwrap_or(u64::MAX)));
+        let woven = grid.woven(kernel.most_strands, local_bytes);
         let (rounds, parts) =
             (grid.rounds().filter(|_| kernel.may_take_rounds), grid.parts().filter(|_| kernel.may_part));
         let mut rivals = Vec::new();
-        for grouping in layers.into_iter().chain(rounds).chain(parts).chain([Grouping::Same]) {
+        for grouping in layers.into_iter().chain(woven).chain(rounds).chain(parts).chain([Grouping::Same]) {
             let unrolls = kernel.may_unroll && matches!(grouping, Grouping::Same | Grouping::Parts(_));
-            let mut both = [Some(Self { grouping, unrolled_for: None }), unrolls.then(|| grid.unrolled(grouping))];
+            let mut both = [Some(Self { grouping, ..Self::default() }), unrolls.then(|| grid.unrolled(grouping))];
             if grid.waves() == 0 {
                 both.reverse();
             }
             rivals.extend(both.into_iter().flatten());
         }
-        rivals
+        if grid.waves() > 0 && items >= 2 * u64::from(WARP) {
+            rivals.push(Self {
+                resident_blocks: Some((UNIT_ITEMS / items.next_multiple_of(WARP.into())) as u32),
+                ..Self::default()
+            });
+        }
+        let turns = kernel.may_reorder && setting.outgrows_cache && grid.waves() > 0;
+        rivals.into_iter().map(|rival| Self { turns, ..rival }).collect()
     }
 }
 
@@ -154,9 +212,14 @@ impl fmt::Display for Tactic {
         match self.grouping {
             Grouping::Same => {}
             Grouping::Rounds(count) => write!(f, "; {count} groups in turn")?,
+            Grouping::Woven { count, .. } => write!(f, "; {count} groups woven")?,
             Grouping::Layers(count) => write!(f, "; {count} groups stacked")?,
             Grouping::Parts(count) => write!(f, "; each group in {count} parts")?,
         }
-        f.write_str(if self.unrolled_for.is_some() { "; loops unrolled" } else { "" })
+        f.write_str(match (self.unrolls, self.resident_blocks) {
+            (true, _) => "; loops unrolled",
+            (false, Some(_)) => "; few registers",
+            (false, None) => "",
+        })
     }
 }

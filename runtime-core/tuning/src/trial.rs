@@ -6,14 +6,33 @@ use serde::{Deserialize, Serialize};
 /// turns on the GPU.
 const SAMPLES: usize = 4;
 const LONG_ENOUGH: u64 = 40_000_000;
+/// This many do for a side that takes [`STEADY`] nanoseconds, or is [`FAR_BEHIND`] percent slower than another.
+const FEW_SAMPLES: usize = 2;
+const STEADY: u64 = 250_000;
+const FAR_BEHIND: u64 = 15;
+/// Turning changes a launch's arguments each time, which is worth it only for a gain of this many percent.
+const LEAST_GAIN_BY_TURNING: u64 = 1;
 
-/// The index of a form, or `None` for the generic kernel.
-pub type Side = Option<usize>;
+/// A way to launch. A form goes by its index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Side {
+    Generic,
+    Form(usize),
+    /// With its blocks in the other order than those of the launch before.
+    Turned(usize),
+}
 
-/// The fastest form, with its typical nanoseconds and the generic kernel's.
+impl Side {
+    #[inline]
+    pub fn form(self) -> Option<usize> {
+        if let Self::Form(form) | Self::Turned(form) = self { Some(form) } else { None }
+    }
+}
+
+/// The fastest side but for the generic kernel, with its typical nanoseconds and the generic kernel's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Verdict {
-    pub best: usize,
+    pub best: Side,
     pub time: u64,
     pub generic: u64,
 }
@@ -21,43 +40,55 @@ pub struct Verdict {
 impl Verdict {
     #[inline]
     pub fn winner(self) -> Side {
-        (self.time < self.generic).then_some(self.best)
+        if self.time < self.generic { self.best } else { Side::Generic }
     }
 }
 
-/// A trial that one run is too short for goes on in the next.
+/// The forms race the generic kernel, and the fastest is then timed turned, if they can turn. A trial that one run is too
+/// short for goes on in the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
-    /// Each form's, and then the generic kernel's.
-    times: Vec<Vec<u64>>,
+    forms: Vec<Vec<u64>>,
+    generic: Vec<u64>,
+    turned: Option<Vec<u64>>,
     verdict: Option<Verdict>,
 }
 
 impl Trial {
-    pub fn new(forms: usize) -> Self {
-        Self { times: vec![Vec::new(); forms + 1], verdict: None }
+    pub fn new(forms: usize, may_turn: bool) -> Self {
+        Self { forms: vec![Vec::new(); forms], generic: Vec::new(), turned: may_turn.then(Vec::new), verdict: None }
     }
 
-    fn forms(&self) -> std::ops::Range<usize> {
-        0..self.times.len() - 1
+    fn racers(&self) -> impl Iterator<Item = Side> + use<> {
+        (0..self.forms.len()).map(Side::Form).chain([Side::Generic])
     }
 
     fn times(&self, side: Side) -> &[u64] {
-        &self.times[side.unwrap_or(self.forms().end)]
+        match side {
+            Side::Generic => &self.generic,
+            Side::Form(form) => &self.forms[form],
+            Side::Turned(_) => self.turned.as_deref().unwrap_or_default(),
+        }
     }
 
     pub fn add(&mut self, side: Side, nanoseconds: u64) {
-        if self.verdict.is_none() {
-            let index = side.unwrap_or(self.forms().end);
-            self.times[index].push(nanoseconds);
+        // A late time could still change which form is fastest, after another has been timed turned.
+        if self.verdict.is_none() && (matches!(side, Side::Turned(_)) || !self.is_race_over()) {
+            match side {
+                Side::Generic => self.generic.push(nanoseconds),
+                Side::Form(form) => self.forms[form].push(nanoseconds),
+                Side::Turned(_) => self.turned.iter_mut().for_each(|times| times.push(nanoseconds)),
+            }
             self.verdict = self.judge();
         }
     }
 
     /// For a form that cannot be launched.
     pub fn forfeit(&mut self, form: usize) {
-        self.times[form].clear();
-        self.add(Some(form), u64::MAX);
+        if self.verdict.is_none() {
+            self.forms[form] = vec![u64::MAX];
+            self.verdict = self.judge();
+        }
     }
 
     #[inline]
@@ -69,18 +100,30 @@ impl Trial {
     /// same kind of work.
     pub fn next(&self, under_way: impl Fn(Side) -> usize) -> Option<Side> {
         let count = |&side: &Side| self.times(side).len() + under_way(side);
-        let sides = self.forms().map(Some).chain([None]);
+        let turned = self.is_race_over().then(|| self.favourite()).filter(|side| matches!(side, Side::Turned(_)));
+        let sides = self.racers().chain(turned);
         sides.filter(|side| count(side) < SAMPLES && !self.has_enough(*side)).min_by_key(count)
     }
 
-    /// The form to launch meanwhile.
-    pub fn favourite(&self) -> usize {
-        self.forms().min_by_key(|&form| self.typical(Some(form)).unwrap_or(u64::MAX - 1)).unwrap_or(0)
+    /// The side to launch meanwhile.
+    pub fn favourite(&self) -> Side {
+        if self.turned.is_some() { Side::Turned(self.fastest_form()) } else { Side::Form(self.fastest_form()) }
+    }
+
+    fn fastest_form(&self) -> usize {
+        (0..self.forms.len()).min_by_key(|&form| self.typical(Side::Form(form)).unwrap_or(u64::MAX - 1)).unwrap_or(0)
+    }
+
+    fn is_race_over(&self) -> bool {
+        self.racers().all(|side| self.has_enough(side))
     }
 
     fn has_enough(&self, side: Side) -> bool {
-        let times = self.times(side);
-        times.len() >= SAMPLES || times.iter().copied().fold(0, u64::saturating_add) >= LONG_ENOUGH
+        let (times, best) = (self.times(side), self.racers().filter_map(|side| self.typical(side)).min());
+        let is_plain = |time| time >= STEADY || best.is_some_and(|best| time > more_by(FAR_BEHIND, best));
+        times.len() >= SAMPLES
+            || times.len() >= FEW_SAMPLES && times.iter().copied().all(is_plain)
+            || times.iter().copied().fold(0, u64::saturating_add) >= LONG_ENOUGH
     }
 
     /// Other work and cold caches only ever slow a launch, so the slower half says less.
@@ -92,7 +135,14 @@ impl Trial {
     }
 
     fn judge(&self) -> Option<Verdict> {
-        let best = self.forms().map(Some).chain([None]).all(|side| self.has_enough(side)).then(|| self.favourite())?;
-        Some(Verdict { best, time: self.typical(Some(best))?, generic: self.typical(None)? })
+        let (straight, last) = (Side::Form(self.fastest_form()), self.favourite());
+        (self.is_race_over() && self.has_enough(last)).then_some(())?;
+        let gains = more_by(LEAST_GAIN_BY_TURNING, self.typical(last)?) < self.typical(straight)?;
+        let best = if gains { last } else { straight };
+        Some(Verdict { best, time: self.typical(best)?, generic: self.typical(Side::Generic)? })
     }
+}
+
+fn more_by(percent: u64, time: u64) -> u64 {
+    time.saturating_add(time / 100 * percent)
 }

@@ -70,9 +70,6 @@ pub fn of(kernel: &Kernel) -> Tunable {
     Tunable {
         inputs: geometry.chain(places.iter().enumerate().map(input)).collect(),
         is_repeatable: !written.contains(&UNKNOWN) && !instructions().any(meets_others),
-        may_take_rounds: false,
-        may_part: false,
-        may_unroll: false,
-        least_layer: None,
+        ..Tunable::default()
     }
 }

@@ -64,6 +64,8 @@ pub struct Gpu<D: 'static> {
     side_stream: Mutex<Option<Handle>>,
     /// Whether a module that may call `printf` has been loaded.
     pub(crate) prints: AtomicBool,
+    /// Whether the last large launch had its blocks start from the last.
+    pub(crate) went_backwards: AtomicBool,
     /// For errors that surface long after a launch.
     pub(crate) function_names: Mutex<HashMap<Handle, String>>,
     /// Graphs made before the last unload may name functions that are gone.
@@ -117,6 +119,7 @@ impl<D: Vendor> Gpu<D> {
             activity: Activity::default(),
             side_stream: Mutex::default(),
             prints: AtomicBool::new(false),
+            went_backwards: AtomicBool::new(false),
             function_names: Mutex::default(),
             unloads: AtomicU64::new(0),
         })

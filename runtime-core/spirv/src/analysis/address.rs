@@ -127,7 +127,7 @@ impl<'a> Definitions<'a> {
     }
 
     /// `x` itself, and the nearest registers that it is worked out from.
-    fn sources(&self, x: &Value) -> impl Iterator<Item = Register> {
+    pub fn sources(&self, x: &Value) -> impl Iterator<Item = Register> {
         let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(x.as_register()));
         std::iter::from_fn(move || {
             let register = pending.pop().filter(|_| seen.len() < BUDGET)?;

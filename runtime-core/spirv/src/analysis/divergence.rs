@@ -4,7 +4,7 @@
 //! that overlap count as one. Outside the regions, either all of a sub-group's lanes run a block or none does.
 
 use super::{Dominators, Graph};
-use crate::ir::{BlockId, Exit, Function, Op};
+use crate::ir::{BlockId, Exit, Function};
 
 pub(crate) struct Divergence {
     post_dominators: Option<Dominators>,
@@ -16,11 +16,15 @@ pub(crate) struct Divergence {
     /// Whether the kernel ends from here with nothing more to do.
     only_returns: Vec<bool>,
     reaches_exchange: Vec<bool>,
+    /// Whether lanes that end at once start no region.
+    excuses_departures: bool,
+    /// The blocks at whose ends they do.
+    departs: Vec<bool>,
 }
 
 impl Divergence {
     /// With no region yet. `function` has one return.
-    pub(super) fn new(function: &Function, graph: &Graph) -> Self {
+    pub(super) fn new(function: &Function, graph: &Graph, excuses_departures: bool) -> Self {
         let count = function.blocks.len();
         let mut only_returns = vec![false; count];
         for &id in graph.order.iter().rev() {
@@ -29,19 +33,7 @@ impl Divergence {
                 && matches!(block.exit, Exit::Return(_) | Exit::Jump(_))
                 && block.exit.targets().iter().all(|&next| only_returns[next]);
         }
-        let exchanges = |id: &&BlockId| {
-            function.blocks[**id]
-                .instructions
-                .iter()
-                .any(|it| matches!(it.op, Op::Collective(_, kind) if kind.exchanges))
-        };
-        let (mut reaches_exchange, mut pending) =
-            (vec![false; count], Vec::from_iter(graph.order.iter().filter(exchanges)));
-        while let Some(&block) = pending.pop() {
-            if !std::mem::replace(&mut reaches_exchange[block], true) {
-                pending.extend(&graph.predecessors[block]);
-            }
-        }
+        let reaches_exchange = graph.leading_to(|id| function.blocks[id].has_collective(|kind| kind.exchanges));
         let (post_dominators, none) = (graph.post_dominators(function), vec![None; count]);
         Self {
             post_dominators,
@@ -50,6 +42,8 @@ impl Divergence {
             is_exit: vec![false; count],
             only_returns,
             reaches_exchange,
+            excuses_departures,
+            departs: vec![false; count],
         }
     }
 
@@ -69,7 +63,11 @@ impl Divergence {
             Some(first) => going_on.all(|other| other == first) && !self.reaches_exchange[*first],
             None => true,
         };
-        if is_departure || pending.iter().all(|&to| to == pending[0]) {
+        if pending.iter().all(|&to| to == pending[0]) {
+            return false;
+        }
+        if is_departure && self.excuses_departures {
+            self.departs[block] = true;
             return false;
         }
         (self.starts[block], self.is_exit[exit]) = (Some(exit), true);
@@ -95,6 +93,17 @@ impl Divergence {
             let (inside, starts) = (outermost(self.inside[block]), outermost(self.starts[block]));
             (self.inside[block], self.starts[block]) = (inside, starts.filter(|_| inside.is_none()));
         }
+    }
+
+    /// Whether some lanes may end while others go on to a collective. `function` may have been given more of those.
+    pub fn departs_before_collective(&self, function: &Function, graph: &Graph) -> bool {
+        let has_one_ahead = graph.leading_to(|block| function.blocks[block].has_collective(|_| true));
+        let mut departures = graph.order.iter().filter(|&&block| self.departs[block]);
+        departures.any(|&block| function.blocks[block].exit.targets().iter().any(|&to| has_one_ahead[to]))
+    }
+
+    pub fn only_returns(&self, block: BlockId) -> bool {
+        self.only_returns[block]
     }
 
     /// The exit of the region that a block is in.

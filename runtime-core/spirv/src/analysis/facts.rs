@@ -1,9 +1,9 @@
-//! The uniformity analysis: which values may differ between the lanes of a sub-group, and where pointers lead.
+//! The uniformity analysis: which values may differ [`Across`] some work-items, and where pointers lead.
 //!
 //! The two are found together, since values pass through private memory. Everything starts as uniform and as pointing
 //! nowhere, and is widened until nothing changes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Divergence, Graph};
@@ -18,6 +18,16 @@ const CONSTANT: u8 = 8;
 /// Real kernels settle in a few rounds. After this many, everything is taken to be unknown.
 const MAX_ROUNDS: usize = 48;
 const MAX_CELLS: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Across<'a> {
+    /// Those of a sub-group.
+    Lanes,
+    /// Those of a work-group.
+    Items,
+    /// One work-item's namesakes in the work-groups that `number` tells apart. All take one way out of the `agreed` blocks.
+    Groups { number: Register, agreed: &'a HashSet<BlockId> },
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Object {
@@ -108,8 +118,9 @@ fn space_bit(space: Space) -> u8 {
 
 impl Facts {
     /// `function` is the kernel.
-    pub fn new(function: &Function, graph: &Graph) -> Self {
-        let (divergence, registers) = (Divergence::new(function, graph), vec![Fact::default(); function.registers]);
+    pub fn new(function: &Function, graph: &Graph, across: Across) -> Self {
+        let divergence = Divergence::new(function, graph, matches!(across, Across::Lanes));
+        let registers = vec![Fact::default(); function.registers];
         let mut facts = Self { divergence, registers, private: HashMap::new(), changed: true, has_given_up: false };
         for (register, parameter) in function.parameters.iter().enumerate() {
             facts.registers[register] = match (&parameter.ty, parameter.passing) {
@@ -129,7 +140,7 @@ impl Facts {
         while std::mem::take(&mut facts.changed) && !facts.has_given_up {
             rounds += 1;
             facts.has_given_up = rounds > MAX_ROUNDS;
-            graph.order.iter().for_each(|&block| facts.visit(function, block));
+            graph.order.iter().for_each(|&block| facts.visit(function, block, across));
         }
         facts.divergence.merge();
         facts
@@ -153,26 +164,29 @@ impl Facts {
         if self.has_given_up { Fact::UNKNOWN } else { self.registers[register] }
     }
 
-    fn visit(&mut self, function: &Function, block: BlockId) {
+    fn visit(&mut self, function: &Function, block: BlockId, across: Across) {
         for instruction in &function.blocks[block].instructions {
-            let found = self.evaluate(instruction, block).held_in(&instruction.ty);
+            let found = self.evaluate(instruction, block, across).held_in(&instruction.ty);
             let known = self.registers[instruction.result];
             self.registers[instruction.result] = self.join(known, found);
             self.changed |= self.registers[instruction.result] != known;
         }
-        if function.blocks[block].exit.operand().is_some_and(|condition| self.of(condition).varies) {
+        let is_agreed = matches!(across, Across::Groups { agreed, .. } if agreed.contains(&block));
+        if !is_agreed && function.blocks[block].exit.operand().is_some_and(|condition| self.of(condition).varies) {
             self.changed |= self.divergence.diverge(function, block);
         }
     }
 
-    fn evaluate(&mut self, instruction: &Instruction, block: BlockId) -> Fact {
+    fn evaluate(&mut self, instruction: &Instruction, block: BlockId, across: Across) -> Fact {
         let x: Vec<_> = instruction.operands.iter().map(|x| self.of(x)).collect();
         let (varies, is_divergent) = (x.iter().any(|x| x.varies), self.divergence.region(block).is_some());
         match &instruction.op {
+            _ if matches!(across, Across::Groups { number, .. } if number == instruction.result) => Fact::number(true),
             Op::Allocate { .. } => Fact::start_of(PRIVATE, Object::Of(instruction.result)),
-            Op::Copy(Some(Mark::Uniform)) => Fact::number(false),
+            Op::Copy(Some(Mark::Uniform)) if matches!(across, Across::Lanes) => Fact::number(false),
+            Op::Copy(Some(Mark::GroupUniform)) => Fact::number(false),
             Op::Copy(Some(Mark::Object(space, id))) => {
-                Fact::start_of(space_bit(*space), Object::Marked(space_bit(*space), *id))
+                Fact::start_of(space_bit(*space), Object::Marked(space_bit(*space), *id)).varying_if(varies)
             }
             Op::Cast("inttoptr") if x[0].spaces == 0 => Fact::anywhere_in(GLOBAL).varying_if(varies),
             Op::Step { stride, .. } => {
@@ -206,10 +220,21 @@ impl Facts {
                 Fact::default()
             }
             Op::Native(_, Effect::None) | Op::Compare(_) => Fact::number(varies),
-            Op::Native(_, Effect::Varying) if x.is_empty() => Fact { counts_lanes: true, ..Fact::number(true) },
+            Op::Native(_, Effect::Varying) if x.is_empty() => {
+                Fact { counts_lanes: true, ..Fact::number(!matches!(across, Across::Groups { .. })) }
+            }
             Op::Collective(_, kind) => {
                 let source_varies = kind.names_source && x.last().is_some_and(|source| source.varies);
-                Fact { varies: !kind.is_uniform || source_varies || is_divergent, offset: None, ..self.join_all(&x) }
+                let spans_all = match across {
+                    Across::Lanes => true,
+                    Across::Items => kind.spans_work_group,
+                    Across::Groups { .. } => false,
+                };
+                Fact {
+                    varies: !(kind.is_uniform && spans_all) || source_varies || is_divergent,
+                    offset: None,
+                    ..self.join_all(&x)
+                }
             }
             Op::Native(_, Effect::Atomic(_)) => {
                 x[1..].iter().for_each(|&stored| self.escape(stored));

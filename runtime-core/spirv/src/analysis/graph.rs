@@ -1,5 +1,7 @@
 //! The shape of a function's control flow: an order for its blocks, and its loops.
 
+use std::collections::{BTreeMap, HashMap};
+
 use super::Dominators;
 use crate::ir::{BlockId, Exit, Function};
 
@@ -99,6 +101,36 @@ impl Graph {
 
     pub fn leads_back(&self, from: BlockId, to: BlockId) -> bool {
         self.place[to] <= self.place[from]
+    }
+
+    /// The blocks of each region, in order.
+    pub fn gather(&self, region_of: &HashMap<BlockId, BlockId>) -> BTreeMap<BlockId, Vec<BlockId>> {
+        let mut regions = BTreeMap::<_, Vec<_>>::new();
+        for block in &self.order {
+            region_of.get(block).into_iter().for_each(|&region| regions.entry(region).or_default().push(*block));
+        }
+        regions
+    }
+
+    /// For each block, whether it is a goal or has a path to one.
+    pub fn leading_to(&self, is_goal: impl Fn(BlockId) -> bool) -> Vec<bool> {
+        self.spread(is_goal, |block| &self.predecessors[block])
+    }
+
+    /// For each block, whether it is a start or lies on a path from one.
+    pub fn following(&self, function: &Function, is_start: impl Fn(BlockId) -> bool) -> Vec<bool> {
+        self.spread(is_start, |block| function.blocks[block].exit.targets())
+    }
+
+    fn spread<'a>(&self, is_seed: impl Fn(BlockId) -> bool, next: impl Fn(BlockId) -> &'a [BlockId]) -> Vec<bool> {
+        let mut pending = Vec::from_iter(self.order.iter().copied().filter(|&block| is_seed(block)));
+        let mut is_reached = vec![false; self.place.len()];
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut is_reached[block], true) {
+                pending.extend(next(block));
+            }
+        }
+        is_reached
     }
 
     /// The dominators of the reversed graph, from the function's return. `None` if it never returns.

@@ -11,7 +11,7 @@ mod provenance;
 pub(crate) use address::{Address, Definitions};
 pub(crate) use divergence::Divergence;
 pub(crate) use dominance::Dominators;
-pub(crate) use facts::{Fact, Facts, GLOBAL, LOCAL, Object, PRIVATE};
+pub(crate) use facts::{Across, Fact, Facts, GLOBAL, LOCAL, Object, PRIVATE};
 pub(crate) use graph::Graph;
 pub(crate) use locks::Locks;
 pub(crate) use provenance::{Origins, Provenance, Read};

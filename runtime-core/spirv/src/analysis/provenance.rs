@@ -71,17 +71,12 @@ impl Provenance {
         found
     }
 
-    fn may_change_arguments(&self) -> bool {
+    pub fn may_change_arguments(&self) -> bool {
         (self.uses.written | self.uses.escaped) & STRUCTS != 0
     }
 
     pub fn watches_memory(&self) -> bool {
         self.uses.watches_memory
-    }
-
-    /// Whether one thread can stand for several work-items in turn.
-    pub fn may_run_again(&self) -> bool {
-        !self.uses.watches_memory && !self.may_change_arguments()
     }
 
     fn with_reads(function: &Function, mut reads: Vec<Read>) -> Self {

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use super::types::{BOOL, Type};
 use super::{
-    Block, BlockId, Collective, Exit, Function, Instruction, Op, Parameter, Passing, Register, Role, Unit, Value,
+    Block, BlockId, Collective, Effect, Exit, Function, Instruction, Native, Op, Parameter, Passing, Register, Role,
+    Unit, Value,
 };
 
 /// Methods take `&self`, so that calls nest like the expression that they stand for.
@@ -181,7 +182,7 @@ impl<'a> Builder<'a> {
         operands: [&Value; N],
         body: impl FnOnce(&Value, [Value; N]) -> Value,
     ) -> Value {
-        let (name, ty) = self.outline(Role::Collective, || {
+        let (name, ty) = self.outline(Role::Inlined, || {
             let takes_part = self.parameter(&BOOL, Passing::Plain);
             body(&takes_part, self.parameters_like(operands))
         });
@@ -192,6 +193,17 @@ impl<'a> Builder<'a> {
     pub fn subroutine<const N: usize>(&self, operands: [&Value; N], body: impl FnOnce([Value; N]) -> Value) -> Value {
         let (name, ty) = self.outline(Role::Called, || body(self.parameters_like(operands)));
         self.emit(&ty, Op::Call(name), &operands)
+    }
+
+    /// Writes code that the passes take for one instruction with that effect.
+    pub fn compound<const N: usize>(
+        &self,
+        effect: Effect,
+        operands: [&Value; N],
+        body: impl FnOnce([Value; N]) -> Value,
+    ) -> Value {
+        let (name, ty) = self.outline(Role::Inlined, || body(self.parameters_like(operands)));
+        self.emit(&ty, Op::Native(Native::Function(name), effect), &operands)
     }
 
     fn parameters_like<const N: usize>(&self, operands: [&Value; N]) -> [Value; N] {

@@ -101,6 +101,8 @@ impl Collective {
 pub(crate) enum Mark {
     /// It is the same in every lane of a sub-group.
     Uniform,
+    /// It is the same in a whole work-group.
+    GroupUniform,
     /// It is the start of an object. Objects with different numbers do not overlap.
     Object(Space, u64),
     /// It points to the private copy of a built-in variable, which is never written again.
@@ -237,6 +239,10 @@ impl Block {
         self.instructions.iter_mut().flat_map(|instruction| &mut instruction.operands).chain(self.exit.operand_mut())
     }
 
+    pub fn has_collective(&self, counts: impl Fn(Collective) -> bool) -> bool {
+        self.instructions.iter().any(|it| matches!(it.op, Op::Collective(_, kind) if counts(kind)))
+    }
+
     pub fn phi_count(&self) -> usize {
         self.instructions.iter().take_while(|instruction| matches!(instruction.op, Op::Phi(_))).count()
     }
@@ -268,8 +274,8 @@ impl Passing {
 pub(crate) enum Role {
     Kernel,
     Called,
-    /// The body of an [`Op::Collective`].
-    Collective,
+    /// The body of what the passes take for one instruction, such as an [`Op::Collective`].
+    Inlined,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

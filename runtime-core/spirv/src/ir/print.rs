@@ -87,7 +87,7 @@ fn function(f: &mut Formatter<'_>, name: &str, function: &Function, loops: &mut 
     let (linkage, attributes) = match function.role {
         Role::Kernel => ("", ""),
         Role::Called => ("internal ", "convergent nounwind "),
-        Role::Collective => ("internal ", "alwaysinline convergent nounwind "),
+        Role::Inlined => ("internal ", "alwaysinline convergent nounwind "),
     };
     writeln!(f, "\ndefine {linkage}{} @{name}({}) {attributes}{{", function.result, list(parameters))?;
     for (id, block) in function.blocks.iter().enumerate() {

@@ -1,11 +1,13 @@
 //! Atomics and fences.
 
+use std::cell::Cell;
+
 use spirv::{MemorySemantics, Op, Scope, StorageClass};
 
 use super::{Expression, Function};
 use crate::error::{Result, unsupported};
 use crate::ir::types::{I32, Type};
-use crate::ir::{self, Space, Value};
+use crate::ir::{self, AtomicKind, Effect, Space, Value};
 use crate::target::{Atomic, Combine, Location, Order};
 use crate::words::{Id, Operands};
 
@@ -99,24 +101,56 @@ impl Function<'_> {
             .found
             .group_atomic
             .update(|found| found || !matches!(location.scope, Scope::Device | Scope::CrossDevice));
-        let (combine, x) = match operation {
-            Atomic::Update(combine, x) => (Some(combine), x),
-            Atomic::Exchange(x) => (None, x),
-            _ => return self.native_atomic(operation, ty, &location),
-        };
-        if combine != Some(Combine::Add) || !self.target.atomic_add_flushes(ty, space) {
-            return self
-                .native_atomic(operation, ty, &location)
-                .or_else(|_| self.exchange_until_done(combine, x, &location));
+        match operation {
+            Atomic::Update(combine, x) if order == Order::Relaxed => self.update_as_one_step(combine, x, &location),
+            Atomic::Update(combine, x) => self.update(combine, x, &location),
+            Atomic::Exchange(x) => {
+                self.native_atomic(operation, ty, &location).or_else(|_| self.exchange_until_done(None, x, &location))
+            }
+            _ => self.native_atomic(operation, ty, &location),
+        }
+    }
+
+    /// The passes would put barriers between the accesses that an update may be made of, so they are not shown those.
+    /// A generic pointer is slow here, and the target's compiler can mostly tell where one leads.
+    fn update_as_one_step(&self, combine: Combine, x: &Value, location: &Location) -> Result<Value> {
+        let (b, target, refusal) = (&self.b, self.target, Cell::new(None));
+        let old = b.compound(Effect::Atomic(AtomicKind::Update), [location.pointer, x], |[pointer, x]| {
+            let within = |space| {
+                // A loop may part the lanes, which the passes take to be still together.
+                let lanes = x.ty.is_float().then(|| target.lanes_here(b));
+                let old = self.update(combine, &x, &Location { pointer: &pointer, space, ..*location });
+                lanes.inspect(|lanes| target.regroup(b, lanes));
+                old.map_err(|why| refusal.set(Some(why))).unwrap_or_else(|()| Value::undefined(&x.ty))
+            };
+            if location.space != Space::Generic {
+                return within(location.space);
+            }
+            let (is_in, private) = (
+                |class| target.points_into(b, &pointer, class),
+                || {
+                    let old = b.load(&x.ty, &pointer);
+                    b.store(&self.combine(combine, &old, &x), &pointer);
+                    old
+                },
+            );
+            let not_global = || b.choose(&is_in(StorageClass::Workgroup), || within(Space::Local), private);
+            b.choose(&is_in(StorageClass::CrossWorkgroup), || within(Space::Global), not_global)
+        });
+        refusal.take().map_or(Ok(old), Err)
+    }
+
+    fn update(&self, combine: Combine, x: &Value, location: &Location) -> Result<Value> {
+        let (b, ty) = (&self.b, &x.ty);
+        let native = || self.native_atomic(Atomic::Update(combine, x), ty, location);
+        let emulated = || self.exchange_until_done(Some(combine), x, location);
+        if combine != Combine::Add || !self.target.atomic_add_flushes(ty, location.space) {
+            return native().or_else(|_| emulated());
         }
         // Beside an addend this large, a denormal rounds away, and no sum is denormal. So the hardware is exact.
         let is_large = b.is(&self.magnitude(x), "uge", 2_f64.powi(-100));
         let or_undefined = |old: Result<Value>| old.unwrap_or_else(|_| Value::undefined(ty));
-        Ok(b.choose(
-            &is_large,
-            || or_undefined(self.native_atomic(operation, ty, &location)),
-            || or_undefined(self.exchange_until_done(combine, x, &location)),
-        ))
+        Ok(b.choose(&is_large, || or_undefined(native()), || or_undefined(emulated())))
     }
 
     fn native_atomic(&self, operation: Atomic, ty: &Type, location: &Location) -> Result<Value> {

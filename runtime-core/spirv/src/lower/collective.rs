@@ -5,12 +5,14 @@
 use super::Function;
 use super::built_in::Lanes;
 use super::convert::limits;
-use crate::ir::types::{BOOL, I32, I64, Type};
+use crate::ir::types::{BOOL, F32, I32, I64, Type};
 use crate::ir::{Contents, Space, Value, Variable};
 use crate::target::{Atomic, Combine, Location, Order};
 
 pub(super) const SCRATCH: &str = "urox_scratch";
 const SCRATCH_BYTES: u32 = 256;
+/// Each work-item reads this many sub-groups' sums sooner than they can be shuffled.
+const FEW_SLOTS: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fold {
@@ -58,13 +60,22 @@ impl Function<'_> {
     /// The `x` of lane `source % width`.
     pub fn shuffle(&self, width: u32, x: &Value, source: &Value) -> Value {
         let (b, source) = (&self.b, self.b.resize(source, &I32, false));
-        let word = |[word]: [&Value; 1]| self.target.shuffle(b, width, word, &source);
+        self.move_words(x, |[word]| self.target.shuffle(b, width, word, &source))
+    }
+
+    /// The `x` of lane `(own ^ flips) % width`.
+    pub fn shuffle_xor(&self, width: u32, x: &Value, flips: &Value) -> Value {
+        self.move_words(x, |[word]| self.target.shuffle_xor(&self.b, width, word, flips))
+    }
+
+    fn move_words(&self, x: &Value, word: impl Fn([&Value; 1]) -> Value) -> Value {
+        let b = &self.b;
         match x.ty.bits() * x.ty.lanes().unwrap_or(1) {
             32 => b.reinterpret(&word([&b.reinterpret(x, &I32)]), &x.ty),
             _ => b.map([x], |[x]| {
                 let bits = b.to_bits(x);
                 let (carrier, words) = if x.ty.bits() > 32 { (I64, I32.vector(2)) } else { (I32, I32) };
-                let moved = b.map([&b.reinterpret(&b.resize(&bits, &carrier, false), &words)], word);
+                let moved = b.map([&b.reinterpret(&b.resize(&bits, &carrier, false), &words)], &word);
                 b.reinterpret(&b.resize(&b.reinterpret(&moved, &carrier), &bits.ty, false), &x.ty)
             }),
         }
@@ -78,17 +89,49 @@ impl Function<'_> {
 
     /// Reduces or scans a scalar over all of `lanes`.
     pub fn fold_lanes(&self, lanes: &Lanes, fold: Fold, combine: Combine, x: &Value) -> Value {
-        if fold == Fold::Reduce
-            && let Some(total) = self.target.reduce(&self.b, lanes.width, combine, x)
-        {
-            return total;
-        }
-        let inclusive = self.scan(lanes, &lanes.lane, combine, x);
+        let (b, inclusive) = (&self.b, || self.scan(lanes, &lanes.lane, combine, x));
         match fold {
-            Fold::Inclusive => inclusive,
-            Fold::Reduce => self.shuffle(lanes.width, &inclusive, &self.b.sub(&lanes.size, &1_u32.into())),
-            Fold::Exclusive => self.shift_up(lanes, combine, &inclusive),
+            Fold::Inclusive => inclusive(),
+            Fold::Exclusive => self.shift_up(lanes, combine, &inclusive()),
+            // The two ways add in the same order.
+            Fold::Reduce => self.reduce_at_once(lanes.width, combine, x).unwrap_or_else(|| {
+                b.choose(
+                    &self.has_whole_sub_groups(lanes.width),
+                    || self.butterfly(lanes.width, &lanes.width.into(), combine, x),
+                    || self.shuffle(lanes.width, &inclusive(), &b.sub(&lanes.size, &1_u32.into())),
+                )
+            }),
         }
+    }
+
+    fn has_whole_sub_groups(&self, width: u32) -> Value {
+        self.b.is(&self.b.and(&self.local_count(), &(width - 1).into()), "eq", 0)
+    }
+
+    /// `None`, with nothing of use written, if the hardware has no instruction for it.
+    fn reduce_at_once(&self, width: u32, combine: Combine, x: &Value) -> Option<Value> {
+        let b = &self.b;
+        if x.ty != F32 || !matches!(combine, Combine::Min | Combine::Max) {
+            return self.target.reduce(b, width, combine, x);
+        }
+        // Floats sort as integers do once the negative ones are mirrored. A NaN becomes the identity, which mirrors to a NaN.
+        let mirror = |bits: &Value| {
+            let signs = b.binary("ashr", bits, &31_u32.into());
+            b.binary("xor", bits, &b.binary("lshr", &signs, &1_u32.into()))
+        };
+        let key = b.select(&b.compare("uno", x, x), &identity(combine, &I32), &mirror(&b.to_bits(x)));
+        Some(b.reinterpret(&mirror(&self.target.reduce(b, width, combine, &key)?), &F32))
+    }
+
+    /// Reduces a scalar over each aligned run of at least `run` lanes, all of which exist.
+    fn butterfly(&self, width: u32, run: &Value, combine: Combine, x: &Value) -> Value {
+        (0..width.ilog2()).map(|step| 1_u32 << step).fold(x.clone(), |sum, distance| {
+            let step = || self.combine(combine, &sum, &self.shuffle_xor(width, &sum, &distance.into()));
+            if run.as_integer().is_some_and(|run| run > distance.into()) {
+                return step();
+            }
+            self.b.choose(&self.b.is(run, "ugt", distance), step, || sum.clone())
+        })
     }
 
     /// Reduces a scalar over each aligned run of `cluster` lanes, which is a power of two.
@@ -131,18 +174,38 @@ impl Function<'_> {
         let is_last = b.compare("eq", &b.add(&lanes.lane, one), &lanes.size);
         b.when(&is_last, || b.store(&within, &self.scratch(&lanes.index)));
         self.work_group_barrier();
-        let sum = b.variable(&b.load(&x.ty, &self.scratch(&0_u32.into())));
-        b.count(one, if fold == Fold::Reduce { &lanes.count } else { &lanes.index }, one, |other| {
-            b.store(&self.combine(combine, &b.load(&x.ty, &sum), &b.load(&x.ty, &self.scratch(other))), &sum);
-        });
+        let wanted = if fold == Fold::Reduce { &lanes.count } else { &lanes.index };
+        let sum = self.reduce_slots(&lanes, wanted, combine, &x.ty);
         self.work_group_barrier();
-        let sum = b.load(&x.ty, &sum);
         let within = match fold {
             Fold::Reduce => return sum,
             Fold::Inclusive => within,
             Fold::Exclusive => self.shift_up(&lanes, combine, &within),
         };
         b.select(&b.is(&lanes.index, "eq", 0), &within, &self.combine(combine, &sum, &within))
+    }
+
+    /// Combines the first `wanted` slots. With many of them, each lane of a sub-group takes one.
+    fn reduce_slots(&self, lanes: &Lanes, wanted: &Value, combine: Combine, ty: &Type) -> Value {
+        let (b, one, slot) = (&self.b, &Value::from(1_u32), |index: &Value| self.b.load(ty, &self.scratch(index)));
+        let together = || {
+            let spare_bits = self.count_zeros("ctlz", &b.sub(&lanes.count, one));
+            let own = b.and(&lanes.lane, &b.binary("lshr", &u32::MAX.into(), &spare_bits));
+            let x = self.contribution(&b.compare("ult", &own, wanted), combine, &slot(&own));
+            let at_once =
+                matches!(combine, Combine::Min | Combine::Max).then(|| self.reduce_at_once(lanes.width, combine, &x));
+            at_once.flatten().unwrap_or_else(|| self.butterfly(lanes.width, &lanes.count, combine, &x))
+        };
+        let in_turn = || {
+            let sum = b.variable(&slot(&0_u32.into()));
+            b.count(one, wanted, one, |other| b.store(&self.combine(combine, &b.load(ty, &sum), &slot(other)), &sum));
+            b.load(ty, &sum)
+        };
+        b.choose(
+            &b.and(&self.has_whole_sub_groups(lanes.width), &b.is(&lanes.count, "ugt", FEW_SLOTS)),
+            together,
+            in_turn,
+        )
     }
 
     /// The `x` of the work-item for which `is_source` holds.

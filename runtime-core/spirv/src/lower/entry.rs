@@ -26,7 +26,7 @@ pub(super) fn launch_type() -> Type {
 }
 
 impl Kernel<'_> {
-    /// Gives the places of the parameters, but for the pointers that a specialized form takes again.
+    /// Gives the places of the parameters, but for those that only a specialized form takes.
     pub fn write_entry(&self, entry: Symbol, symbol: &str) -> Result<Vec<Parameter>> {
         let declarations = &self.modules[entry.module];
         let signature = Signature::of(declarations, entry.id)?;
@@ -68,6 +68,7 @@ impl Kernel<'_> {
         for _ in self.options.assumptions.iter().flat_map(|it| it.repeated_pointers()) {
             b.parameter(&I8.pointer(Space::Global), Passing::Plain);
         }
+        self.options.tactic.turns.then(|| b.parameter(&I64, Passing::Plain));
 
         let stated = signature.parameters.iter().filter(|formal| formal.class == Some(StorageClass::Workgroup));
         let local = Variable::dynamic_local(stated.map(|it| it.align).fold(LOCAL_ALIGNMENT.into(), u64::max)).address();

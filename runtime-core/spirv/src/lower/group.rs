@@ -81,6 +81,13 @@ impl Function<'_> {
         self.b.collective(kind, [x, source], |_, [x, source]| self.shuffle(self.kernel.sub_group_size, &x, &source))
     }
 
+    /// Likewise, of the lane whose number differs from this one's in the bits of `flips`.
+    fn read_partner(&self, x: &Value, flips: &Value) -> Value {
+        self.exchange(false, false, [x, flips], |_, [x, flips]| {
+            self.shuffle_xor(self.kernel.sub_group_size, &x, &flips)
+        })
+    }
+
     /// A bit for each lane that takes part and for which `condition` holds.
     fn poll(&self, condition: &Value) -> Value {
         self.exchange(false, true, [condition], |takes_part, [holds]| self.ballot(&self.b.and(takes_part, &holds)))
@@ -150,10 +157,7 @@ impl Function<'_> {
                 })
             }
             Op::SubgroupShuffleINTEL => self.read_lane(&self.value(operands.get(0)?)?, &word(1)?, false),
-            Op::SubgroupShuffleXorINTEL => {
-                let source = b.binary("xor", &self.sub_group().lane, &word(1)?);
-                self.read_lane(&self.value(operands.get(0)?)?, &source, false)
-            }
+            Op::SubgroupShuffleXorINTEL => self.read_partner(&self.value(operands.get(0)?)?, &word(1)?),
             // These read from two values laid end to end.
             Op::SubgroupShuffleDownINTEL | Op::SubgroupShuffleUpINTEL => {
                 let (lanes, [low, high]) = (self.sub_group(), self.values(operands)?);
@@ -239,7 +243,7 @@ impl Function<'_> {
             }
             GroupNonUniformBroadcast | GroupNonUniformShuffle => from(word(2)?),
             GroupNonUniformBroadcastFirst => from(leader()),
-            GroupNonUniformShuffleXor => from(b.binary("xor", &lanes.lane, &word(2)?)),
+            GroupNonUniformShuffleXor => Ok(self.read_partner(&x()?, &word(2)?)),
             GroupNonUniformShuffleUp => from(b.sub(&lanes.lane, &word(2)?)),
             GroupNonUniformShuffleDown => from(b.add(&lanes.lane, &word(2)?)),
             GroupNonUniformRotateKHR => {

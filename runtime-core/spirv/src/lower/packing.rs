@@ -25,7 +25,7 @@ impl Function<'_> {
                 let (shift, one) = (shift(), Value::from(1_u32));
                 let layer = self.target.register(b, Register::LocalId, 2);
                 let layer = b.and(&layer, &b.sub(&b.binary("shl", &one, &shift), &one));
-                b.binary("add nuw nsw", &b.binary("shl nuw nsw", &own, &shift), &b.mark(&layer, Mark::Uniform))
+                b.binary("add nuw nsw", &b.binary("shl nuw nsw", &own, &shift), &b.mark(&layer, Mark::GroupUniform))
             }
             _ => own,
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use urox_tuning::{Assumptions, Grouping, Known, Place};
+use urox_tuning::{Assumptions, Known, Place};
 
 use super::Kernel;
 use crate::analysis::Read;
@@ -69,9 +69,7 @@ fn refine(
         target::Register::GroupCount => assumptions.known(Place::group_count(axis)),
         target::Register::LocalId => below(assumptions.known(Place::local_size(axis))),
         // A mask would hide how far apart the accesses of the rounds are.
-        target::Register::GroupId if axis == 0 && matches!(kernel.tactic.grouping, Grouping::Rounds(_)) => {
-            Known::default()
-        }
+        target::Register::GroupId if kernel.tactic.grouping.axis_of_rounds() == Some(axis) => Known::default(),
         target::Register::GroupId => below(assumptions.known(Place::group_count(axis))),
     };
     b.rewrite_all(|it| {

@@ -30,15 +30,14 @@ pub(super) fn is_cheap(kernel: &Kernel) -> bool {
 
 /// Takes the kernel's entry function out of its unit.
 pub(super) fn run(kernel: &Kernel) -> Result<Function> {
-    let mut functions = kernel.unit.functions.borrow_mut();
-    let (order, recursive) = callees_first(&functions, kernel.name);
+    let (order, recursive) = callees_first(&kernel.unit.functions.borrow(), kernel.name);
+    let (mut entry, mut functions) = (kernel.take_entry(), kernel.unit.functions.borrow_mut());
     let mut self_contained = HashSet::new();
-    for name in order.into_iter().filter(|name| !recursive.contains(name)) {
+    for name in order.into_iter().filter(|name| !recursive.contains(name) && **name != *kernel.name) {
         if is_self_contained(&functions[&name], &self_contained) {
             self_contained.insert(name);
         }
     }
-    let mut entry = functions.remove(kernel.name).unwrap_or_else(|| unreachable!("lowering writes the entry"));
     let mut block = 0;
     while block < entry.blocks.len() {
         // From the end, so that each split moves few instructions.

@@ -1,5 +1,5 @@
 //! Moves a kernel's local variables into dynamic local memory, if they are more than it may declare, or if each of
-//! several layers needs its own.
+//! several work-groups in a block needs its own.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -13,6 +13,12 @@ use crate::ir::types::{I8, Type};
 use crate::ir::{Block, Contents, Operand, Space, Value, Variable};
 use crate::target::Register;
 
+/// About how many bytes a kernel's own variables take. `None` if it has no local memory at all.
+pub(super) fn own_bytes(kernel: &Kernel) -> Option<u64> {
+    let variables = kernel.unit.variables().into_iter().filter(|variable| variable.space == Space::Local);
+    variables.map(|variable| variable.ty.size()).reduce(u64::saturating_add)
+}
+
 /// Gives how many bytes they take there.
 pub(super) fn run(kernel: &Kernel) -> Result<u32> {
     let mut variables = kernel.unit.variables();
@@ -20,7 +26,8 @@ pub(super) fn run(kernel: &Kernel) -> Result<u32> {
     let align = variables.iter().map(|variable| variable.align).fold(LOCAL_ALIGNMENT.into(), u64::max);
     let worst_case = variables.iter().fold(align, |sum, it| sum.saturating_add(it.ty.size() + it.align));
     let is_stacked = matches!(kernel.tactic.grouping, Grouping::Layers(_));
-    if worst_case <= kernel.target.max_static_local() && !is_stacked {
+    let has_layers = is_stacked || matches!(kernel.tactic.grouping, Grouping::Woven { .. });
+    if worst_case <= kernel.target.max_static_local() && !has_layers {
         return Ok(0);
     }
     // In this order no room is lost between them.
@@ -34,7 +41,7 @@ pub(super) fn run(kernel: &Kernel) -> Result<u32> {
     }
     let dynamic = Rc::new(Variable::dynamic_local(align));
     // In a layer, the arguments' offsets count from the end of the variables, as the generic kernel's launches have it.
-    let (end, arguments) = if is_stacked { (end.next_multiple_of(16), end.next_multiple_of(16)) } else { (end, 0) };
+    let (end, arguments) = if has_layers { (end.next_multiple_of(16), end.next_multiple_of(16)) } else { (end, 0) };
     let asked = kernel.assumptions.map_or(0, |it| it.known(Place::DYNAMIC_LOCAL).bits as u32);
     kernel.rewrite_functions(|b| {
         let offset = |x: &Value| match &x.operand {

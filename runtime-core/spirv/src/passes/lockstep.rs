@@ -21,12 +21,8 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, divergence: &Divergence) {
         return;
     }
     let graph = Graph::new(&b.function());
-    let mut regions = BTreeMap::<BlockId, Vec<BlockId>>::new();
-    for block in &graph.order {
-        region_of.get(block).into_iter().for_each(|&exit| regions.entry(exit).or_default().push(*block));
-    }
     let mut bypasses = HashMap::new();
-    for (exit, blocks) in regions {
+    for (exit, blocks) in graph.gather(&region_of) {
         let segments = Segments::cut(&b.function(), &graph, &blocks);
         let each = Region { kernel, b, graph: &graph, blocks: &blocks, exit, segments: &segments }.linearize();
         bypasses.extend(blocks.iter().filter_map(|block| Some((*block, each[segments.of[block]]?))));

@@ -15,10 +15,11 @@ mod null_pointers;
 mod repair;
 mod undefined;
 mod unrolling;
+mod weaving;
 
 use urox_tuning::{Assumptions, Tactic, Tunable};
 
-use crate::analysis::{Facts, Graph, Provenance};
+use crate::analysis::{Across, Facts, Graph, Provenance};
 use crate::error::Result;
 use crate::ir::types::Type;
 use crate::ir::{Builder, Collective, Function, Op, Space, Unit, Value};
@@ -46,6 +47,11 @@ pub(crate) struct Kernel<'a> {
 }
 
 impl Kernel<'_> {
+    fn take_entry(&self) -> Function {
+        let entry = self.unit.functions.borrow_mut().remove(self.name);
+        entry.unwrap_or_else(|| unreachable!("lowering writes the entry"))
+    }
+
     /// Has `rewrite` change each function of the unit. The entry is not there while it is inlined into.
     fn rewrite_functions(&self, mut rewrite: impl FnMut(&Builder)) {
         for function in self.unit.functions.borrow_mut().values_mut() {
@@ -66,6 +72,8 @@ pub(crate) struct Outcome {
 pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     let (lanes_cooperate, is_tunable) = (lanes_cooperate(kernel), kernel.is_plain && inline::is_cheap(kernel));
+    let own_local = local_memory::own_bytes(kernel);
+    let mut assumed = None;
     if kernel.contracts {
         contraction::run(kernel);
     }
@@ -77,54 +85,67 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
             is_tunable.then(|| Provenance::new(&function, kernel.argument_sizes, kernel.has_watchful_atomic));
         let provenance = provenance.filter(|it| !it.gives_away_constants());
         let unrolling = provenance.as_ref().map_or_else(Vec::new, |it| unrolling::plan(&function, it));
-        let tunable = |it: &Provenance| Tunable {
-            inputs: it.inputs(lanes_cooperate),
-            is_repeatable: it.is_repeatable(&function),
-            may_take_rounds: !lanes_cooperate && it.may_run_again() && grouping::only_entry_knows_group(kernel),
-            may_part: kernel.may_part && !it.watches_memory(),
-            may_unroll: !unrolling.is_empty(),
-            least_layer: kernel.least_layer,
-        };
-        outcome.tunable = provenance.as_ref().map(tunable);
+        let is_repeatable = provenance.as_ref().is_some_and(|it| it.is_repeatable(&function));
+        let may_unroll = !unrolling.is_empty();
         let b = Builder::new(kernel.unit, function);
-        for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolled_for.is_some()) {
+        for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolls) {
             b.function().blocks[latch].unroll = Some(request);
         }
         if let Some(provenance) = &provenance {
             approximations::run(kernel, &b, provenance);
         }
+        let mut has_early_departure = false;
         if lanes_cooperate || kernel.null_pointers != 0 {
-            outcome.touches_null = behave_as_on_intel(kernel, &b, lanes_cooperate);
+            (outcome.touches_null, has_early_departure) = behave_as_on_intel(kernel, &b, lanes_cooperate);
         }
-        if provenance.is_some() {
+        if let Some(provenance) = provenance {
+            let may_reorder = !provenance.watches_memory() && grouping::only_entry_knows_group(kernel);
+            let may_run_again = may_reorder && !provenance.may_change_arguments() && !has_early_departure;
+            let may_weave = may_run_again && (own_local.is_none() || kernel.least_layer.is_some());
+            outcome.tunable = Some(Tunable {
+                inputs: provenance.inputs(lanes_cooperate),
+                is_repeatable,
+                may_reorder,
+                may_take_rounds: may_run_again && !lanes_cooperate,
+                most_strands: if may_weave { weaving::most_strands(&b.function()) } else { 1 },
+                may_part: kernel.may_part && !provenance.watches_memory(),
+                may_unroll,
+                least_layer: kernel.least_layer,
+                own_local,
+            });
             undefined::run(kernel, &b);
-        }
-        // After those, so that every form has the same barriers.
-        if let Some((provenance, assumptions)) = provenance.zip(kernel.assumptions) {
-            assume::run(kernel, &b, &provenance.reads, assumptions);
-            grouping::run(kernel, &b, assumptions);
+            // After those, so that every form has the same barriers.
+            assumed = kernel.assumptions.inspect(|it| assume::run(kernel, &b, &provenance.reads, it));
         }
         kernel.unit.functions.borrow_mut().insert(kernel.name.into(), b.finish());
     }
     alignment::run(kernel);
     halves::run(kernel);
     outcome.reserved_local = local_memory::run(kernel)?;
+    if let Some(assumptions) = assumed {
+        let b = Builder::new(kernel.unit, kernel.take_entry());
+        grouping::run(kernel, &b, assumptions, outcome.reserved_local, lanes_cooperate);
+        kernel.tactic.turns.then(|| grouping::turn(kernel, &b));
+        kernel.unit.functions.borrow_mut().insert(kernel.name.into(), b.finish());
+    }
     kernel.unit.check_size().map(|()| outcome)
 }
 
-/// Adds lockstep and drops null accesses. Says whether there were any of those.
-fn behave_as_on_intel(kernel: &Kernel, b: &Builder, lanes_cooperate: bool) -> bool {
+/// Adds lockstep and drops null accesses. Says whether there were any of those, and whether some lanes may end ahead of a
+/// collective.
+fn behave_as_on_intel(kernel: &Kernel, b: &Builder, lanes_cooperate: bool) -> (bool, bool) {
     let graph = Graph::new(&b.function());
-    let facts = Facts::new(&b.function(), &graph);
+    let facts = Facts::new(&b.function(), &graph, Across::Lanes);
     if lanes_cooperate {
         hazards::run(kernel, b, &graph, &facts);
     }
     // After `hazards`, which would not see into the call that clears a copy's destination.
     let touches_null = null_pointers::run(kernel, b, &facts);
+    let has_early_departure = facts.divergence.departs_before_collective(&b.function(), &graph);
     if lanes_cooperate {
         lockstep::run(kernel, b, &facts.divergence);
     }
-    touches_null
+    (touches_null, has_early_departure)
 }
 
 /// Whether it could matter to the kernel that lanes run together.

@@ -139,16 +139,22 @@ pub(crate) trait Target {
     /// Whether an atomic addition of that type takes denormals for zero.
     fn atomic_add_flushes(&self, ty: &Type, space: Space) -> bool;
 
-    /// Every lane of the sub-group that has not ended must reach this and the next three.
+    /// Every lane of the sub-group that has not ended must reach this and the next four.
     fn sub_group_barrier(&self, b: &Builder, width: u32);
     /// An `i32` with a bit for each lane of the sub-group.
     fn ballot(&self, b: &Builder, width: u32, condition: &Value) -> Value;
     /// The `i32` of lane `lane % width`.
     fn shuffle(&self, b: &Builder, width: u32, word: &Value, lane: &Value) -> Value;
+    /// That of the lane whose number differs from this one's in the bits of `flips % width`.
+    fn shuffle_xor(&self, b: &Builder, width: u32, word: &Value, flips: &Value) -> Value;
     /// `None`, with nothing written, if there is no instruction for it.
     fn reduce(&self, b: &Builder, width: u32, combine: Combine, x: &Value) -> Option<Value>;
     /// Keeps memory accesses on their side, for whichever lanes are here together. It waits for no lane.
     fn keep_order(&self, b: &Builder);
+    /// Names the lanes that are here together, for `regroup`.
+    fn lanes_here(&self, b: &Builder) -> Value;
+    /// A barrier for just those lanes.
+    fn regroup(&self, b: &Builder, lanes: &Value);
 
     /// The row and column of a lane's element, as the matrix hardware wants them. `None` if it takes no such matrix.
     fn matrix_place(&self, b: &Builder, matrix: &Matrix, lane: &Value, index: &Value) -> Option<[Value; 2]>;

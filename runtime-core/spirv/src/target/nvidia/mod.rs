@@ -63,6 +63,11 @@ fn section(b: &Builder, width: u32) -> (Value, Value) {
     (first, mask)
 }
 
+fn shuffle(b: &Builder, mode: &str, width: u32, word: &Value, source: &Value) -> Value {
+    let text = format!("shfl.sync.{mode}.b32 $0, $1, $2, {}, $3", (WARP - width) << 8 | (WARP - 1));
+    ptx(b, &text, &I32, &[word, source, &section(b, width).1], Effect::Varying)
+}
+
 fn scope_name(scope: Scope) -> &'static str {
     match scope {
         Scope::Workgroup | Scope::Subgroup | Scope::Invocation => "cta",
@@ -280,7 +285,7 @@ impl Target for Nvidia {
     }
 
     fn sub_group_barrier(&self, b: &Builder, width: u32) {
-        ptx(b, "bar.warp.sync $0", &Type::Void, &[&section(b, width).1], Effect::Opaque);
+        self.regroup(b, &section(b, width).1);
     }
 
     fn ballot(&self, b: &Builder, width: u32, condition: &Value) -> Value {
@@ -291,8 +296,11 @@ impl Target for Nvidia {
     }
 
     fn shuffle(&self, b: &Builder, width: u32, word: &Value, lane: &Value) -> Value {
-        let text = format!("shfl.sync.idx.b32 $0, $1, $2, {}, $3", (WARP - width) << 8 | (WARP - 1));
-        ptx(b, &text, &I32, &[word, lane, &section(b, width).1], Effect::Varying)
+        shuffle(b, "idx", width, word, lane)
+    }
+
+    fn shuffle_xor(&self, b: &Builder, width: u32, word: &Value, flips: &Value) -> Value {
+        shuffle(b, "bfly", width, word, &b.and(flips, &(width - 1).into()))
     }
 
     fn reduce(&self, b: &Builder, width: u32, combine: Combine, x: &Value) -> Option<Value> {
@@ -302,6 +310,14 @@ impl Target for Nvidia {
 
     fn keep_order(&self, b: &Builder) {
         ptx(b, "{ .reg .b32 here; activemask.b32 here; bar.warp.sync here; }", &Type::Void, &[], Effect::Opaque);
+    }
+
+    fn lanes_here(&self, b: &Builder) -> Value {
+        ptx(b, "activemask.b32 $0", &I32, &[], Effect::Opaque)
+    }
+
+    fn regroup(&self, b: &Builder, lanes: &Value) {
+        ptx(b, "bar.warp.sync $0", &Type::Void, &[lanes], Effect::Opaque);
     }
 
     fn matrix_place(&self, b: &Builder, matrix: &Matrix, lane: &Value, index: &Value) -> Option<[Value; 2]> {

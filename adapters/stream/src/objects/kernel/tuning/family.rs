@@ -14,6 +14,11 @@ use crate::{Compiled, Driver, Effort, Specializer};
 pub(super) type Binaries = Vec<Option<Compiled>>;
 pub(super) type Forms = Vec<Option<Arc<Form>>>;
 
+pub(super) struct Chosen {
+    pub form: Arc<Form>,
+    pub is_turned: bool,
+}
+
 pub(super) enum Stage {
     /// No launch has needed it yet.
     Recorded,
@@ -34,7 +39,7 @@ pub(super) struct Family {
 
 impl Stage {
     pub fn compile(specializer: &dyn Specializer, candidate: &Candidate, effort: Effort) -> Self {
-        let is_wanted = |index| candidate.trial.verdict().is_none_or(|verdict| verdict.winner() == Some(index));
+        let is_wanted = |index| candidate.trial.verdict().is_none_or(|verdict| verdict.winner().form() == Some(index));
         let compile = |(index, &tactic)| match is_wanted(index) {
             true => specializer.compile(&candidate.assumptions, tactic, effort).map(|code| code.map(Some)),
             false => Ok(Some(None)),
@@ -64,7 +69,7 @@ impl Family {
     }
 
     pub fn has_won(&self) -> Option<bool> {
-        self.candidate.trial.verdict().map(|verdict| verdict.winner().is_some())
+        self.candidate.trial.verdict().map(|verdict| verdict.winner() != Side::Generic)
     }
 
     pub fn may_be_used(&self) -> bool {
@@ -72,8 +77,9 @@ impl Family {
     }
 
     #[inline]
-    pub fn form(&self, side: Side) -> Option<Arc<Form>> {
-        if let Stage::Ready(forms) = &self.stage { forms[side?].clone() } else { None }
+    pub fn form(&self, side: Side) -> Option<Chosen> {
+        let Stage::Ready(forms) = &self.stage else { return None };
+        Some(Chosen { form: forms[side.form()?].clone()?, is_turned: matches!(side, Side::Turned(_)) })
     }
 
     pub fn is_compiled(&self) -> bool {
@@ -106,8 +112,10 @@ impl Family {
 
     pub fn report(&self, kernel: &str) {
         let Candidate { assumptions, rivals, trial } = &self.candidate;
-        let outcome =
-            trial.verdict().map(|Verdict { best, time, generic }| (rivals[best].to_string(), [time, generic]));
+        let outcome = trial.verdict().and_then(|Verdict { best, time, generic }| {
+            let turned = if matches!(best, Side::Turned(_)) { "; back and forth" } else { "" };
+            Some((format!("{}{turned}", rivals[best.form()?]), [time, generic]))
+        });
         tracing::debug!(kernel, "{rivals:?} {trial:?}");
         report_specialization(kernel, &assumptions.to_string(), outcome.as_ref().map(|(how, times)| (&**how, *times)));
     }

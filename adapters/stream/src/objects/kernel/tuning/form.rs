@@ -17,7 +17,7 @@ const FREE_PRIVATE_BYTES: usize = 512;
 
 pub(super) struct Form {
     function: Function,
-    grouping: Grouping,
+    tactic: Tactic,
     /// Only a form from SPIR-V takes these.
     repeated_pointers: Vec<Place>,
     _module: Box<dyn Code>,
@@ -40,16 +40,18 @@ impl Form {
         let is_translated = function.entry.translated.is_some();
         let repeated = assumptions.repeated_pointers().filter(|_| is_translated);
         let repeated_pointers = repeated.map(|it| it.input.place).collect();
-        Ok(Self { function, grouping: tactic.grouping, repeated_pointers, _module: module })
+        Ok(Self { function, tactic, repeated_pointers, _module: module })
     }
 
     /// The launch that stands for this one of the generic kernel, unless the form cannot take it.
     #[inline]
     pub fn dispatch<D: Driver>(&self, gpu: &Gpu<D>, generic: Dispatch) -> Option<Dispatch> {
         let mut dispatch = Dispatch { function: self.function.entry.function, ..generic };
-        dispatch.shape.groups[0] = self.grouping.blocks(generic.shape.groups[0]);
-        dispatch.shape.local = self.grouping.block(generic.shape.local);
-        if let Grouping::Layers(count) = self.grouping {
+        dispatch.shape.groups = self.tactic.grouping.blocks(generic.shape.groups);
+        dispatch.shape.local = self.tactic.grouping.block(generic.shape.local);
+        if let Grouping::Layers(count) | Grouping::Woven { count, .. } = self.tactic.grouping
+            && self.function.entry.translated.is_some_and(|it| it.uses_local_memory || it.reserved_local > 0)
+        {
             dispatch.local_memory =
                 count * Grouping::layer_bytes(self.function.reserved_local() as u32, generic.local_memory);
         }
@@ -60,7 +62,10 @@ impl Form {
 
     /// Appends those that it takes after the generic kernel's.
     #[inline]
-    pub fn write_arguments(&self, launch: &Snapshot, arguments: &mut Arguments) {
+    pub fn write_arguments(&self, launch: &Snapshot, goes_backwards: bool, arguments: &mut Arguments) {
         self.repeated_pointers.iter().for_each(|&place| arguments.push_number(launch.read(place) as usize));
+        if self.tactic.turns {
+            arguments.push_number(if goes_backwards { usize::MAX } else { 0 });
+        }
     }
 }

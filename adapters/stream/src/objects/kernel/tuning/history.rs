@@ -1,26 +1,28 @@
 //! What one kernel's launches have been like: the kinds that have forms, and a sample of the rest.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxBuildHasher;
-use urox_tuning::{Candidate, Side, Snapshot, Tunable, infer};
+use urox_tuning::{Assumptions, Candidate, Kind, PARTICULAR_FORMS, Setting, Side, Snapshot, Tunable, infer};
 
-use super::family::{Family, Stage};
-use super::form::Form;
-use super::{Tuner, block_at, chores};
-use crate::driver::Arguments;
+use super::family::{Chosen, Family, Stage};
+use super::{Tuner, block_at, chores, pointer};
+use crate::driver::{Arguments, Attribute};
 use crate::submit::Event;
 use crate::{Driver, Effort};
 
 /// For a kernel, over all runs.
-pub(super) const MOST_FAMILIES: usize = 6;
+pub(super) const MOST_FAMILIES: usize = PARTICULAR_FORMS + 2;
 /// A kernel gets no more once this many have lost their trials, and none has won.
 const MOST_LOSSES: usize = 2;
-const SAMPLES: usize = 32;
+const SAMPLES: usize = 128;
 /// A kernel is hot once the launches that no family fits come to this much of the GPU's time.
 const HOT: Duration = Duration::from_micros(500);
+/// A kind among those launches needs this much.
+const HOT_KIND: Duration = Duration::from_micros(100);
 /// About what a timed launch of an empty kernel takes, and so what no form can save.
 const LAUNCH_TIME: Duration = Duration::from_micros(5);
 /// A kernel is too short to gain if three in four of its timed launches take less. It must have had this many launches.
@@ -65,7 +67,7 @@ impl<D: Driver> Default for History<D> {
 impl<D: Driver> History<D> {
     /// The form to launch, unless that is the generic kernel, and what to time the launch for.
     #[inline]
-    pub fn choose(&mut self, tuner: &Arc<Tuner<D>>, launch: &Snapshot) -> (Option<Arc<Form>>, Option<Subject>) {
+    pub fn choose(&mut self, tuner: &Arc<Tuner<D>>, launch: &Snapshot) -> (Option<Chosen>, Option<Subject>) {
         let families = self.families.get_or_insert_with(|| recall(tuner, launch));
         let Some((index, family)) = families.iter_mut().enumerate().find(|(_, family)| family.fits(launch)) else {
             return (None, self.note_stray(tuner, launch));
@@ -77,7 +79,7 @@ impl<D: Driver> History<D> {
             (Stage::Ready(_), None) => {
                 let next =
                     trial.next(|side| self.timed.iter().filter(|it| it.0 == Subject::Trial(index, side)).count());
-                let side = next.unwrap_or_else(|| Some(trial.favourite()));
+                let side = next.unwrap_or_else(|| trial.favourite());
                 (family.form(side), next.map(|side| Subject::Trial(index, side)))
             }
             (Stage::Recorded, _) => {
@@ -136,15 +138,14 @@ impl<D: Driver> History<D> {
         });
         self.times.sort_unstable();
         let typical = self.times.get(self.times.len().saturating_sub(1) / 2).copied();
-        let is_hot = typical.map_or(longest_wait > LONG_LAUNCH, |time| {
-            time.saturating_sub(LAUNCH_TIME).saturating_mul(self.strays.try_into().unwrap_or(u32::MAX)) >= HOT
-        });
+        let heat =
+            typical.map(|it| it.saturating_sub(LAUNCH_TIME).saturating_mul(self.strays.try_into().unwrap_or(u32::MAX)));
+        let is_hot = heat.map_or(longest_wait > LONG_LAUNCH, |heat| heat >= HOT);
         let is_short = self.times.len() >= 4 && self.times[(self.times.len() - 1) * 3 / 4] < SHORT_LAUNCH;
         let is_hot = is_hot && typical.is_none_or(|time| time >= SHORT_LAUNCH);
         match tuner.specializer.tunable(Effort::LookUp) {
             Some(kernel) if (is_hot || self.is_being_read) && self.wants_more() => {
-                self.add_families(tuner, kernel);
-                has_news = true;
+                has_news |= self.add_families(tuner, kernel, heat.unwrap_or(longest_wait).max(HOT));
             }
             None if is_hot && !std::mem::replace(&mut self.is_being_read, true) => chores::read_kernel(tuner),
             _ => {}
@@ -161,29 +162,55 @@ impl<D: Driver> History<D> {
         !self.timed.is_empty()
     }
 
-    fn add_families(&mut self, tuner: &Arc<Tuner<D>>, kernel: &Tunable) {
+    /// Says whether it has added any. The sampled launches stand for ones that took `heat` in all.
+    fn add_families(&mut self, tuner: &Arc<Tuner<D>>, kernel: &Tunable, heat: Duration) -> bool {
         let families = self.families.get_or_insert_default();
         // The launches behind a family that was too particular show what the next must allow for.
         self.samples.retain(|launch| !families.iter().any(|family| family.is_used && family.fits(launch)));
-        for candidate in tuner.candidates(kernel, &Vec::from_iter(&self.samples), families) {
+        let least = (HOT_KIND.div_duration_f64(heat) * self.samples.len() as f64) as usize;
+        let found = tuner.candidates(kernel, &Vec::from_iter(&self.samples), least, families);
+        self.is_being_read = false;
+        if found.is_empty() {
+            return false;
+        }
+        for candidate in found {
             let mut family = Family::new(candidate);
             chores::compile(tuner, families.len(), &mut family);
             families.push(family);
         }
         self.timed.retain(|(subject, ..)| *subject != Subject::Heat);
-        (self.strays, self.times, self.is_being_read) = (0, Vec::new(), false);
+        (self.strays, self.times) = (0, Vec::new());
+        true
     }
 }
 
 impl<D: Driver> Tuner<D> {
     /// New ones for these launches, as many as there is room for.
-    pub(super) fn candidates(&self, kernel: &Tunable, launches: &[&Snapshot], families: &[Family]) -> Vec<Candidate> {
-        let units = self.gpu.limits.compute_units as u64;
+    pub(super) fn candidates(
+        &self,
+        kernel: &Tunable,
+        launches: &[&Snapshot],
+        least: usize,
+        families: &[Family],
+    ) -> Vec<Candidate> {
         let earlier = families.iter().map(|family| &family.candidate.assumptions);
         let earlier: Vec<_> = earlier.filter(|it| it.are_about(&kernel.inputs)).collect();
-        let found = infer(&kernel.inputs, launches, &earlier, &block_at).into_iter();
+        let found = infer(&kernel.inputs, launches, least, &earlier, &block_at).into_iter();
         let new = found.filter(|it| !earlier.contains(&it)).take(MOST_FAMILIES.saturating_sub(families.len()));
-        new.map(|assumptions| Candidate::new(kernel, assumptions, units)).collect()
+        new.map(|assumptions| (self.setting(&assumptions, launches), assumptions))
+            .map(|(setting, assumptions)| Candidate::new(kernel, assumptions, setting))
+            .collect()
+    }
+
+    /// Data that the kernels before and after use must fit in the cache too, so half of it is too much for one.
+    fn setting(&self, assumptions: &Assumptions, launches: &[&Snapshot]) -> Setting {
+        let launch = launches.iter().find(|launch| assumptions.hold_for(launch, &block_at));
+        let pointers = assumptions.0.iter().filter(|it| matches!(it.input.kind, Kind::Pointer(_)));
+        let blocks: BTreeSet<_> =
+            pointers.filter_map(|it| urox_core::block_at(pointer(launch?.read(it.input.place)))).collect();
+        let cache = self.gpu.api.attribute(self.gpu.device, Attribute::CacheBytes).unwrap_or(usize::MAX);
+        let outgrows_cache = self.is_verifying || blocks.iter().map(|(_, size)| size).sum::<usize>() > cache / 2;
+        Setting { compute_units: self.gpu.limits.compute_units as u64, outgrows_cache }
     }
 }
 

@@ -62,6 +62,17 @@ impl<D: Driver> Tuner<D> {
         }
     }
 
+    /// Says whether a launch's blocks are to start from the last. A small launch leaves the GPU's cache much as it was.
+    #[inline]
+    fn set_direction(&self, dispatch: &Dispatch, is_turned: bool) -> bool {
+        let (went_backwards, shape) = (self.gpu.went_backwards.load(Relaxed), &dispatch.shape);
+        let groups = || shape.groups.iter().fold(1_usize, |product, &count| product.saturating_mul(count as usize));
+        if is_turned || went_backwards && groups() > self.gpu.limits.compute_units {
+            self.gpu.went_backwards.store(!went_backwards, Relaxed);
+        }
+        is_turned && !went_backwards
+    }
+
     /// What is known of the kernel. This reads it if need be, and retires if it cannot be specialized.
     fn read_kernel(&self) -> Option<&Tunable> {
         let kernel = self.specializer.tunable(Effort::Compile);
@@ -123,10 +134,12 @@ impl<D: Driver> Tuning<D> {
         // Native code may be capturing an exposed stream, and events that time a launch would end up in its graph.
         let (form, subject) =
             if subject.is_some() && queue.scheduler.is_exposed() { (None, None) } else { (form, subject) };
-        let special = form.as_ref().and_then(|form| Some((form, form.dispatch(tuner.gpu, dispatch)?)));
+        let special = form.as_ref().and_then(|it| Some((it, it.form.dispatch(tuner.gpu, dispatch)?)));
+        let goes_backwards = tuner.set_direction(&dispatch, special.is_some_and(|(it, _)| it.is_turned));
         let write = |arguments: &mut Arguments| {
             write(arguments);
-            special.inspect(|(form, _)| form.write_arguments(&snapshot, arguments)).map_or(dispatch, |(_, it)| it)
+            special.inspect(|(it, _)| it.form.write_arguments(&snapshot, goes_backwards, arguments));
+            special.map_or(dispatch, |(_, it)| it)
         };
         let Some(subject) = subject else { return queue.launch(order, deferral, write) };
         let request = Request { is_launch: true, ..queue.request((order.0, true), true)? };

@@ -1,16 +1,14 @@
 //! A test mode, in which every kernel gets forms at once, and their results are compared with the generic kernel's.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use urox_core::abi::{UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, UR_RESULT_ERROR_UNKNOWN};
 use urox_core::backend::Queue as _;
 use urox_core::{Pointer, Result, Waits, ensure};
-use urox_tuning::{Input, Kind, Snapshot};
+use urox_tuning::{Input, Kind, Side, Snapshot};
 
-use super::family::{Family, Stage};
-use super::form::Form;
+use super::family::{Chosen, Family, Stage};
 use super::history::History;
 use super::{Tuner, pointer};
 use crate::driver::{Arguments, Bound, Dispatch, Handle};
@@ -29,13 +27,13 @@ pub(super) fn form_for<D: Driver>(
     (queue, waits): (&Queue<D>, Waits<Streams<D>>),
     generic: Dispatch,
     launch: &Snapshot,
-) -> Result<Option<Arc<Form>>> {
+) -> Result<Option<Chosen>> {
     let families = history.families.get_or_insert_default();
     if let Some(family) = families.iter().find(|family| family.fits(launch)) {
-        return Ok(family.form(Some(0)));
+        return Ok(family.form(family.candidate.trial.favourite()));
     }
     let Some(kernel) = tuner.read_kernel().filter(|_| !queue.scheduler.is_exposed()) else { return Ok(None) };
-    let Some(mut family) = tuner.candidates(kernel, &[launch], families).pop().map(Family::new) else {
+    let Some(mut family) = tuner.candidates(kernel, &[launch], 1, families).pop().map(Family::new) else {
         return Ok(None);
     };
     queue.flush()?;
@@ -49,7 +47,8 @@ pub(super) fn form_for<D: Driver>(
     while family.is_compiled() {
         family.load_next(tuner);
     }
-    let forms: Vec<_> = (0..rivals.len()).map(|index| family.form(Some(index))).collect();
+    let forms: Vec<_> = (0..rivals.len()).map(|index| family.form(Side::Form(index))).collect();
+    let favourite = family.form(family.candidate.trial.favourite());
     families.push(family);
 
     let is_written = |input: &&Input| matches!(input.kind, Kind::Pointer(access) if access.is_written);
@@ -63,7 +62,7 @@ pub(super) fn form_for<D: Driver>(
     }
     let Some(blocks) = blocks.filter(|_| kernel.is_repeatable) else {
         tracing::debug!(kernel = tuner.name, "not compared, as a launch cannot be undone and run again");
-        return Ok(forms[0].clone());
+        return Ok(favourite);
     };
     queue.on_stream((waits, false), |api, stream| {
         let memory = Memory { api, stream, blocks };
@@ -73,10 +72,11 @@ pub(super) fn form_for<D: Driver>(
             memory.read().and_then(|after| memory.write(&before).map(|()| after))
         };
         let expected = run(generic, &history.arguments)?;
-        for (form, tactic) in forms.iter().zip(rivals).filter_map(|(form, tactic)| Some((form.as_ref()?, tactic))) {
+        let loaded = forms.iter().zip(rivals).filter_map(|(it, tactic)| Some((&it.as_ref()?.form, tactic)));
+        for ((form, tactic), goes_backwards) in loaded.zip([true, false].into_iter().cycle()) {
             let Some(dispatch) = form.dispatch(tuner.gpu, generic) else { continue };
             let mut arguments = Arguments(history.arguments.0.clone());
-            form.write_arguments(launch, &mut arguments);
+            form.write_arguments(launch, goes_backwards, &mut arguments);
             let given = run(dispatch, &arguments)?;
             let bytes = || expected.iter().flatten().zip(given.iter().flatten()).filter(|(x, y)| x != y).count();
             // Work-items that race give other bytes each time.
@@ -90,7 +90,7 @@ pub(super) fn form_for<D: Driver>(
         }
         Ok(Then::Return)
     })?;
-    Ok(forms[0].clone())
+    Ok(favourite)
 }
 
 /// The allocations that a launch may write to.
