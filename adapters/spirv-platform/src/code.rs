@@ -117,7 +117,15 @@ impl<T: Toolchain> Translated<T> {
         let binary = cached.map_or_else(|| self.compile_missing(kernel, variant, &mut translation), Ok)?;
         let globals = translation.uses_globals.then(|| self.globals_start()).transpose()?;
         let mut loaded = load(gpu, &translation, &binary, stated, globals)?;
-        let source = Source { gpu, toolchain, program: self.program.clone(), floats, stated, globals };
+        let source = Source {
+            gpu,
+            toolchain,
+            program: self.program.clone(),
+            floats,
+            null_pointers: variant.null_pointers,
+            stated,
+            globals,
+        };
         loaded.entry.specializer = Forms::of(source, kernel, translation).map(|it| Arc::new(it) as _);
         Ok(loaded)
     }

@@ -16,6 +16,7 @@ pub struct Source<T: Toolchain> {
     pub toolchain: &'static T,
     pub program: Arc<Program>,
     pub floats: FloatOptions,
+    pub null_pointers: u64,
     pub stated: Attributes,
     pub globals: Option<Pointer>,
 }
@@ -37,9 +38,14 @@ impl<T: Toolchain> Forms<T> {
     }
 
     fn translate(&self, assumptions: &Assumptions, tactic: Tactic) -> Result<Translation> {
-        let &Source { gpu, floats, .. } = &self.source;
-        let options =
-            Options { floats, assumptions: Some(assumptions), tactic, ..Options::new(T::translates_for(gpu)) };
+        let &Source { gpu, floats, null_pointers, .. } = &self.source;
+        let options = Options {
+            floats,
+            null_pointers,
+            assumptions: Some(assumptions),
+            tactic,
+            ..Options::new(T::translates_for(gpu))
+        };
         self.source.program.translate(&self.kernel, options).map_err(build_failure)
     }
 }

@@ -16,7 +16,7 @@ use urox_stream::Gpu;
 use crate::Toolchain;
 use crate::load::compile;
 
-const MOST_FORMS: usize = 24;
+const MOST_FORMS: usize = 64;
 const MOST_BYTES: usize = 4 << 20;
 
 /// All that a compiler needs of a translation.

@@ -39,7 +39,7 @@ impl Options<'_> {
     }
 
     pub(crate) fn is_plain(&self) -> bool {
-        self.geometry == Geometry::Plain && self.max_items.is_none() && self.null_pointers == 0
+        self.geometry == Geometry::Plain && self.max_items.is_none()
     }
 }
 

@@ -35,7 +35,6 @@ pub struct Tunable {
     pub is_repeatable: bool,
     /// Whether its work-groups may start in any order.
     pub may_reorder: bool,
-    pub may_take_rounds: bool,
     /// How many work-groups can be woven together.
     pub most_strands: u32,
     /// Whether the warps of a work-group have nothing to do with each other.
@@ -59,7 +58,12 @@ pub struct Candidate {
 impl Candidate {
     pub fn new(kernel: &Tunable, assumptions: Assumptions, setting: Setting) -> Self {
         let rivals = Tactic::rivals(kernel, &assumptions, setting);
-        Self { assumptions, trial: Trial::new(rivals.len(), rivals.iter().all(|it| it.turns)), rivals }
+        Self { assumptions, trial: Trial::new(&rivals), rivals }
+    }
+
+    /// Whether a rival may yet be launched.
+    pub fn wants(&self, rival: usize) -> bool {
+        self.trial.verdict().is_none_or(|verdict| verdict.winner().form() == Some(rival))
     }
 
     pub fn write_all(candidates: &[&Self]) -> Vec<u8> {

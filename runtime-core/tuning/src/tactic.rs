@@ -17,18 +17,18 @@ const STACKED_BYTES: u64 = 32 << 10;
 const UNIT_ITEMS: u64 = 2048;
 /// The local memory that woven work-groups may have between them.
 const WOVEN_BYTES: u64 = 48 << 10;
+/// Eight strands beat four only in a kernel that is short enough to have this many.
+const ROOM_FOR_EIGHT: u32 = 32;
 
 /// How the hardware's blocks stand to the program's work-groups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Grouping {
     #[default]
     Same,
-    /// A block runs this many neighbours along x, one after another. A light kernel then has fewer blocks to start, and
-    /// more loads under way at once.
-    Rounds(u32),
-    /// Each of its threads runs them at the same time, an instruction of each in turn. Each has its own local memory.
+    /// Each of a block's threads runs this many neighbours at once, an instruction of each in turn. There are then fewer
+    /// blocks to start, and more loads under way. Each has its own local memory.
     Woven { count: u32, axis: usize },
-    /// It runs them at the same time, stacked along z. Each has its own local memory, and its own part of a warp for barriers.
+    /// A block has this many neighbours along x, stacked along z. Each has its own local memory, and its own part of a warp for barriers.
     Layers(u32),
     /// This many neighbours along x share a work-group, which is cut across its last axis. A few large work-groups would
     /// leave most compute units idle.
@@ -71,7 +71,7 @@ impl Grouping {
         match self {
             Self::Layers(count) => size[2] *= count,
             Self::Parts(count) => size[last_axis(size)] /= count,
-            Self::Same | Self::Rounds(_) | Self::Woven { .. } => {}
+            Self::Same | Self::Woven { .. } => {}
         }
         size
     }
@@ -81,20 +81,11 @@ impl Grouping {
     pub fn blocks(self, mut groups: [u32; 3]) -> [u32; 3] {
         match self {
             Self::Same => {}
-            Self::Rounds(count) | Self::Layers(count) => groups[0] = groups[0].div_ceil(count),
+            Self::Layers(count) => groups[0] = groups[0].div_ceil(count),
             Self::Woven { count, axis } => groups[axis] = groups[axis].div_ceil(count),
             Self::Parts(count) => groups[0] *= count,
         }
         groups
-    }
-
-    /// The axis along which one thread stands for several work-groups, if it does.
-    pub fn axis_of_rounds(self) -> Option<usize> {
-        match self {
-            Self::Rounds(_) => Some(0),
-            Self::Woven { axis, .. } => Some(axis),
-            Self::Same | Self::Layers(_) | Self::Parts(_) => None,
-        }
     }
 
     /// The local memory of a layer, which has the kernel's own variables and then what the launch asks for.
@@ -127,12 +118,6 @@ impl Grid {
         counts.into_iter().filter(|_| is_small && self.size[2] == 1).find(fits).map(|it| Grouping::Layers(it as u32))
     }
 
-    /// Enough must be left for the last blocks not to leave most of the GPU idle.
-    fn rounds(&self) -> impl Iterator<Item = Grouping> {
-        let fits = |&count: &u64| self.waves() >= 2 * count && self.counts[0] >= count;
-        [4, 2, 8].into_iter().filter(fits).map(|count| Grouping::Rounds(count as u32))
-    }
-
     /// A row's last block is slow if it lacks work-groups, so a row must be long or else divide evenly.
     fn woven(&self, most: u32, local_bytes: u64) -> impl Iterator<Item = Grouping> {
         let fits = move |&count: &u64| {
@@ -141,7 +126,7 @@ impl Grid {
                 blocks >= 2 * self.units && blocks.saturating_mul(self.items) >= UNIT_ITEMS / 4 * self.units;
             count <= most.into() && leaves_enough && local_bytes.saturating_mul(count) <= WOVEN_BYTES
         };
-        [4, 2, 8].into_iter().filter(fits).filter_map(|count| {
+        [4, 2].into_iter().chain((most >= ROOM_FOR_EIGHT).then_some(8)).filter(fits).filter_map(|count| {
             let axis = self.counts.iter().position(|&row| row.is_multiple_of(count) || row >= 16 * count)?;
             Some(Grouping::Woven { count: count as u32, axis })
         })
@@ -185,10 +170,9 @@ impl Tactic {
         let layers = kernel.least_layer.zip(asked).and_then(|it| grid.layers(it.0, it.1));
         let local_bytes = kernel.own_local.map_or(0, |own| own.saturating_add(asked.unwrap_or(u64::MAX)));
         let woven = grid.woven(kernel.most_strands, local_bytes);
-        let (rounds, parts) =
-            (grid.rounds().filter(|_| kernel.may_take_rounds), grid.parts().filter(|_| kernel.may_part));
+        let parts = grid.parts().filter(|_| kernel.may_part);
         let mut rivals = Vec::new();
-        for grouping in layers.into_iter().chain(woven).chain(rounds).chain(parts).chain([Grouping::Same]) {
+        for grouping in layers.into_iter().chain(woven).chain(parts).chain([Grouping::Same]) {
             let unrolls = kernel.may_unroll && matches!(grouping, Grouping::Same | Grouping::Parts(_));
             let mut both = [Some(Self { grouping, ..Self::default() }), unrolls.then(|| grid.unrolled(grouping))];
             if grid.waves() == 0 {
@@ -196,7 +180,7 @@ impl Tactic {
             }
             rivals.extend(both.into_iter().flatten());
         }
-        if grid.waves() > 0 && items >= 2 * u64::from(WARP) {
+        if kernel.most_strands < 2 && grid.waves() > 0 && items >= 2 * u64::from(WARP) {
             rivals.push(Self {
                 resident_blocks: Some((UNIT_ITEMS / items.next_multiple_of(WARP.into())) as u32),
                 ..Self::default()
@@ -211,7 +195,6 @@ impl fmt::Display for Tactic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.grouping {
             Grouping::Same => {}
-            Grouping::Rounds(count) => write!(f, "; {count} groups in turn")?,
             Grouping::Woven { count, .. } => write!(f, "; {count} groups woven")?,
             Grouping::Layers(count) => write!(f, "; {count} groups stacked")?,
             Grouping::Parts(count) => write!(f, "; each group in {count} parts")?,

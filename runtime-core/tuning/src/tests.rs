@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 
+use super::Side::{Form, Generic, Turned};
 use super::*;
 
 const READ: Access = Access { is_written: false, may_step_back: false, may_be_restricted: true };
@@ -27,7 +28,7 @@ fn launch(groups: u32, first: u64, second: u64, number: i32) -> Snapshot {
 }
 
 fn inferred(inputs: &[Input], launches: &[Snapshot], earlier: &[Assumptions]) -> Vec<Assumptions> {
-    infer(inputs, &Vec::from_iter(launches), &Vec::from_iter(earlier), &blocks)
+    infer(inputs, &Vec::from_iter(launches), 1, &Vec::from_iter(earlier), &blocks)
 }
 
 #[test]
@@ -40,6 +41,13 @@ fn each_size_gets_a_form_and_a_counter_stays_free() {
     for other in [(9, 0x1000, 0x2004, 0), (8, 0x1008, 0x2004, 0), (8, 0x1000, 0x1800, 0), (8, 0x1000, 0x2004, -1)] {
         assert!(!forms[0].hold_for(&launch(other.0, other.1, other.2, other.3), &blocks), "{other:x?}");
     }
+}
+
+#[test]
+fn every_size_of_a_sweep_gets_a_form_once_it_has_had_enough_launches() {
+    let launches = Vec::from_iter((0..128).map(|step| launch(1 + step / 11, 0x1000, 0x2000, 7)));
+    let forms = |least| infer(&inputs(READ, WRITTEN), &Vec::from_iter(&launches), least, &[], &blocks).len();
+    assert_eq!([forms(7), forms(8), forms(12)], [12, 11, 0]);
 }
 
 #[test]
@@ -63,8 +71,8 @@ fn an_argument_that_creeps_ends_in_one_form_for_all() {
             forms.extend(inferred(&inputs, &vec![next; 32], &forms));
         }
     }
-    assert_eq!(forms.len(), 5);
-    assert!(forms[4].to_string().starts_with("? groups of 256; integers ?;"));
+    assert_eq!(forms.len(), PARTICULAR_FORMS + 1);
+    assert!(forms[PARTICULAR_FORMS].to_string().starts_with("? groups of 256; integers ?;"));
 }
 
 #[test]
@@ -90,58 +98,124 @@ fn a_pointer_is_alone_only_if_nothing_written_can_be_reached_twice() {
     assert_eq!(alone(READ, Access { may_be_restricted: false, ..WRITTEN }, [0x1000, 0x2000], 0), [true, false]);
 }
 
-#[test]
-fn a_trial_takes_turns_and_is_not_swayed_by_one_slow_launch() {
-    let (mut trial, mut order) = (Trial::new(3), Vec::new());
-    trial.forfeit(0);
-    assert_eq!(trial.favourite(), 1);
+fn rivals_that(turn: bool) -> [Tactic; 3] {
+    [Grouping::Parts(2), Grouping::Parts(4), Grouping::Same].map(|grouping| Tactic {
+        grouping,
+        turns: turn,
+        ..Tactic::default()
+    })
+}
+
+/// Gives the sides in the order in which they were timed. `time` is also given how many were before.
+fn hold(trial: &mut Trial, time: impl Fn(Side, usize) -> u64) -> Vec<Side> {
+    let mut order = Vec::new();
     while let Some(side) = trial.next(|_| 0) {
         assert_eq!(trial.verdict(), None);
-        trial.add(side, if order.len() == 1 { 900_000 } else { side.map_or(100, |form| [0, 90, 80][form]) });
+        trial.add(side, time(side, order.len()));
         order.push(side);
     }
-    assert_eq!(order, [Some(1), Some(2), None].repeat(4));
-    assert_eq!(trial.verdict(), Some(Verdict { best: 2, time: 80, generic: 100 }));
-    assert_eq!(Verdict { best: 2, time: 100, generic: 100 }.winner(), None);
-    assert_eq!(Trial::new(1).next(|_| 4), None);
+    order
 }
+
+#[test]
+fn a_trial_takes_turns_and_is_not_swayed_by_one_slow_launch() {
+    let mut trial = Trial::new(&rivals_that(false));
+    trial.forfeit(0);
+    assert_eq!(trial.favourite(), Form(1));
+    let time = |side: Side, before| {
+        if before == 1 { 90_000_000 } else { side.form().map_or(100_000, |it| [0, 95_000, 90_000][it]) }
+    };
+    assert_eq!(hold(&mut trial, time), [Form(1), Form(2), Generic].repeat(4));
+    assert_eq!(trial.verdict(), Some(Verdict { best: Form(2), time: 90_000, generic: 100_000 }));
+    assert_eq!(Verdict { best: Form(2), time: 100, generic: 100 }.winner(), Generic);
+    assert_eq!(Trial::new(&rivals_that(false)).next(|_| 4), None);
+}
+
+#[test]
+fn a_trial_is_as_long_as_its_times_are_in_doubt() {
+    let launches = |times: [u64; 3], generic| {
+        let mut trial = Trial::new(&rivals_that(false));
+        let count = hold(&mut trial, |side, _| side.form().map_or(generic, |form| times[form])).len();
+        (count, trial.verdict().unwrap().winner())
+    };
+    assert_eq!(launches([5_000, 5_400, 5_300], 6_000), (32, Form(2)));
+    assert_eq!(launches([5_000, 5_400, 5_600], 6_000), (32, Form(0)));
+    assert_eq!(launches([50_000, 90_000, 51_000], 70_000), (12, Form(0)));
+    assert_eq!(launches([500_000, 490_000, 510_000], 480_000), (8, Generic));
+    assert_eq!(launches([50_000_000, 40_000_000, 50_000_000], 50_000_000), (4, Form(1)));
+}
+
+#[test]
+fn the_fastest_form_turns_only_if_that_gains() {
+    for (turned, best) in [(45_000, Turned(1)), (50_000, Form(1))] {
+        let mut trial = Trial::new(&rivals_that(true));
+        let order = hold(&mut trial, |side, _| match side {
+            Turned(_) => turned,
+            Form(1) => 50_000,
+            _ => 55_000,
+        });
+        assert_eq!(order[16..], [Turned(1); 8]);
+        assert_eq!(trial.verdict().unwrap().winner(), best);
+    }
+}
+
+const SETTING: Setting = Setting { compute_units: 100, outgrows_cache: false };
 
 fn kernel(inputs: Vec<Input>) -> Tunable {
     Tunable {
         inputs,
-        is_repeatable: true,
-        may_take_rounds: true,
+        may_reorder: true,
+        most_strands: 4,
         may_part: true,
-        may_unroll: false,
         least_layer: Some(16),
+        own_local: Some(0),
+        ..Tunable::default()
     }
+}
+
+fn rivals(kernel: &Tunable, setting: Setting, items: u32, groups: [u32; 3], dynamic_local: u32) -> Vec<Tactic> {
+    let form = inferred(&kernel.inputs, &[Snapshot::new([items, 1, 1], groups, dynamic_local)], &[]).remove(0);
+    Tactic::rivals(kernel, &form, setting)
 }
 
 #[test]
 fn groups_are_merged_if_there_are_plenty_and_parted_if_there_are_few() {
-    let rivals = |items, groups, dynamic_local| {
-        let inputs = Vec::from_iter(Input::geometry());
-        let form = inferred(&inputs, &[Snapshot::new([items, 1, 1], [groups, 1, 1], dynamic_local)], &[]).remove(0);
-        Vec::from_iter(Tactic::rivals(&kernel(inputs), &form, 100).into_iter().map(|it| it.grouping))
+    let kernel = kernel(Input::geometry().collect());
+    let others = |items, [x, y]: [u32; 2], dynamic_local| {
+        let all = rivals(&kernel, SETTING, items, [x, y, 1], dynamic_local).into_iter().map(|it| it.grouping);
+        Vec::from_iter(all.filter(|&it| it != Grouping::Same))
     };
-    assert_eq!(rivals(256, 10, 0), [Grouping::Parts(8), Grouping::Same]);
-    assert_eq!(rivals(192, 250, 0), [Grouping::Parts(3), Grouping::Same]);
-    assert_eq!(rivals(100, 10, 0), [Grouping::Same]);
-    assert_eq!(rivals(256, 1000, 0), [Grouping::Same]);
-    assert_eq!(rivals(256, 4000, 0), [Grouping::Rounds(2), Grouping::Same]);
-    assert_eq!(rivals(16, 3200, 1024), [Grouping::Layers(8), Grouping::Same]);
-    assert_eq!(rivals(16, 3200, 8192), [Grouping::Layers(4), Grouping::Same]);
-    assert_eq!(rivals(16, 1000, 1024), [Grouping::Same]);
-    assert_eq!(rivals(8, 10_000, 1024), [Grouping::Same]);
-    assert_eq!(rivals(24, 10_000, 1024), [Grouping::Same]);
+    let woven = |count, axis| Grouping::Woven { count, axis };
+    assert_eq!(others(256, [10, 1], 0), [Grouping::Parts(8)]);
+    assert_eq!(others(192, [250, 1], 0), [Grouping::Parts(3)]);
+    assert_eq!(others(100, [10, 1], 0), []);
+    assert_eq!(others(256, [501, 1], 0), [woven(2, 0)]);
+    assert_eq!(others(256, [4001, 1], 0), [woven(4, 0), woven(2, 0)]);
+    assert_eq!(others(256, [4000, 1], 16 << 10), [woven(2, 0)]);
+    assert_eq!(others(256, [6, 1000], 0), [woven(4, 1), woven(2, 0)]);
+    assert_eq!(others(16, [3200, 1], 1024), [Grouping::Layers(8)]);
+    assert_eq!(others(16, [3200, 1], 8192), [Grouping::Layers(4)]);
+    assert_eq!(others(16, [1000, 1], 1024), []);
+    assert_eq!(others(8, [10_000, 1], 1024), []);
+    assert_eq!(others(24, [4000, 1], 1024), []);
+}
+
+#[test]
+fn a_launch_may_turn_if_neither_the_gpu_nor_its_cache_holds_it_all() {
+    let turns = |may_reorder, outgrows_cache, groups| {
+        let kernel = Tunable { may_reorder, ..kernel(Input::geometry().collect()) };
+        rivals(&kernel, Setting { outgrows_cache, ..SETTING }, 256, [groups, 1, 1], 0).iter().any(|it| it.turns)
+    };
+    assert!(turns(true, true, 4000));
+    assert!(!turns(false, true, 4000) && !turns(true, false, 4000) && !turns(true, true, 400));
 }
 
 #[test]
 fn a_record_is_read_back_only_for_the_same_inputs() {
     let ours = inputs(READ, WRITTEN);
     let assumptions = inferred(&ours, &[launch(1, 0x1000, 0x2000, 7)], &[]).remove(0);
-    let mut candidate = Candidate::new(&kernel(ours.clone()), assumptions, 100);
-    candidate.trial.add(None, 5);
+    let mut candidate = Candidate::new(&kernel(ours.clone()), assumptions, SETTING);
+    candidate.trial.add(Generic, 5);
     let record = Candidate::write_all(&[&candidate]);
     assert_eq!(Candidate::read_all(&record, Some(&ours)), [candidate]);
     assert_eq!(Candidate::read_all(&record, Some(&inputs(WRITTEN, WRITTEN))), []);

@@ -2,16 +2,25 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Each side is timed this often, or until it has taken [`LONG_ENOUGH`] nanoseconds, which are many of another process's
-/// turns on the GPU.
+use crate::Tactic;
+
+/// How often each side is timed.
 const SAMPLES: usize = 4;
-const LONG_ENOUGH: u64 = 40_000_000;
-/// This many do for a side that takes [`STEADY`] nanoseconds, or is [`FAR_BEHIND`] percent slower than another.
+/// Once is enough for a kernel of this many nanoseconds, which are many of another process's turns on the GPU.
+const LONG: u64 = 20_000_000;
+/// This many do for a kernel of [`STEADY`] nanoseconds, or for a side that is [`FAR_BEHIND`] percent slower than another.
 const FEW_SAMPLES: usize = 2;
 const STEADY: u64 = 250_000;
 const FAR_BEHIND: u64 = 15;
+/// This many are for a kernel of less than [`BRIEF`] nanoseconds, whose times are partly the host's, and for turned launches,
+/// which often are a run's first and slowest.
+const MANY_SAMPLES: usize = 8;
+const BRIEF: u64 = 20_000;
+/// Another form must beat the plain one by more nanoseconds than timing is sure of.
+const DOUBT: u64 = 500;
 /// Turning changes a launch's arguments each time, which is worth it only for a gain of this many percent.
 const LEAST_GAIN_BY_TURNING: u64 = 1;
+const FORFEITED: [u64; 1] = [u64::MAX];
 
 /// A way to launch. A form goes by its index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,14 +58,18 @@ impl Verdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     forms: Vec<Vec<u64>>,
+    /// The form that only uses its assumptions.
+    plain: Option<usize>,
     generic: Vec<u64>,
     turned: Option<Vec<u64>>,
     verdict: Option<Verdict>,
 }
 
 impl Trial {
-    pub fn new(forms: usize, may_turn: bool) -> Self {
-        Self { forms: vec![Vec::new(); forms], generic: Vec::new(), turned: may_turn.then(Vec::new), verdict: None }
+    pub fn new(rivals: &[Tactic]) -> Self {
+        let plain = rivals.iter().position(|&it| Tactic { turns: false, ..it } == Tactic::default());
+        let turned = rivals.iter().all(|it| it.turns).then(Vec::new);
+        Self { forms: vec![Vec::new(); rivals.len()], plain, generic: Vec::new(), turned, verdict: None }
     }
 
     fn racers(&self) -> impl Iterator<Item = Side> + use<> {
@@ -73,7 +86,7 @@ impl Trial {
 
     pub fn add(&mut self, side: Side, nanoseconds: u64) {
         // A late time could still change which form is fastest, after another has been timed turned.
-        if self.verdict.is_none() && (matches!(side, Side::Turned(_)) || !self.is_race_over()) {
+        if self.verdict.is_none() && (matches!(side, Side::Turned(_)) || self.times(Side::Turned(0)).is_empty()) {
             match side {
                 Side::Generic => self.generic.push(nanoseconds),
                 Side::Form(form) => self.forms[form].push(nanoseconds),
@@ -86,7 +99,7 @@ impl Trial {
     /// For a form that cannot be launched.
     pub fn forfeit(&mut self, form: usize) {
         if self.verdict.is_none() {
-            self.forms[form] = vec![u64::MAX];
+            self.forms[form] = FORFEITED.into();
             self.verdict = self.judge();
         }
     }
@@ -101,8 +114,8 @@ impl Trial {
     pub fn next(&self, under_way: impl Fn(Side) -> usize) -> Option<Side> {
         let count = |&side: &Side| self.times(side).len() + under_way(side);
         let turned = self.is_race_over().then(|| self.favourite()).filter(|side| matches!(side, Side::Turned(_)));
-        let sides = self.racers().chain(turned);
-        sides.filter(|side| count(side) < SAMPLES && !self.has_enough(*side)).min_by_key(count)
+        let sides = self.racers().filter(|_| turned.is_none()).chain(turned);
+        sides.filter(|side| count(side) < self.wanted(*side) && !self.has_enough(*side)).min_by_key(count)
     }
 
     /// The side to launch meanwhile.
@@ -111,26 +124,41 @@ impl Trial {
     }
 
     fn fastest_form(&self) -> usize {
-        (0..self.forms.len()).min_by_key(|&form| self.typical(Side::Form(form)).unwrap_or(u64::MAX - 1)).unwrap_or(0)
+        let doubt = |form| if Some(form) == self.plain { 0 } else { DOUBT };
+        let time =
+            |&form: &usize| self.typical(Side::Form(form)).map_or(u64::MAX - 1, |it| it.saturating_add(doubt(form)));
+        (0..self.forms.len()).min_by_key(time).unwrap_or(0)
     }
 
     fn is_race_over(&self) -> bool {
-        self.racers().all(|side| self.has_enough(side))
+        !self.times(Side::Turned(0)).is_empty() || self.racers().all(|side| self.has_enough(side))
     }
 
     fn has_enough(&self, side: Side) -> bool {
-        let (times, best) = (self.times(side), self.racers().filter_map(|side| self.typical(side)).min());
-        let is_plain = |time| time >= STEADY || best.is_some_and(|best| time > more_by(FAR_BEHIND, best));
-        times.len() >= SAMPLES
-            || times.len() >= FEW_SAMPLES && times.iter().copied().all(is_plain)
-            || times.iter().copied().fold(0, u64::saturating_add) >= LONG_ENOUGH
+        self.times(side).len() >= self.wanted(side) || self.times(side) == FORFEITED
     }
 
-    /// Other work and cold caches only ever slow a launch, so the slower half says less.
+    fn wanted(&self, side: Side) -> usize {
+        // One time may be another process's, so it is the best that tells how long the kernel is.
+        let Some(best) = self.racers().flat_map(|side| self.times(side)).copied().filter(|&it| [it] != FORFEITED).min()
+        else {
+            return SAMPLES;
+        };
+        let is_far_behind = || self.times(side).iter().min().is_some_and(|&time| time > more_by(FAR_BEHIND, best));
+        match (best, side) {
+            (LONG.., _) => 1,
+            (STEADY.., _) => FEW_SAMPLES,
+            (..BRIEF, _) | (_, Side::Turned(_)) => MANY_SAMPLES,
+            _ if is_far_behind() => FEW_SAMPLES,
+            _ => SAMPLES,
+        }
+    }
+
+    /// Other work and cold caches only ever slow a launch, so the quickest two say most.
     fn typical(&self, side: Side) -> Option<u64> {
         let mut times = self.times(side).to_vec();
         times.sort_unstable();
-        times.truncate(times.len().div_ceil(2));
+        times.truncate(times.len().div_ceil(2).min(2));
         times.iter().copied().fold(0, u64::saturating_add).checked_div(times.len() as u64)
     }
 

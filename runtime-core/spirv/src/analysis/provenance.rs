@@ -185,6 +185,7 @@ impl Provenance {
                 Op::Store(_) => (0, 1, false),
                 Op::CopyMemory { volatile, .. } => (2, 1, *volatile),
                 Op::Native(_, Effect::Atomic(_)) => (1, 1, false),
+                Op::Native(_, Effect::Fault) => (it.operands.len(), 0, false),
                 Op::Collective(..) => (it.operands.len(), it.operands.len(), false),
                 Op::Call(_) | Op::Native(_, Effect::Opaque) | Op::Fence => (it.operands.len(), it.operands.len(), true),
                 Op::Step { .. } | Op::Copy(_) | Op::Phi(_) | Op::Select | Op::Compare(_) => continue,

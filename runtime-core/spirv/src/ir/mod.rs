@@ -59,6 +59,8 @@ pub(crate) enum Effect {
     Varying,
     /// It does something, perhaps through the pointers that it is given.
     Opaque,
+    /// It ends the launch, after reading through the pointers that it is given.
+    Fault,
     /// An atomic operation on the first operand.
     Atomic(AtomicKind),
 }

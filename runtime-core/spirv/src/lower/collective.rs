@@ -191,10 +191,19 @@ impl Function<'_> {
         let together = || {
             let spare_bits = self.count_zeros("ctlz", &b.sub(&lanes.count, one));
             let own = b.and(&lanes.lane, &b.binary("lshr", &u32::MAX.into(), &spare_bits));
-            let x = self.contribution(&b.compare("ult", &own, wanted), combine, &slot(&own));
-            let at_once =
-                matches!(combine, Combine::Min | Combine::Max).then(|| self.reduce_at_once(lanes.width, combine, &x));
-            at_once.flatten().unwrap_or_else(|| self.butterfly(lanes.width, &lanes.count, combine, &x))
+            let is_wanted = b.compare("ult", &own, wanted);
+            if !matches!(combine, Combine::Min | Combine::Max) {
+                return self.butterfly(
+                    lanes.width,
+                    &lanes.count,
+                    combine,
+                    &self.contribution(&is_wanted, combine, &slot(&own)),
+                );
+            }
+            // An infinity would not be the identity beside NaNs alone.
+            let x = slot(&b.select(&is_wanted, &own, &0_u32.into()));
+            self.reduce_at_once(lanes.width, combine, &x)
+                .unwrap_or_else(|| self.butterfly(lanes.width, &lanes.count, combine, &x))
         };
         let in_turn = || {
             let sum = b.variable(&slot(&0_u32.into()));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use urox_tuning::{Assumptions, Known, Place};
+use urox_tuning::{Assumptions, Grouping, Known, Place};
 
 use super::Kernel;
 use crate::analysis::Read;
@@ -68,8 +68,10 @@ fn refine(
         target::Register::LocalSize => assumptions.known(Place::local_size(axis)),
         target::Register::GroupCount => assumptions.known(Place::group_count(axis)),
         target::Register::LocalId => below(assumptions.known(Place::local_size(axis))),
-        // A mask would hide how far apart the accesses of the rounds are.
-        target::Register::GroupId if kernel.tactic.grouping.axis_of_rounds() == Some(axis) => Known::default(),
+        // A mask would hide how far apart the accesses of the strands are.
+        target::Register::GroupId if matches!(kernel.tactic.grouping, Grouping::Woven { axis: along, .. } if along == axis) => {
+            Known::default()
+        }
         target::Register::GroupId => below(assumptions.known(Place::group_count(axis))),
     };
     b.rewrite_all(|it| {

@@ -25,11 +25,6 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions, reser
         Grouping::Layers(count) => {
             merge(kernel, b, assumptions, (count, 0), |b| kernel.target.register(b, Register::LocalId, 2));
         }
-        Grouping::Rounds(count) => {
-            let round = Value::register(&I32, b.register());
-            let work = merge(kernel, b, assumptions, (count, 0), |_| round.clone());
-            repeat(b, work, &round, count, Unroll::Yes, || {});
-        }
         Grouping::Woven { count, axis } => {
             let number = b.register();
             let round = Value::register(&I32, number);
@@ -40,7 +35,7 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions, reser
             let unknown = Instruction { result: number, ty: I32, op: Op::Copy(None), operands: vec![0_u32.into()] };
             strand.blocks[work.start].instructions.insert(0, unknown);
             let regroup = || _ = cooperate.then(|| sub_group_barrier(b, kernel.target, kernel.sub_group_size));
-            let fallback = repeat(b, work, &round, count, Unroll::No, regroup);
+            let fallback = repeat(b, work, &round, count, regroup);
             let woven = weaving::run(kernel, b, strand, &Strands { count, number, fallback, cooperate });
             b.enter(0);
             b.exit(Exit::Jump(woven));
@@ -129,12 +124,12 @@ fn merge(
 }
 
 /// Has the work done for each `round` below `count`, with `between` after each. Gives the block that starts it all.
-fn repeat(b: &Builder, work: Work, round: &Value, count: u32, unroll: Unroll, between: impl Fn()) -> BlockId {
+fn repeat(b: &Builder, work: Work, round: &Value, count: u32, between: impl Fn()) -> BlockId {
     b.enter(work.end);
     between();
     let (following, done) = (b.binary("add nuw nsw", round, &1_u32.into()), b.new_block());
     b.exit(Exit::Branch(b.is(&following, "ult", count), [work.start, done]));
-    b.function().blocks[work.end].unroll = Some(unroll);
+    b.function().blocks[work.end].unroll = Some(Unroll::No);
     b.enter(done);
     b.exit(Exit::Return(None));
     b.enter(0);

@@ -100,13 +100,14 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         }
         if let Some(provenance) = provenance {
             let may_reorder = !provenance.watches_memory() && grouping::only_entry_knows_group(kernel);
-            let may_run_again = may_reorder && !provenance.may_change_arguments() && !has_early_departure;
-            let may_weave = may_run_again && (own_local.is_none() || kernel.least_layer.is_some());
+            let may_weave = may_reorder
+                && !provenance.may_change_arguments()
+                && !has_early_departure
+                && (own_local.is_none() || kernel.least_layer.is_some());
             outcome.tunable = Some(Tunable {
                 inputs: provenance.inputs(lanes_cooperate),
                 is_repeatable,
                 may_reorder,
-                may_take_rounds: may_run_again && !lanes_cooperate,
                 most_strands: if may_weave { weaving::most_strands(&b.function()) } else { 1 },
                 may_part: kernel.may_part && !provenance.watches_memory(),
                 may_unroll,

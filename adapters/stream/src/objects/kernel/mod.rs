@@ -112,8 +112,8 @@ impl<D: Driver> Kernel<D> {
                 }
             }
         };
-        let outcome = match &instance.tuning {
-            Some(tuning) if !tuning.has_retired() && std::ptr::eq(function, &instance.plain) && !cooperative => {
+        let outcome = match instance.tuning_of(function) {
+            Some(tuning) if !tuning.has_retired() && !cooperative => {
                 launcher.launch_tuned(tuning, Generic { dispatch, deferral, write })
             }
             _ => launcher.launch(dispatch, deferral, write),

@@ -19,18 +19,19 @@ pub(super) struct Variants<D: Driver> {
     pub attributes: KernelAttributes,
     pub plain: Function,
     /// Specializes `plain`.
-    pub tuning: Option<Tuning<D>>,
-    others: Link,
+    tuning: Option<Tuning<D>>,
+    others: Link<D>,
 }
 
 /// The table only grows, so launches read it with no lock.
-type Link = OnceLock<Box<Row>>;
+type Link<D> = OnceLock<Box<Row<D>>>;
 
-struct Row {
+struct Row<D: Driver> {
     variant: Variant,
     /// `None` if the code has no such variant.
     function: Option<Function>,
-    next: Link,
+    tuning: Option<Tuning<D>>,
+    next: Link<D>,
 }
 
 impl<D: Driver> Variants<D> {
@@ -56,10 +57,23 @@ impl<D: Driver> Variants<D> {
                 None => {
                     let load = |entry| Function::new(self.gpu, entry, &self.attributes, variant.geometry);
                     let function = self.code.entry(name, variant)?.map(load).transpose()?;
-                    _ = link.set(Box::new(Row { variant, function, next: Link::new() }));
+                    let tunable =
+                        function.as_ref().filter(|_| Variant { null_pointers: 0, ..variant } == Variant::default());
+                    let tuning = tunable.map(|it| Tuning::of(self.gpu, name, it)).transpose()?.flatten();
+                    _ = link.set(Box::new(Row { variant, function, tuning, next: Link::new() }));
                 }
             }
         }
+    }
+
+    /// What specializes one of the functions.
+    #[inline]
+    pub fn tuning_of(&self, function: &Function) -> Option<&Tuning<D>> {
+        if std::ptr::eq(function, &self.plain) {
+            return self.tuning.as_ref();
+        }
+        let mut rows = std::iter::successors(self.others.get(), |row| row.next.get());
+        rows.find(|row| row.function.as_ref().is_some_and(|it| std::ptr::eq(it, function)))?.tuning.as_ref()
     }
 
     /// The function to launch, and the range's work-groups as the program sees them.

@@ -30,7 +30,7 @@ struct Jobs {
 }
 
 /// For what the program can do without.
-pub static AT_LEISURE: Crew = Crew::new(4, 19);
+pub static AT_LEISURE: Crew = Crew::new(2, 19);
 /// For what only a later run can use. It has an allowance of its own, so that it cannot use up the other's.
 pub static FOR_LATER_RUNS: Crew = Crew::new(4, 19);
 /// For what it may soon wait for, and which therefore must not be starved.

@@ -404,7 +404,7 @@ impl Target for Nvidia {
 
     fn fail_assertion(&self, b: &Builder, [text, file, line, function]: [&Value; 4]) {
         let character_size = Value::from(1_u64);
-        b.call("__assertfail", Effect::Opaque, &Type::Void, &[text, file, line, function, &character_size]);
+        b.call("__assertfail", Effect::Fault, &Type::Void, &[text, file, line, function, &character_size]);
     }
 
     fn trap(&self, b: &Builder) {

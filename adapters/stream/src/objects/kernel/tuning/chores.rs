@@ -61,23 +61,35 @@ pub(super) fn read_kernel<D: Driver>(tuner: &Arc<Tuner<D>>) {
     });
 }
 
-/// Has the family compiled in the background. It has this index among the tuner's.
+/// Has the family compiled in the background, its rivals side by side. It has this index among the tuner's.
 pub(super) fn compile<D: Driver>(tuner: &Arc<Tuner<D>>, index: usize, family: &mut Family) {
-    family.stage = Stage::Compiling;
-    let specializer = Arc::downgrade(&tuner.specializer);
-    let load = move || _ = specializer.upgrade().map(|it| it.load_compiler());
-    let (tuner, candidate) = (Arc::downgrade(tuner), family.candidate.clone());
-    background::AT_LEISURE.run_after(load, move || {
-        let Some(tuner) = tuner.upgrade() else { return };
-        if candidate.trial.verdict().is_none() {
+    let candidate = Arc::new(family.candidate.clone());
+    family.stage = Stage::Compiling(candidate.rivals.iter().map(|_| None).collect());
+    if candidate.trial.verdict().is_none() {
+        let candidate = candidate.clone();
+        in_background(tuner, move |tuner| {
             candidate.rivals.iter().for_each(|&tactic| tuner.specializer.promise(&candidate.assumptions, tactic));
-        }
-        let stage = Stage::compile(&*tuner.specializer, &candidate, Effort::Compile);
-        if let Some(family) = tuner.history.lock().families.as_mut().and_then(|all| all.get_mut(index)) {
-            family.stage = stage;
-        }
-        load_later(&tuner);
-    });
+        });
+    }
+    for rival in (0..candidate.rivals.len()).filter(|&rival| candidate.wants(rival)) {
+        let candidate = candidate.clone();
+        in_background(tuner, move |tuner| {
+            let code = tuner.specializer.compile(&candidate.assumptions, candidate.rivals[rival], Effort::Compile);
+            // One that does not compile forfeits its trial, as one that does not load does.
+            let Some(code) = code.unwrap_or_else(|error| Some(Box::new(|| Err(error)))) else { return };
+            let mut history = tuner.history.lock();
+            if history.families.iter_mut().flatten().nth(index).is_some_and(|family| family.add_binary(rival, code)) {
+                drop(history);
+                load_later(tuner);
+            }
+        });
+    }
+}
+
+fn in_background<D: Driver>(tuner: &Arc<Tuner<D>>, job: impl FnOnce(&Arc<Tuner<D>>) + Send + 'static) {
+    let (specializer, tuner) = (Arc::downgrade(&tuner.specializer), Arc::downgrade(tuner));
+    let load = move || _ = specializer.upgrade().map(|it| it.load_compiler());
+    background::AT_LEISURE.run_after(load, move || _ = tuner.upgrade().inspect(job));
 }
 
 pub(super) fn load_later<D: Driver>(tuner: &Arc<Tuner<D>>) {

@@ -22,7 +22,8 @@ pub(super) struct Chosen {
 pub(super) enum Stage {
     /// No launch has needed it yet.
     Recorded,
-    Compiling,
+    /// With those that are done.
+    Compiling(Binaries),
     /// With the forms that the first of those have been loaded as.
     Compiled(Binaries, Forms),
     Ready(Forms),
@@ -39,8 +40,7 @@ pub(super) struct Family {
 
 impl Stage {
     pub fn compile(specializer: &dyn Specializer, candidate: &Candidate, effort: Effort) -> Self {
-        let is_wanted = |index| candidate.trial.verdict().is_none_or(|verdict| verdict.winner().form() == Some(index));
-        let compile = |(index, &tactic)| match is_wanted(index) {
+        let compile = |(index, &tactic)| match candidate.wants(index) {
             true => specializer.compile(&candidate.assumptions, tactic, effort).map(|code| code.map(Some)),
             false => Ok(Some(None)),
         };
@@ -80,6 +80,16 @@ impl Family {
     pub fn form(&self, side: Side) -> Option<Chosen> {
         let Stage::Ready(forms) = &self.stage else { return None };
         Some(Chosen { form: forms[side.form()?].clone()?, is_turned: matches!(side, Side::Turned(_)) })
+    }
+
+    /// Takes in one rival's code. Says whether that was the last.
+    pub fn add_binary(&mut self, rival: usize, code: Compiled) -> bool {
+        let Stage::Compiling(binaries) = &mut self.stage else { return false };
+        binaries[rival] = Some(code);
+        if (0..binaries.len()).all(|rival| binaries[rival].is_some() || !self.candidate.wants(rival)) {
+            self.stage = Stage::Compiled(std::mem::take(binaries), Vec::new());
+        }
+        self.is_compiled()
     }
 
     pub fn is_compiled(&self) -> bool {
