@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use urox_core::{Pointer, Result};
+use urox_core::{Error, Pointer, Result};
 use urox_spirv::{Attributes, FloatOptions, Options, Program, Translation};
 use urox_stream::{Compiled, Effort, Gpu, Record, Specializer};
 use urox_tuning::{Assumptions, Tactic, Tunable};
@@ -37,7 +37,8 @@ impl<T: Toolchain> Forms<T> {
         Some(Self { source, kernel: kernel.to_owned(), tunable, record })
     }
 
-    fn translate(&self, assumptions: &Assumptions, tactic: Tactic) -> Result<Translation> {
+    /// `None` if the tactic does not suit the form.
+    fn translate(&self, assumptions: &Assumptions, tactic: Tactic) -> Result<Option<Translation>> {
         let &Source { gpu, floats, null_pointers, .. } = &self.source;
         let options = Options {
             floats,
@@ -46,7 +47,8 @@ impl<T: Toolchain> Forms<T> {
             tactic,
             ..Options::new(T::translates_for(gpu))
         };
-        self.source.program.translate(&self.kernel, options).map_err(build_failure)
+        let translation = self.source.program.translate(&self.kernel, options).map_err(build_failure)?;
+        Ok(translation.tunable.as_ref().is_some_and(|form| tactic.suits(form)).then_some(translation))
     }
 }
 
@@ -68,12 +70,16 @@ impl<T: Toolchain> Specializer for Forms<T> {
     }
 
     fn promise(&self, assumptions: &Assumptions, tactic: Tactic) {
-        _ = self.translate(assumptions, tactic).map(|it| unfinished::add(&self.source.gpu.description.name, it));
+        if let Ok(Some(translation)) = self.translate(assumptions, tactic) {
+            unfinished::add(&self.source.gpu.description.name, translation);
+        }
     }
 
     fn compile(&self, assumptions: &Assumptions, tactic: Tactic, effort: Effort) -> Result<Option<Compiled>> {
         let &Source { gpu, toolchain, stated, globals, .. } = &self.source;
-        let translation = self.translate(assumptions, tactic)?;
+        let Some(translation) = self.translate(assumptions, tactic)? else {
+            return Ok(Some(Box::new(|| Err(Error::unsupported("its work-groups cannot be woven")))));
+        };
         let binary = match effort {
             Effort::LookUp => toolchain.look_up(gpu, &translation),
             Effort::Compile => Some(unfinished::finish(&translation, || compile(gpu, toolchain, &translation))?),

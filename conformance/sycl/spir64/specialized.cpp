@@ -244,7 +244,7 @@ void overflowsAndNumbersOutOfRange(sycl::queue &q) {
 }
 #endif
 
-void groupsInTurn(sycl::queue &q) {
+void wovenGroups(sycl::queue &q) {
   const size_t groups = manyGroups(q, 256), items = groups * 256, used = items - 100;
   Memory<unsigned> values(q, std::vector(items + 4096, 1u));
   q.parallel_for(sycl::nd_range<1>(items, 256), [=, values = values.get()](Item item) {
@@ -411,6 +411,26 @@ void stackedGroups(sycl::queue &q) {
 }
 
 #ifndef NVPTX64
+// A form may find that a guard holds for all, or for whole sub-groups. With a count or a row that is one off, it must not.
+void guardsThatMayPartLanes(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 128);
+  for (const auto [row, spare] : {std::pair(32, 0), {32, 64}, {32, 33}, {64, 1}, {16, 32}, {48, 0}}) {
+    const int items = groups * 128, count = items - spare;
+    Memory<int> results(q, std::vector(items, -1));
+    const auto takesPart = [=](int id) { return id < count && id / row % 3 != 1 && id % 128 > row - 1; };
+    q.parallel_for(sycl::nd_range<1>(items, 128), [=, results = results.get()](Item item) {
+      if (const int id = item.get_global_id(0); takesPart(id))
+        results[id] = sycl::reduce_over_group(item.get_sub_group(), 1.f + id % 2, sycl::plus<>());
+    });
+    const auto expected = [&](const volatile size_t &id) {
+      int sum = 0;
+      for (int other = id / 32 * 32; other < int(id / 32 * 32 + 32); ++other) sum += takesPart(other) * (1 + other % 2);
+      return takesPart(id) ? sum : -1;
+    };
+    checkEach(results.read(), expected, text("rows of ", row, " with ", spare, " spare"));
+  }
+}
+
 // The lanes add up a row with no barrier, in a branch that only some groups take.
 void wovenGroupsInLockstep(sycl::queue &q) {
   const size_t groups = manyGroups(q, 64);
@@ -463,7 +483,7 @@ int main(int argc, char **argv) {
                       {"arguments_that_change", argumentsThatChange},
                       {"floats_from_integers", floatsFromIntegers},
                       {"divisors_that_become_constants", divisorsThatBecomeConstants},
-                      {"groups_in_turn", groupsInTurn},
+                      {"woven_groups", wovenGroups},
                       {"woven_groups_that_part", wovenGroupsThatPart},
                       {"woven_groups_that_count", wovenGroupsThatCount},
                       {"woven_groups_with_barriers", wovenGroupsWithBarriers},
@@ -473,6 +493,7 @@ int main(int argc, char **argv) {
 #ifndef NVPTX64
                       {"a_shift_by_the_whole_width", aShiftByTheWholeWidth},
                       {"overflows_and_numbers_out_of_range", overflowsAndNumbersOutOfRange},
+                      {"guards_that_may_part_lanes", guardsThatMayPartLanes},
                       {"woven_groups_in_lockstep", wovenGroupsInLockstep},
                       {"stacked_sub_groups", stackedSubGroups},
 #endif

@@ -35,10 +35,12 @@ pub struct Tunable {
     pub is_repeatable: bool,
     /// Whether its work-groups may start in any order.
     pub may_reorder: bool,
-    /// How many work-groups can be woven together.
+    /// How many work-groups can be woven together, at most. A form may turn out to take fewer.
     pub most_strands: u32,
     /// Whether the warps of a work-group have nothing to do with each other.
     pub may_part: bool,
+    /// Whether it is all one which work-items run together.
+    pub may_transpose: bool,
     pub may_unroll: bool,
     /// The smallest work-groups that can be stacked, if any can and the launch does not pack them already.
     pub least_layer: Option<u32>,

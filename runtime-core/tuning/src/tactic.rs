@@ -19,6 +19,8 @@ const UNIT_ITEMS: u64 = 2048;
 const WOVEN_BYTES: u64 = 48 << 10;
 /// Eight strands beat four only in a kernel that is short enough to have this many.
 const ROOM_FOR_EIGHT: u32 = 32;
+/// Fewer neighbours than this do not fill a memory transaction.
+const SHORTEST_ROW: u32 = 8;
 
 /// How the hardware's blocks stand to the program's work-groups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,16 +35,16 @@ pub enum Grouping {
     /// This many neighbours along x share a work-group, which is cut across its last axis. A few large work-groups would
     /// leave most compute units idle.
     Parts(u32),
+    /// A block's x is its work-group's y, and the other way round. That suits a kernel whose neighbours in memory are along y.
+    Transposed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tactic {
     pub grouping: Grouping,
-    /// Whether inner loops that read memory are unrolled. A launch that is too small to fill the GPU can hide latency in no
-    /// other way.
-    pub unrolls: bool,
-    /// If set, it has all the registers that leave room for this many blocks on a compute unit, and no more.
-    pub resident_blocks: Option<u32>,
+    /// If set, inner loops that read memory are unrolled, with all the registers that leave room for this many blocks on a
+    /// compute unit. A launch that is too small to fill the GPU can hide latency in no other way.
+    pub unrolled_for: Option<u32>,
     /// Whether a launch can have its blocks start from the last, by a last argument. They then begin with the memory that a
     /// launch in the other direction has left in the cache.
     pub turns: bool,
@@ -71,6 +73,7 @@ impl Grouping {
         match self {
             Self::Layers(count) => size[2] *= count,
             Self::Parts(count) => size[last_axis(size)] /= count,
+            Self::Transposed => size.swap(0, 1),
             Self::Same | Self::Woven { .. } => {}
         }
         size
@@ -80,7 +83,7 @@ impl Grouping {
     #[inline]
     pub fn blocks(self, mut groups: [u32; 3]) -> [u32; 3] {
         match self {
-            Self::Same => {}
+            Self::Same | Self::Transposed => {}
             Self::Layers(count) => groups[0] = groups[0].div_ceil(count),
             Self::Woven { count, axis } => groups[axis] = groups[axis].div_ceil(count),
             Self::Parts(count) => groups[0] *= count,
@@ -145,11 +148,16 @@ impl Grid {
     fn unrolled(&self, grouping: Grouping) -> Tactic {
         let parts = u64::from(grouping.blocks([1; 3])[0]);
         let blocks = (self.groups.saturating_mul(parts).div_ceil(self.units)).min(UNIT_ITEMS / 2 * parts / self.items);
-        Tactic { grouping, unrolls: true, resident_blocks: Some(blocks.max(1) as u32), turns: false }
+        Tactic { grouping, unrolled_for: Some(blocks.max(1) as u32), turns: false }
     }
 }
 
 impl Tactic {
+    /// Whether it can be used, by what the translation of its own form has found.
+    pub fn suits(self, form: &Tunable) -> bool {
+        !matches!(self.grouping, Grouping::Woven { count, .. } if count > form.most_strands)
+    }
+
     /// Those that are worth a trial, likeliest first.
     pub fn rivals(kernel: &Tunable, assumptions: &Assumptions, setting: Setting) -> Vec<Self> {
         let exact = |place| assumptions.known(place).exact();
@@ -171,20 +179,16 @@ impl Tactic {
         let local_bytes = kernel.own_local.map_or(0, |own| own.saturating_add(asked.unwrap_or(u64::MAX)));
         let woven = grid.woven(kernel.most_strands, local_bytes);
         let parts = grid.parts().filter(|_| kernel.may_part);
+        let transposed =
+            (kernel.may_transpose && size[0] > 1 && size[1] >= SHORTEST_ROW).then_some(Grouping::Transposed);
         let mut rivals = Vec::new();
-        for grouping in layers.into_iter().chain(woven).chain(parts).chain([Grouping::Same]) {
+        for grouping in layers.into_iter().chain(woven).chain(parts).chain([Grouping::Same]).chain(transposed) {
             let unrolls = kernel.may_unroll && matches!(grouping, Grouping::Same | Grouping::Parts(_));
             let mut both = [Some(Self { grouping, ..Self::default() }), unrolls.then(|| grid.unrolled(grouping))];
             if grid.waves() == 0 {
                 both.reverse();
             }
             rivals.extend(both.into_iter().flatten());
-        }
-        if kernel.most_strands < 2 && grid.waves() > 0 && items >= 2 * u64::from(WARP) {
-            rivals.push(Self {
-                resident_blocks: Some((UNIT_ITEMS / items.next_multiple_of(WARP.into())) as u32),
-                ..Self::default()
-            });
         }
         let turns = kernel.may_reorder && setting.outgrows_cache && grid.waves() > 0;
         rivals.into_iter().map(|rival| Self { turns, ..rival }).collect()
@@ -195,14 +199,11 @@ impl fmt::Display for Tactic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.grouping {
             Grouping::Same => {}
+            Grouping::Transposed => f.write_str("; groups transposed")?,
             Grouping::Woven { count, .. } => write!(f, "; {count} groups woven")?,
             Grouping::Layers(count) => write!(f, "; {count} groups stacked")?,
             Grouping::Parts(count) => write!(f, "; each group in {count} parts")?,
         }
-        f.write_str(match (self.unrolls, self.resident_blocks) {
-            (true, _) => "; loops unrolled",
-            (false, Some(_)) => "; few registers",
-            (false, None) => "",
-        })
+        f.write_str(if self.unrolled_for.is_some() { "; loops unrolled" } else { "" })
     }
 }

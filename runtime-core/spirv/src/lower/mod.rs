@@ -186,7 +186,7 @@ impl Kernel<'_> {
         let max_items = self.attributes.max_local.map(items).into_iter().chain(self.options.max_items).min();
         let assumed = self.options.assumptions.and_then(Assumptions::local_size);
         let assumed = assumed.map(|size| self.options.tactic.grouping.block(size));
-        let resident_groups = self.options.tactic.resident_blocks;
+        let resident_groups = self.options.tactic.unrolled_for;
         Bounds { resident_groups, required: assumed.or(self.attributes.required_local.map(flattened)), max_items }
     }
 

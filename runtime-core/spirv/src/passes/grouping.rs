@@ -22,6 +22,7 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions, reser
     match kernel.tactic.grouping {
         Grouping::Same => {}
         Grouping::Parts(count) => part(kernel, b, count, assumptions.local_size().unwrap_or_default()),
+        Grouping::Transposed => transpose(kernel, b),
         Grouping::Layers(count) => {
             merge(kernel, b, assumptions, (count, 0), |b| kernel.target.register(b, Register::LocalId, 2));
         }
@@ -56,6 +57,19 @@ pub(super) fn turn(kernel: &Kernel, b: &Builder) {
         }
         _ => b.put_back(it),
     });
+}
+
+fn transpose(kernel: &Kernel, b: &Builder) {
+    let renumber = |b: &Builder| {
+        b.rewrite_all(|it| match kernel.target.register_read_by(&it.op) {
+            Some((Register::LocalId, axis @ ..2)) => {
+                b.replace(&it, kernel.target.register(b, Register::LocalId, 1 - axis))
+            }
+            _ => b.put_back(it),
+        });
+    };
+    renumber(b);
+    kernel.rewrite_functions(renumber);
 }
 
 fn part(kernel: &Kernel, b: &Builder, count: u32, size: [u32; 3]) {

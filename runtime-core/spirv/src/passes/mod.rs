@@ -8,6 +8,7 @@ mod contraction;
 mod grouping;
 mod halves;
 mod hazards;
+mod indices;
 mod inline;
 mod local_memory;
 mod lockstep;
@@ -17,7 +18,7 @@ mod undefined;
 mod unrolling;
 mod weaving;
 
-use urox_tuning::{Assumptions, Tactic, Tunable};
+use urox_tuning::{Assumptions, Grouping, Tactic, Tunable};
 
 use crate::analysis::{Across, Facts, Graph, Provenance};
 use crate::error::Result;
@@ -88,11 +89,15 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         let is_repeatable = provenance.as_ref().is_some_and(|it| it.is_repeatable(&function));
         let may_unroll = !unrolling.is_empty();
         let b = Builder::new(kernel.unit, function);
-        for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolls) {
+        for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolled_for.is_some()) {
             b.function().blocks[latch].unroll = Some(request);
         }
         if let Some(provenance) = &provenance {
             approximations::run(kernel, &b, provenance);
+            kernel
+                .assumptions
+                .filter(|_| lanes_cooperate)
+                .inspect(|it| indices::run(kernel, &b, &provenance.reads, it));
         }
         let mut has_early_departure = false;
         if lanes_cooperate || kernel.null_pointers != 0 {
@@ -100,23 +105,27 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         }
         if let Some(provenance) = provenance {
             let may_reorder = !provenance.watches_memory() && grouping::only_entry_knows_group(kernel);
+            // What parts the generic kernel's work-items may not part a form's, so only a form is asked about that.
+            let is_woven = matches!(kernel.tactic.grouping, Grouping::Woven { .. });
             let may_weave = may_reorder
                 && !provenance.may_change_arguments()
-                && !has_early_departure
-                && (own_local.is_none() || kernel.least_layer.is_some());
-            outcome.tunable = Some(Tunable {
+                && (own_local.is_none() || kernel.least_layer.is_some())
+                && !(is_woven && (has_early_departure || weaving::has_partial_barrier(&b.function())));
+            let tunable = outcome.tunable.insert(Tunable {
                 inputs: provenance.inputs(lanes_cooperate),
                 is_repeatable,
                 may_reorder,
                 most_strands: if may_weave { weaving::most_strands(&b.function()) } else { 1 },
                 may_part: kernel.may_part && !provenance.watches_memory(),
+                may_transpose: !lanes_cooperate && !provenance.watches_memory(),
                 may_unroll,
                 least_layer: kernel.least_layer,
                 own_local,
             });
             undefined::run(kernel, &b);
-            // After those, so that every form has the same barriers.
-            assumed = kernel.assumptions.inspect(|it| assume::run(kernel, &b, &provenance.reads, it));
+            // After those, which look for the arguments that it replaces.
+            assumed = kernel.assumptions.filter(|_| kernel.tactic.suits(tunable));
+            assumed.inspect(|it| assume::run(kernel, &b, &provenance.reads, it));
         }
         kernel.unit.functions.borrow_mut().insert(kernel.name.into(), b.finish());
     }

@@ -12,23 +12,28 @@ use std::collections::{HashMap, HashSet};
 use super::{Kernel, repair};
 use crate::analysis::{Across, Definitions, Facts, GLOBAL, Graph, LOCAL, Object, PRIVATE};
 use crate::ir::types::{I32, Type};
-use crate::ir::{BlockId, Builder, Effect, Exit, Function, Instruction, Op, Register, Value};
+use crate::ir::{Block, BlockId, Builder, Effect, Exit, Function, Instruction, Op, Register, Value};
 
 /// About how many instructions the strands may come to.
 const LARGEST_WEAVE: usize = 12_000;
 
-/// How many strands a kernel can have. A thread may come to a barrier only with all the rest of that strand's work-group,
-/// since no thread ends until its last strand has.
 pub(super) fn most_strands(function: &Function) -> u32 {
-    let spans_work_group = |block: BlockId| function.blocks[block].has_collective(|kind| kind.spans_work_group);
-    if (0..function.blocks.len()).any(spans_work_group) {
-        let graph = Graph::new(function);
-        let items = Facts::new(function, &graph, Across::Items);
-        if graph.order.iter().any(|&block| spans_work_group(block) && items.divergence.region(block).is_some()) {
-            return 1;
-        }
-    }
     (LARGEST_WEAVE / function.instructions().count().max(1)) as u32
+}
+
+/// Whether some of a work-group may pass a barrier by. They count as having come to it once they end, but a thread that has
+/// other strands does not end.
+pub(super) fn has_partial_barrier(function: &Function) -> bool {
+    let graph = Graph::new(function);
+    let items = Facts::new(function, &graph, Across::Items);
+    graph
+        .order
+        .iter()
+        .any(|&block| spans_work_group(&function.blocks[block]) && items.divergence.region(block).is_some())
+}
+
+fn spans_work_group(block: &Block) -> bool {
+    block.has_collective(|kind| kind.spans_work_group)
 }
 
 pub(super) struct Strands {
@@ -79,7 +84,8 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, work: Function, strands: &Strand
 
 /// The branches that the strands are expected to agree on, and where a thread can still start again if they do not.
 fn guards(function: &Function, graph: &Graph, cooperate: bool) -> HashSet<BlockId> {
-    let (items, definitions) = (Facts::new(function, graph, Across::Items), Definitions::new(function));
+    let team = if function.blocks.iter().any(spans_work_group) { Across::Items } else { Across::Lanes };
+    let (items, definitions) = (Facts::new(function, graph, team), Definitions::new(function));
     let is_outside = |pointer: &Value| items.of(pointer).spaces != PRIVATE;
     let leaves_trace = |it: &Instruction| match it.op {
         Op::Store(_) | Op::CopyMemory { .. } => is_outside(&it.operands[0]),
