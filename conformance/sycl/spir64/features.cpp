@@ -26,7 +26,11 @@ void printfAndStream(sycl::queue &) {
 
 void failAssertion(sycl::queue &q) {
   Counter counter(q);
-  q.single_task([counter = counter.get()] { assert(*counter == 42); }).wait_and_throw();
+  // Only one work-item fails, in a work-group that would not be a woven form's first.
+  const size_t units = q.get_device().get_info<sycl::info::device::max_compute_units>();
+  q.parallel_for(sycl::nd_range<1>(units * 4096, 64), [counter = counter.get()](sycl::nd_item<1> item) {
+     if (item.get_global_id(0) == 64) assert(*counter == 42);
+   }).wait_and_throw();
 }
 
 void failedAssertion(sycl::queue &q) {

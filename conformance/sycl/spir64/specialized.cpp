@@ -300,6 +300,22 @@ void wovenGroupsThatCount(sycl::queue &q) {
   checkEach(counts.read(), [&](size_t) { return 2 * groups; }, "the counts");
 }
 
+// Each group waits for the one before, with no fence and no atomic load. It gives up in the end, so a wrong order cannot hang.
+void groupsThatWaitForEachOther(sycl::queue &q) {
+  const size_t groups = manyGroups(q, 64);
+  Memory<unsigned> chain(q, std::vector(groups, 0u));
+  q.parallel_for(sycl::nd_range<1>(groups * 64, 64), [chain = chain.get()](Item item) {
+    using Link = sycl::atomic_ref<unsigned, sycl::memory_order::relaxed, sycl::memory_scope::device>;
+    const size_t number = item.get_group(0);
+    unsigned before = number % 8 == 0;
+    if (item.get_local_id(0) == 0) {
+      for (int tries = 0; !before && tries < 2'000'000; ++tries) before = Link(chain[number - 1]).fetch_add(0u);
+      Link(chain[number]) += before + 1;
+    }
+  });
+  checkEach(chain.read(), [](size_t number) { return number % 8 + 2; }, "the chain");
+}
+
 // Neighbouring groups come to different numbers of barriers, and some to none.
 void wovenGroupsWithBarriers(sycl::queue &q) {
   constexpr int kSize = 160;
@@ -486,6 +502,7 @@ int main(int argc, char **argv) {
                       {"woven_groups", wovenGroups},
                       {"woven_groups_that_part", wovenGroupsThatPart},
                       {"woven_groups_that_count", wovenGroupsThatCount},
+                      {"groups_that_wait_for_each_other", groupsThatWaitForEachOther},
                       {"woven_groups_with_barriers", wovenGroupsWithBarriers},
                       {"items_that_end_ahead_of_a_barrier", itemsThatEndAheadOfABarrier},
                       {"groups_in_parts", groupsInParts},

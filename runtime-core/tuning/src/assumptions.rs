@@ -107,6 +107,12 @@ impl Assumptions {
         Some([x? as u32, y? as u32, z? as u32])
     }
 
+    /// The size and the number of the work-groups, if those are always the same.
+    pub fn shape(&self) -> Option<([u32; 3], [u64; 3])> {
+        let [x, y, z] = [0, 1, 2].map(|axis| self.known(Place::group_count(axis)).exact());
+        Some((self.local_size()?, [x?, y?, z?]))
+    }
+
     /// The places of the pointers about which something is assumed. A form takes each again, after its other arguments.
     pub fn repeated_pointers(&self) -> impl Iterator<Item = &Assumption> {
         let is_pointer = |it: &&Assumption| matches!(it.input.kind, Kind::Pointer(_));

@@ -39,8 +39,6 @@ pub struct Tunable {
     pub most_strands: u32,
     /// Whether the warps of a work-group have nothing to do with each other.
     pub may_part: bool,
-    /// Whether it is all one which work-items run together.
-    pub may_transpose: bool,
     pub may_unroll: bool,
     /// The smallest work-groups that can be stacked, if any can and the launch does not pack them already.
     pub least_layer: Option<u32>,
@@ -58,7 +56,7 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(kernel: &Tunable, assumptions: Assumptions, setting: Setting) -> Self {
+    pub fn new(kernel: &Tunable, setting: Setting, assumptions: Assumptions) -> Self {
         let rivals = Tactic::rivals(kernel, &assumptions, setting);
         Self { assumptions, trial: Trial::new(&rivals), rivals }
     }

@@ -19,8 +19,6 @@ const UNIT_ITEMS: u64 = 2048;
 const WOVEN_BYTES: u64 = 48 << 10;
 /// Eight strands beat four only in a kernel that is short enough to have this many.
 const ROOM_FOR_EIGHT: u32 = 32;
-/// Fewer neighbours than this do not fill a memory transaction.
-const SHORTEST_ROW: u32 = 8;
 
 /// How the hardware's blocks stand to the program's work-groups.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -35,8 +33,6 @@ pub enum Grouping {
     /// This many neighbours along x share a work-group, which is cut across its last axis. A few large work-groups would
     /// leave most compute units idle.
     Parts(u32),
-    /// A block's x is its work-group's y, and the other way round. That suits a kernel whose neighbours in memory are along y.
-    Transposed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -73,7 +69,6 @@ impl Grouping {
         match self {
             Self::Layers(count) => size[2] *= count,
             Self::Parts(count) => size[last_axis(size)] /= count,
-            Self::Transposed => size.swap(0, 1),
             Self::Same | Self::Woven { .. } => {}
         }
         size
@@ -83,7 +78,7 @@ impl Grouping {
     #[inline]
     pub fn blocks(self, mut groups: [u32; 3]) -> [u32; 3] {
         match self {
-            Self::Same | Self::Transposed => {}
+            Self::Same => {}
             Self::Layers(count) => groups[0] = groups[0].div_ceil(count),
             Self::Woven { count, axis } => groups[axis] = groups[axis].div_ceil(count),
             Self::Parts(count) => groups[0] *= count,
@@ -129,7 +124,7 @@ impl Grid {
                 blocks >= 2 * self.units && blocks.saturating_mul(self.items) >= UNIT_ITEMS / 4 * self.units;
             count <= most.into() && leaves_enough && local_bytes.saturating_mul(count) <= WOVEN_BYTES
         };
-        [4, 2].into_iter().chain((most >= ROOM_FOR_EIGHT).then_some(8)).filter(fits).filter_map(|count| {
+        [2, 4].into_iter().chain((most >= ROOM_FOR_EIGHT).then_some(8)).filter(fits).filter_map(|count| {
             let axis = self.counts.iter().position(|&row| row.is_multiple_of(count) || row >= 16 * count)?;
             Some(Grouping::Woven { count: count as u32, axis })
         })
@@ -160,10 +155,7 @@ impl Tactic {
 
     /// Those that are worth a trial, likeliest first.
     pub fn rivals(kernel: &Tunable, assumptions: &Assumptions, setting: Setting) -> Vec<Self> {
-        let exact = |place| assumptions.known(place).exact();
-        let (Some(size), [Some(x), Some(y), Some(z)]) =
-            (assumptions.local_size(), [0, 1, 2].map(|axis| exact(Place::group_count(axis))))
-        else {
+        let Some((size, [x, y, z])) = assumptions.shape() else {
             return vec![Self::default()];
         };
         let items = size.iter().product::<u32>().max(1).into();
@@ -174,15 +166,13 @@ impl Tactic {
             groups: x.saturating_mul(y * z),
             units: setting.compute_units.max(1),
         };
-        let asked = exact(Place::DYNAMIC_LOCAL);
+        let asked = assumptions.known(Place::DYNAMIC_LOCAL).exact();
         let layers = kernel.least_layer.zip(asked).and_then(|it| grid.layers(it.0, it.1));
         let local_bytes = kernel.own_local.map_or(0, |own| own.saturating_add(asked.unwrap_or(u64::MAX)));
         let woven = grid.woven(kernel.most_strands, local_bytes);
         let parts = grid.parts().filter(|_| kernel.may_part);
-        let transposed =
-            (kernel.may_transpose && size[0] > 1 && size[1] >= SHORTEST_ROW).then_some(Grouping::Transposed);
         let mut rivals = Vec::new();
-        for grouping in layers.into_iter().chain(woven).chain(parts).chain([Grouping::Same]).chain(transposed) {
+        for grouping in layers.into_iter().chain(woven).chain(parts).chain([Grouping::Same]) {
             let unrolls = kernel.may_unroll && matches!(grouping, Grouping::Same | Grouping::Parts(_));
             let mut both = [Some(Self { grouping, ..Self::default() }), unrolls.then(|| grid.unrolled(grouping))];
             if grid.waves() == 0 {
@@ -199,7 +189,6 @@ impl fmt::Display for Tactic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.grouping {
             Grouping::Same => {}
-            Grouping::Transposed => f.write_str("; groups transposed")?,
             Grouping::Woven { count, .. } => write!(f, "; {count} groups woven")?,
             Grouping::Layers(count) => write!(f, "; {count} groups stacked")?,
             Grouping::Parts(count) => write!(f, "; each group in {count} parts")?,

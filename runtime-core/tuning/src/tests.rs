@@ -109,7 +109,7 @@ fn rivals_that(turn: bool) -> [Tactic; 3] {
 /// Gives the sides in the order in which they were timed. `time` is also given how many were before.
 fn hold(trial: &mut Trial, time: impl Fn(Side, usize) -> u64) -> Vec<Side> {
     let mut order = Vec::new();
-    while let Some(side) = trial.next(|_| 0) {
+    while let Some(side) = trial.next(|_| true, |_| 0) {
         assert_eq!(trial.verdict(), None);
         trial.add(side, time(side, order.len()));
         order.push(side);
@@ -121,14 +121,14 @@ fn hold(trial: &mut Trial, time: impl Fn(Side, usize) -> u64) -> Vec<Side> {
 fn a_trial_takes_turns_and_is_not_swayed_by_one_slow_launch() {
     let mut trial = Trial::new(&rivals_that(false));
     trial.forfeit(0);
-    assert_eq!(trial.favourite(), Form(1));
+    assert_eq!(trial.favourite(|_| true), Form(1));
     let time = |side: Side, before| {
         if before == 1 { 90_000_000 } else { side.form().map_or(100_000, |it| [0, 95_000, 90_000][it]) }
     };
     assert_eq!(hold(&mut trial, time), [Form(1), Form(2), Generic].repeat(4));
     assert_eq!(trial.verdict(), Some(Verdict { best: Form(2), time: 90_000, generic: 100_000 }));
     assert_eq!(Verdict { best: Form(2), time: 100, generic: 100 }.winner(), Generic);
-    assert_eq!(Trial::new(&rivals_that(false)).next(|_| 4), None);
+    assert_eq!(Trial::new(&rivals_that(false)).next(|_| true, |_| 4), None);
 }
 
 #[test]
@@ -143,6 +143,18 @@ fn a_trial_is_as_long_as_its_times_are_in_doubt() {
     assert_eq!(launches([50_000, 90_000, 51_000], 70_000), (12, Form(0)));
     assert_eq!(launches([500_000, 490_000, 510_000], 480_000), (8, Generic));
     assert_eq!(launches([50_000_000, 40_000_000, 50_000_000], 50_000_000), (4, Form(1)));
+}
+
+#[test]
+fn the_forms_that_are_ready_do_not_wait_for_the_rest() {
+    let (mut trial, is_ready) = (Trial::new(&rivals_that(false)), |form| form == 1);
+    assert_eq!((trial.next(|_| false, |_| 0), trial.favourite(|_| false)), (None, Generic));
+    while let Some(side) = trial.next(is_ready, |_| 0) {
+        assert!(matches!(side, Form(1) | Generic));
+        trial.add(side, if side == Generic { 60_000 } else { 55_000 });
+    }
+    assert_eq!((trial.verdict(), trial.favourite(is_ready)), (None, Form(1)));
+    assert_eq!(hold(&mut trial, |_, _| 50_000), [Form(0), Form(2)].repeat(4));
 }
 
 #[test]
@@ -190,9 +202,9 @@ fn groups_are_merged_if_there_are_plenty_and_parted_if_there_are_few() {
     assert_eq!(others(192, [250, 1], 0), [Grouping::Parts(3)]);
     assert_eq!(others(100, [10, 1], 0), []);
     assert_eq!(others(256, [501, 1], 0), [woven(2, 0)]);
-    assert_eq!(others(256, [4001, 1], 0), [woven(4, 0), woven(2, 0)]);
+    assert_eq!(others(256, [4001, 1], 0), [woven(2, 0), woven(4, 0)]);
     assert_eq!(others(256, [4000, 1], 16 << 10), [woven(2, 0)]);
-    assert_eq!(others(256, [6, 1000], 0), [woven(4, 1), woven(2, 0)]);
+    assert_eq!(others(256, [6, 1000], 0), [woven(2, 0), woven(4, 1)]);
     assert_eq!(others(16, [3200, 1], 1024), [Grouping::Layers(8)]);
     assert_eq!(others(16, [3200, 1], 8192), [Grouping::Layers(4)]);
     assert_eq!(others(16, [1000, 1], 1024), []);
@@ -214,7 +226,7 @@ fn a_launch_may_turn_if_neither_the_gpu_nor_its_cache_holds_it_all() {
 fn a_record_is_read_back_only_for_the_same_inputs() {
     let ours = inputs(READ, WRITTEN);
     let assumptions = inferred(&ours, &[launch(1, 0x1000, 0x2000, 7)], &[]).remove(0);
-    let mut candidate = Candidate::new(&kernel(ours.clone()), assumptions, SETTING);
+    let mut candidate = Candidate::new(&kernel(ours.clone()), SETTING, assumptions);
     candidate.trial.add(Generic, 5);
     let record = Candidate::write_all(&[&candidate]);
     assert_eq!(Candidate::read_all(&record, Some(&ours)), [candidate]);

@@ -110,24 +110,24 @@ impl Trial {
     }
 
     /// The side to time next, if any is wanted besides those that are `under_way`. They take turns, so that all meet the
-    /// same kind of work.
-    pub fn next(&self, under_way: impl Fn(Side) -> usize) -> Option<Side> {
+    /// same kind of work. `is_ready` tells which forms can be launched.
+    #[inline]
+    pub fn next(&self, is_ready: impl Fn(usize) -> bool, under_way: impl Fn(Side) -> usize) -> Option<Side> {
+        (self.verdict.is_none() && (0..self.forms.len()).any(&is_ready)).then_some(())?;
         let count = |&side: &Side| self.times(side).len() + under_way(side);
-        let turned = self.is_race_over().then(|| self.favourite()).filter(|side| matches!(side, Side::Turned(_)));
+        let turned = self.is_race_over().then(|| self.favourite(|_| true));
         let sides = self.racers().filter(|_| turned.is_none()).chain(turned);
-        sides.filter(|side| count(side) < self.wanted(*side) && !self.has_enough(*side)).min_by_key(count)
+        let is_wanted = |&side: &Side| count(&side) < self.wanted(side) && !self.has_enough(side);
+        sides.filter(|side| side.form().is_none_or(&is_ready)).filter(is_wanted).min_by_key(count)
     }
 
     /// The side to launch meanwhile.
-    pub fn favourite(&self) -> Side {
-        if self.turned.is_some() { Side::Turned(self.fastest_form()) } else { Side::Form(self.fastest_form()) }
-    }
-
-    fn fastest_form(&self) -> usize {
+    pub fn favourite(&self, is_ready: impl Fn(usize) -> bool) -> Side {
         let doubt = |form| if Some(form) == self.plain { 0 } else { DOUBT };
         let time =
             |&form: &usize| self.typical(Side::Form(form)).map_or(u64::MAX - 1, |it| it.saturating_add(doubt(form)));
-        (0..self.forms.len()).min_by_key(time).unwrap_or(0)
+        let fastest = (0..self.forms.len()).filter(|&form| is_ready(form)).min_by_key(time);
+        fastest.map_or(Side::Generic, if self.turned.is_some() { Side::Turned } else { Side::Form })
     }
 
     fn is_race_over(&self) -> bool {
@@ -163,7 +163,8 @@ impl Trial {
     }
 
     fn judge(&self) -> Option<Verdict> {
-        let (straight, last) = (Side::Form(self.fastest_form()), self.favourite());
+        let last = self.favourite(|_| true);
+        let straight = Side::Form(last.form()?);
         (self.is_race_over() && self.has_enough(last)).then_some(())?;
         let gains = more_by(LEAST_GAIN_BY_TURNING, self.typical(last)?) < self.typical(straight)?;
         let best = if gains { last } else { straight };

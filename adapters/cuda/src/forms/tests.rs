@@ -23,7 +23,7 @@ fn form(body: &str) -> String {
     let (text, tunable) = read(module(body).as_bytes(), b"k").unwrap();
     let mut launch = Snapshot::new([64, 1, 1], [3, 1, 1], 0);
     launch.extend([100, 0x7000_0000_1000, 0xfffe << 32, 0x7000_0000_2004]);
-    rewrite::form(&Kernel::parse(&text).unwrap(), &infer(&tunable.inputs, &[&launch], &[], &|_| None)[0])
+    rewrite::form(&Kernel::parse(&text).unwrap(), &infer(&tunable.inputs, &[&launch], 1, &[], &|_| None)[0])
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use urox_tuning::{Access, Input, Kind, Place};
 
-use super::Definitions;
+use super::{Definitions, Graph};
 use crate::ir::types::Type;
 use crate::ir::{Effect, Function, Instruction, Mark, Op, Operand, Passing, Register, Space, Value};
 
@@ -77,6 +77,22 @@ impl Provenance {
 
     pub fn watches_memory(&self) -> bool {
         self.uses.watches_memory
+    }
+
+    /// Whether one work-group may wait for another. Adding zero in a loop is a way to do that, as much as a load is.
+    pub fn may_wait(&self, function: &Function) -> bool {
+        let is_atomic =
+            |it: &&Instruction| matches!(it.op, Op::Native(_, Effect::Atomic(_))) && self.is_global(&it.operands[0]);
+        self.uses.watches_memory
+            || function.instructions().any(|it| is_atomic(&it)) && {
+                let graph = Graph::new(function);
+                let in_loops = graph.order.iter().filter(|&&block| graph.depth(block) > 0);
+                let atomics = in_loops.flat_map(|&block| &function.blocks[block].instructions).filter(is_atomic);
+                let results: HashSet<_> = atomics.map(|it| it.result).collect();
+                let conditions = function.blocks.iter().filter_map(|block| block.exit.operand());
+                let mut used = function.instructions().flat_map(|it| &it.operands).chain(conditions);
+                used.any(|x| x.as_register().is_some_and(|register| results.contains(&register)))
+            }
     }
 
     fn with_reads(function: &Function, mut reads: Vec<Read>) -> Self {

@@ -7,7 +7,7 @@ use urox_tuning::{Assumptions, Grouping, Place, last_axis};
 use super::weaving::{self, Strands};
 use super::{Kernel, repair, sub_group_barrier};
 use crate::ir::types::{I8, I32};
-use crate::ir::{Block, BlockId, Builder, Exit, Instruction, Op, Operand, Space, Unroll, Value};
+use crate::ir::{Block, BlockId, Builder, Effect, Exit, Instruction, Op, Operand, Space, Unroll, Value};
 use crate::target::Register;
 
 /// A round's number is in a register of the entry function, which no other can see.
@@ -22,7 +22,6 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions, reser
     match kernel.tactic.grouping {
         Grouping::Same => {}
         Grouping::Parts(count) => part(kernel, b, count, assumptions.local_size().unwrap_or_default()),
-        Grouping::Transposed => transpose(kernel, b),
         Grouping::Layers(count) => {
             merge(kernel, b, assumptions, (count, 0), |b| kernel.target.register(b, Register::LocalId, 2));
         }
@@ -57,19 +56,6 @@ pub(super) fn turn(kernel: &Kernel, b: &Builder) {
         }
         _ => b.put_back(it),
     });
-}
-
-fn transpose(kernel: &Kernel, b: &Builder) {
-    let renumber = |b: &Builder| {
-        b.rewrite_all(|it| match kernel.target.register_read_by(&it.op) {
-            Some((Register::LocalId, axis @ ..2)) => {
-                b.replace(&it, kernel.target.register(b, Register::LocalId, 1 - axis))
-            }
-            _ => b.put_back(it),
-        });
-    };
-    renumber(b);
-    kernel.rewrite_functions(renumber);
 }
 
 fn part(kernel: &Kernel, b: &Builder, count: u32, size: [u32; 3]) {
@@ -124,7 +110,11 @@ fn merge(
     let variables = b.function().blocks[0].instructions.partition_point(is_variable);
     let body = b.function().split(0, variables);
     let work = Work { start: b.new_block(), end: b.new_block() };
-    for block in b.function().blocks.iter_mut().filter(|block| matches!(block.exit, Exit::Return(_))) {
+    // A path that never returns is taken for one that is never run, but each work-group's assertions must be.
+    let may_fault = b.function().instructions().any(|it| matches!(it.op, Op::Native(_, Effect::Fault)));
+    let ends =
+        |block: &&mut Block| matches!(block.exit, Exit::Return(_)) || may_fault && block.exit == Exit::Unreachable;
+    for block in b.function().blocks.iter_mut().filter(ends) {
         block.exit = Exit::Jump(work.end);
     }
     b.enter(0);

@@ -38,7 +38,7 @@ pub(crate) struct Kernel<'a> {
     pub null_pointers: u64,
     /// Those of the arguments that the program gives.
     pub argument_sizes: &'a [usize],
-    /// Only the form that takes the usual launches is ever specialized.
+    /// Only a variant with the usual geometry and registers is ever specialized.
     pub is_plain: bool,
     pub assumptions: Option<&'a Assumptions>,
     pub tactic: Tactic,
@@ -81,47 +81,20 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
     if lanes_cooperate || kernel.null_pointers != 0 || is_tunable {
         let b = Builder::new(kernel.unit, inline::run(kernel)?);
         argument_copies::run(&b);
-        let function = b.finish();
         let provenance =
-            is_tunable.then(|| Provenance::new(&function, kernel.argument_sizes, kernel.has_watchful_atomic));
+            is_tunable.then(|| Provenance::new(&b.function(), kernel.argument_sizes, kernel.has_watchful_atomic));
         let provenance = provenance.filter(|it| !it.gives_away_constants());
-        let unrolling = provenance.as_ref().map_or_else(Vec::new, |it| unrolling::plan(&function, it));
-        let is_repeatable = provenance.as_ref().is_some_and(|it| it.is_repeatable(&function));
-        let may_unroll = !unrolling.is_empty();
-        let b = Builder::new(kernel.unit, function);
-        for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolled_for.is_some()) {
-            b.function().blocks[latch].unroll = Some(request);
-        }
-        if let Some(provenance) = &provenance {
-            approximations::run(kernel, &b, provenance);
-            kernel
-                .assumptions
-                .filter(|_| lanes_cooperate)
-                .inspect(|it| indices::run(kernel, &b, &provenance.reads, it));
-        }
+        outcome.tunable = provenance.as_ref().map(|it| prepare_for_forms(kernel, &b, it, lanes_cooperate, own_local));
         let mut has_early_departure = false;
         if lanes_cooperate || kernel.null_pointers != 0 {
             (outcome.touches_null, has_early_departure) = behave_as_on_intel(kernel, &b, lanes_cooperate);
         }
-        if let Some(provenance) = provenance {
-            let may_reorder = !provenance.watches_memory() && grouping::only_entry_knows_group(kernel);
+        if let Some((provenance, tunable)) = provenance.zip(outcome.tunable.as_mut()) {
             // What parts the generic kernel's work-items may not part a form's, so only a form is asked about that.
             let is_woven = matches!(kernel.tactic.grouping, Grouping::Woven { .. });
-            let may_weave = may_reorder
-                && !provenance.may_change_arguments()
-                && (own_local.is_none() || kernel.least_layer.is_some())
-                && !(is_woven && (has_early_departure || weaving::has_partial_barrier(&b.function())));
-            let tunable = outcome.tunable.insert(Tunable {
-                inputs: provenance.inputs(lanes_cooperate),
-                is_repeatable,
-                may_reorder,
-                most_strands: if may_weave { weaving::most_strands(&b.function()) } else { 1 },
-                may_part: kernel.may_part && !provenance.watches_memory(),
-                may_transpose: !lanes_cooperate && !provenance.watches_memory(),
-                may_unroll,
-                least_layer: kernel.least_layer,
-                own_local,
-            });
+            if is_woven && (has_early_departure || weaving::has_partial_barrier(&b.function())) {
+                tunable.most_strands = 1;
+            }
             undefined::run(kernel, &b);
             // After those, which look for the arguments that it replaces.
             assumed = kernel.assumptions.filter(|_| kernel.tactic.suits(tunable));
@@ -139,6 +112,39 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         kernel.unit.functions.borrow_mut().insert(kernel.name.into(), b.finish());
     }
     kernel.unit.check_size().map(|()| outcome)
+}
+
+/// Says what forms the kernel can have, and makes the changes that must come before lockstep.
+fn prepare_for_forms(
+    kernel: &Kernel,
+    b: &Builder,
+    provenance: &Provenance,
+    lanes_cooperate: bool,
+    own_local: Option<u64>,
+) -> Tunable {
+    let unrolling = unrolling::plan(&b.function(), provenance);
+    let tunable = {
+        let function = &b.function();
+        let may_reorder = !provenance.may_wait(function) && grouping::only_entry_knows_group(kernel);
+        let has_layers = own_local.is_none() || kernel.least_layer.is_some();
+        let may_weave = may_reorder && has_layers && !provenance.may_change_arguments();
+        Tunable {
+            inputs: provenance.inputs(lanes_cooperate),
+            is_repeatable: provenance.is_repeatable(function),
+            may_reorder,
+            most_strands: if may_weave { weaving::most_strands(function) } else { 1 },
+            may_part: kernel.may_part && !provenance.watches_memory(),
+            may_unroll: !unrolling.is_empty(),
+            least_layer: kernel.least_layer,
+            own_local,
+        }
+    };
+    for (latch, request) in unrolling.into_iter().filter(|_| kernel.tactic.unrolled_for.is_some()) {
+        b.function().blocks[latch].unroll = Some(request);
+    }
+    approximations::run(kernel, b, provenance);
+    kernel.assumptions.filter(|_| lanes_cooperate).inspect(|it| indices::run(kernel, b, &provenance.reads, it));
+    tunable
 }
 
 /// Adds lockstep and drops null accesses. Says whether there were any of those, and whether some lanes may end ahead of a

@@ -61,27 +61,24 @@ pub(super) fn read_kernel<D: Driver>(tuner: &Arc<Tuner<D>>) {
     });
 }
 
-/// Has the family compiled in the background, its rivals side by side. It has this index among the tuner's.
+/// Has the family's recorded rivals compiled side by side in the background. It has this index among the tuner's.
 pub(super) fn compile<D: Driver>(tuner: &Arc<Tuner<D>>, index: usize, family: &mut Family) {
-    let candidate = Arc::new(family.candidate.clone());
-    family.stage = Stage::Compiling(candidate.rivals.iter().map(|_| None).collect());
+    let (candidate, rivals) = (Arc::new(family.candidate.clone()), Vec::from_iter(family.recorded()));
     if candidate.trial.verdict().is_none() {
-        let candidate = candidate.clone();
+        let (candidate, rivals) = (candidate.clone(), rivals.clone());
         in_background(tuner, move |tuner| {
-            candidate.rivals.iter().for_each(|&tactic| tuner.specializer.promise(&candidate.assumptions, tactic));
+            rivals.iter().for_each(|&rival| tuner.specializer.promise(&candidate.assumptions, candidate.rivals[rival]));
         });
     }
-    for rival in (0..candidate.rivals.len()).filter(|&rival| candidate.wants(rival)) {
+    for rival in rivals {
+        family.stages[rival] = Stage::Compiling;
         let candidate = candidate.clone();
         in_background(tuner, move |tuner| {
-            let code = tuner.specializer.compile(&candidate.assumptions, candidate.rivals[rival], Effort::Compile);
-            // One that does not compile forfeits its trial, as one that does not load does.
-            let Some(code) = code.unwrap_or_else(|error| Some(Box::new(|| Err(error)))) else { return };
-            let mut history = tuner.history.lock();
-            if history.families.iter_mut().flatten().nth(index).is_some_and(|family| family.add_binary(rival, code)) {
-                drop(history);
-                load_later(tuner);
+            let stage = Stage::compile(&*tuner.specializer, &candidate, rival, Effort::Compile);
+            if let Some(family) = tuner.history.lock().families.as_mut().and_then(|all| all.get_mut(index)) {
+                family.stages[rival] = stage.unwrap_or_else(Stage::failed);
             }
+            load_later(tuner);
         });
     }
 }

@@ -10,57 +10,48 @@ use super::form::Form;
 use super::{Tuner, block_at};
 use crate::{Compiled, Driver, Effort, Specializer};
 
-/// For each rival. Only the winner of a trial that is over is compiled.
-pub(super) type Binaries = Vec<Option<Compiled>>;
-pub(super) type Forms = Vec<Option<Arc<Form>>>;
-
 pub(super) struct Chosen {
     pub form: Arc<Form>,
     pub is_turned: bool,
 }
 
+/// One rival's. None waits for another, since one may take longer to compile than the program runs.
 pub(super) enum Stage {
     /// No launch has needed it yet.
     Recorded,
-    /// With those that are done.
-    Compiling(Binaries),
-    /// With the forms that the first of those have been loaded as.
-    Compiled(Binaries, Forms),
-    Ready(Forms),
-    /// It has lost its trial, or cannot be compiled.
+    Compiling,
+    Compiled(Compiled),
+    Ready(Arc<Form>),
+    /// It has lost its trial, or cannot be used.
     Dropped,
 }
 
 pub(super) struct Family {
     pub candidate: Candidate,
-    pub stage: Stage,
+    pub stages: Vec<Stage>,
     /// Whether a launch has fitted it since it was thought of.
     pub is_used: bool,
+    /// Whether it takes launches of several shapes, and so has no tactic.
+    pub is_general: bool,
 }
 
 impl Stage {
-    pub fn compile(specializer: &dyn Specializer, candidate: &Candidate, effort: Effort) -> Self {
-        let compile = |(index, &tactic)| match candidate.wants(index) {
-            true => specializer.compile(&candidate.assumptions, tactic, effort).map(|code| code.map(Some)),
-            false => Ok(Some(None)),
-        };
-        match candidate.rivals.iter().enumerate().map(compile).collect::<Result<Option<Binaries>>>() {
-            Ok(binaries) => binaries.map_or(Self::Recorded, |all| Self::Compiled(all, Vec::new())),
-            Err(error) => {
-                tracing::debug!("a form was not compiled: {error}");
-                Self::Dropped
-            }
-        }
+    pub fn compile(specializer: &dyn Specializer, candidate: &Candidate, rival: usize, effort: Effort) -> Result<Self> {
+        let code = specializer.compile(&candidate.assumptions, candidate.rivals[rival], effort)?;
+        Ok(code.map_or(Self::Recorded, Self::Compiled))
+    }
+
+    /// For one that does not compile. It forfeits its trial, as one that does not load does.
+    pub fn failed(error: urox_core::Error) -> Self {
+        Self::Compiled(Box::new(|| Err(error)))
     }
 }
 
 impl Family {
     pub fn new(candidate: Candidate) -> Self {
-        let mut family = Self { candidate, stage: Stage::Recorded, is_used: false };
-        if family.has_won() == Some(false) {
-            family.stage = Stage::Dropped;
-        }
-        family
+        let stage = |rival| if candidate.wants(rival) { Stage::Recorded } else { Stage::Dropped };
+        let stages = (0..candidate.rivals.len()).map(stage).collect();
+        Self { stages, is_used: false, is_general: candidate.assumptions.shape().is_none(), candidate }
     }
 
     #[inline]
@@ -73,49 +64,57 @@ impl Family {
     }
 
     pub fn may_be_used(&self) -> bool {
-        !matches!(self.stage, Stage::Dropped) && self.has_won() != Some(false)
+        self.stages.iter().any(|stage| !matches!(stage, Stage::Dropped)) && self.has_won() != Some(false)
+    }
+
+    /// The rivals that have yet to be compiled.
+    #[inline]
+    pub fn recorded(&self) -> impl Iterator<Item = usize> {
+        (0..self.stages.len()).filter(|&rival| matches!(self.stages[rival], Stage::Recorded))
+    }
+
+    pub fn is_ready(&self, rival: usize) -> bool {
+        matches!(self.stages[rival], Stage::Ready(_))
     }
 
     #[inline]
     pub fn form(&self, side: Side) -> Option<Chosen> {
-        let Stage::Ready(forms) = &self.stage else { return None };
-        Some(Chosen { form: forms[side.form()?].clone()?, is_turned: matches!(side, Side::Turned(_)) })
+        let Stage::Ready(form) = &self.stages[side.form()?] else { return None };
+        Some(Chosen { form: form.clone(), is_turned: matches!(side, Side::Turned(_)) })
     }
 
-    /// Takes in one rival's code. Says whether that was the last.
-    pub fn add_binary(&mut self, rival: usize, code: Compiled) -> bool {
-        let Stage::Compiling(binaries) = &mut self.stage else { return false };
-        binaries[rival] = Some(code);
-        if (0..binaries.len()).all(|rival| binaries[rival].is_some() || !self.candidate.wants(rival)) {
-            self.stage = Stage::Compiled(std::mem::take(binaries), Vec::new());
-        }
-        self.is_compiled()
+    /// The side to launch when none is being timed.
+    #[inline]
+    pub fn favourite(&self) -> Side {
+        let trial = &self.candidate.trial;
+        trial.verdict().map_or_else(|| trial.favourite(|rival| self.is_ready(rival)), Verdict::winner)
     }
 
-    pub fn is_compiled(&self) -> bool {
-        matches!(self.stage, Stage::Compiled(..))
+    pub fn next_to_load(&self) -> Option<usize> {
+        self.stages.iter().position(|stage| matches!(stage, Stage::Compiled(_)))
     }
 
     /// Says whether nothing is left to load. A worker holds back only briefly, so the GPU is asked before each form.
     pub fn load_if_idle<D: Driver>(&mut self, tuner: &Tuner<D>) -> bool {
-        while self.is_compiled() && tuner.gpu.when_idle(Duration::ZERO, || self.load_next(tuner)).is_some() {}
-        !self.is_compiled()
+        while let Some(rival) = self.next_to_load() {
+            if tuner.gpu.when_idle(Duration::ZERO, || self.load(tuner, rival)).is_none() {
+                return false;
+            }
+        }
+        true
     }
 
-    /// Waits for the whole device, if it has been compiled.
-    pub fn load_next<D: Driver>(&mut self, tuner: &Tuner<D>) {
-        let Stage::Compiled(binaries, forms) = &mut self.stage else { return };
-        let (Candidate { assumptions, rivals, trial }, index) = (&mut self.candidate, forms.len());
-        if let Some(code) = binaries.get_mut(index) {
-            let form = code.take().map(|code| Form::load(tuner, code, assumptions, rivals[index]));
-            if let Some(Err(error)) = &form {
+    /// Waits for the whole device.
+    pub fn load<D: Driver>(&mut self, tuner: &Tuner<D>, rival: usize) {
+        let Stage::Compiled(code) = std::mem::replace(&mut self.stages[rival], Stage::Dropped) else { return };
+        match Form::load(tuner, code, &self.candidate.assumptions, self.candidate.rivals[rival]) {
+            Ok(form) => self.stages[rival] = Stage::Ready(Arc::new(form)),
+            Err(error) => {
                 tracing::debug!("a form is not used: {error}");
-                trial.forfeit(index);
+                self.candidate.trial.forfeit(rival);
             }
-            forms.push(form.and_then(Result::ok).map(Arc::new));
         }
-        if forms.len() == binaries.len() {
-            self.stage = Stage::Ready(std::mem::take(forms));
+        if self.next_to_load().is_none() {
             self.report(&tuner.name);
         }
     }

@@ -1,27 +1,22 @@
 //! What one kernel's launches have been like: the kinds that have forms, and a sample of the rest.
 
-use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxBuildHasher;
-use urox_tuning::{Assumptions, Candidate, Kind, PARTICULAR_FORMS, Setting, Side, Snapshot, Tunable, infer};
+use urox_tuning::{Candidate, Side, Snapshot, Tunable};
 
 use super::family::{Chosen, Family, Stage};
-use super::{Tuner, block_at, chores, pointer};
-use crate::driver::{Arguments, Attribute};
+use super::samples::{MOST_FAMILIES, Samples};
+use super::{Tuner, chores};
+use crate::driver::Arguments;
 use crate::submit::Event;
 use crate::{Driver, Effort};
 
-/// For a kernel, over all runs.
-pub(super) const MOST_FAMILIES: usize = PARTICULAR_FORMS + 2;
 /// A kernel gets no more once this many have lost their trials, and none has won.
 const MOST_LOSSES: usize = 2;
-const SAMPLES: usize = 128;
-/// A kernel is hot once the launches that no family fits come to this much of the GPU's time.
+/// A kernel is hot once its strays come to this much of the GPU's time.
 const HOT: Duration = Duration::from_micros(500);
-/// A kind among those launches needs this much.
+/// A kind among those needs this much.
 const HOT_KIND: Duration = Duration::from_micros(100);
 /// About what a timed launch of an empty kernel takes, and so what no form can save.
 const LAUNCH_TIME: Duration = Duration::from_micros(5);
@@ -48,8 +43,9 @@ pub(super) struct History<D: Driver> {
     pub arguments: Arguments,
     /// Each keeps its index. `None` until the first launch.
     pub families: Option<Vec<Family>>,
-    /// Some of the launches that no family has fitted, how many those are since the last was added, and a few of their times.
-    samples: Vec<Snapshot>,
+    /// Some of the launches that have fitted no family but a general one. Also how many such strays there have been since
+    /// the last family was added, and a few of their times.
+    samples: Samples,
     strays: u64,
     times: Vec<Duration>,
     timed: Vec<(Subject, Event<D>, Instant)>,
@@ -69,40 +65,32 @@ impl<D: Driver> History<D> {
     #[inline]
     pub fn choose(&mut self, tuner: &Arc<Tuner<D>>, launch: &Snapshot) -> (Option<Chosen>, Option<Subject>) {
         let families = self.families.get_or_insert_with(|| recall(tuner, launch));
-        let Some((index, family)) = families.iter_mut().enumerate().find(|(_, family)| family.fits(launch)) else {
-            return (None, self.note_stray(tuner, launch));
-        };
+        let find = |is_general| families.iter().position(|it| it.is_general == is_general && it.fits(launch));
+        let Some(index) = find(false).or_else(|| find(true)) else { return (None, self.note_stray(tuner, launch)) };
+        let family = &mut families[index];
         family.is_used = true;
-        let trial = &family.candidate.trial;
-        match (&family.stage, trial.verdict()) {
-            (Stage::Ready(_), Some(verdict)) => (family.form(verdict.winner()), None),
-            (Stage::Ready(_), None) => {
-                let next =
-                    trial.next(|side| self.timed.iter().filter(|it| it.0 == Subject::Trial(index, side)).count());
-                let side = next.unwrap_or_else(|| trial.favourite());
-                (family.form(side), next.map(|side| Subject::Trial(index, side)))
-            }
-            (Stage::Recorded, _) => {
-                chores::compile(tuner, index, family);
-                (None, None)
-            }
-            _ => (None, None),
+        if family.recorded().next().is_some() {
+            chores::compile(tuner, index, family);
+        }
+        let under_way = |side| self.timed.iter().filter(|it| it.0 == Subject::Trial(index, side)).count();
+        let next = family.candidate.trial.next(|rival| family.is_ready(rival), under_way);
+        let form = family.form(next.unwrap_or_else(|| family.favourite()));
+        match next {
+            Some(side) => (form, Some(Subject::Trial(index, side))),
+            None if family.is_general => (form, self.note_stray(tuner, launch)),
+            None => (form, None),
         }
     }
 
-    /// Keeps an even sample of such launches, and times ever fewer of them.
+    /// Times ever fewer of them.
     #[inline]
     fn note_stray(&mut self, tuner: &Tuner<D>, launch: &Snapshot) -> Option<Subject> {
         self.strays += 1;
-        if self.strays < FIRST_TIMED && tuner.specializer.tunable(Effort::LookUp).is_none() {
+        let kernel = tuner.specializer.tunable(Effort::LookUp);
+        if self.strays < FIRST_TIMED && kernel.is_none() {
             return None;
         }
-        if self.samples.len() < SAMPLES {
-            self.samples.push(launch.clone());
-        } else {
-            let place = (FxBuildHasher.hash_one(self.strays) >> 8) % self.strays.max(SAMPLES as u64);
-            self.samples.get_mut(place as usize).into_iter().for_each(|sample| sample.clone_from(launch));
-        }
+        self.samples.offer(launch, self.strays, kernel);
         let unread = || self.timed.iter().filter(|it| it.0 == Subject::Heat).count();
         (self.strays.is_power_of_two() && unread() < MOST_UNREAD && self.wants_more()).then_some(Subject::Heat)
     }
@@ -152,7 +140,7 @@ impl<D: Driver> History<D> {
         }
         let has_hope = self.families.iter().flatten().any(Family::may_be_used);
         if !has_hope && (is_short && self.strays >= LAUNCHES_TO_JUDGE || !self.wants_more()) {
-            self.samples = Vec::new();
+            self.samples = Samples::default();
             tuner.retire();
         }
         if has_news {
@@ -165,10 +153,8 @@ impl<D: Driver> History<D> {
     /// Says whether it has added any. The sampled launches stand for ones that took `heat` in all.
     fn add_families(&mut self, tuner: &Arc<Tuner<D>>, kernel: &Tunable, heat: Duration) -> bool {
         let families = self.families.get_or_insert_default();
-        // The launches behind a family that was too particular show what the next must allow for.
-        self.samples.retain(|launch| !families.iter().any(|family| family.is_used && family.fits(launch)));
-        let least = (HOT_KIND.div_duration_f64(heat) * self.samples.len() as f64) as usize;
-        let found = tuner.candidates(kernel, &Vec::from_iter(&self.samples), least, families);
+        self.samples.drop_served(families);
+        let found = self.samples.candidates(tuner, kernel, families, HOT_KIND.div_duration_f64(heat));
         self.is_being_read = false;
         if found.is_empty() {
             return false;
@@ -184,36 +170,6 @@ impl<D: Driver> History<D> {
     }
 }
 
-impl<D: Driver> Tuner<D> {
-    /// New ones for these launches, as many as there is room for.
-    pub(super) fn candidates(
-        &self,
-        kernel: &Tunable,
-        launches: &[&Snapshot],
-        least: usize,
-        families: &[Family],
-    ) -> Vec<Candidate> {
-        let earlier = families.iter().map(|family| &family.candidate.assumptions);
-        let earlier: Vec<_> = earlier.filter(|it| it.are_about(&kernel.inputs)).collect();
-        let found = infer(&kernel.inputs, launches, least, &earlier, &block_at).into_iter();
-        let new = found.filter(|it| !earlier.contains(&it)).take(MOST_FAMILIES.saturating_sub(families.len()));
-        new.map(|assumptions| (self.setting(&assumptions, launches), assumptions))
-            .map(|(setting, assumptions)| Candidate::new(kernel, assumptions, setting))
-            .collect()
-    }
-
-    /// Data that the kernels before and after use must fit in the cache too, so half of it is too much for one.
-    fn setting(&self, assumptions: &Assumptions, launches: &[&Snapshot]) -> Setting {
-        let launch = launches.iter().find(|launch| assumptions.hold_for(launch, &block_at));
-        let pointers = assumptions.0.iter().filter(|it| matches!(it.input.kind, Kind::Pointer(_)));
-        let blocks: BTreeSet<_> =
-            pointers.filter_map(|it| urox_core::block_at(pointer(launch?.read(it.input.place)))).collect();
-        let cache = self.gpu.api.attribute(self.gpu.device, Attribute::CacheBytes).unwrap_or(usize::MAX);
-        let outgrows_cache = self.is_verifying || blocks.iter().map(|(_, size)| size).sum::<usize>() > cache / 2;
-        Setting { compute_units: self.gpu.limits.compute_units as u64, outgrows_cache }
-    }
-}
-
 /// The families of earlier runs. If this run starts like one of those, all that are in the kernel cache are loaded now: the
 /// GPU is seldom idle at a later launch.
 #[cold]
@@ -222,8 +178,11 @@ fn recall<D: Driver>(tuner: &Arc<Tuner<D>>, first: &Snapshot) -> Vec<Family> {
     let inputs = specializer.tunable(Effort::LookUp).map(|kernel| &kernel.inputs[..]);
     let mut all = Vec::from_iter(Candidate::read_all(&record, inputs).into_iter().map(Family::new));
     if all.iter().any(|family| family.fits(first)) {
-        for family in all.iter_mut().filter(|family| matches!(family.stage, Stage::Recorded)) {
-            family.stage = Stage::compile(specializer, &family.candidate, Effort::LookUp);
+        for family in &mut all {
+            for rival in Vec::from_iter(family.recorded()) {
+                let stage = Stage::compile(specializer, &family.candidate, rival, Effort::LookUp);
+                family.stages[rival] = stage.unwrap_or_else(Stage::failed);
+            }
         }
     }
     if !all.iter_mut().all(|family| family.load_if_idle(tuner)) {

@@ -3,7 +3,8 @@
 //! | Module | Thread | Job |
 //! |---|---|---|
 //! | This one | The caller's | Picks a form for each launch, and times a few |
-//! | `history` | Any | One kernel's families and samples, under one lock that a launch only ever tries |
+//! | `history` | Any | One kernel's families and their times, under one lock that a launch only ever tries |
+//! | `samples` | Any | Finds kinds of launch among those that have no form of their own |
 //! | `family`, `form` | Any | The rival forms for one kind of launch, and one of them |
 //! | `chores` | A watcher, compilers, and callers that find the GPU idle | Reads the times, compiles and loads |
 //! | `verify` | The caller's | `UROX_SPECIALIZE=verify` |
@@ -12,6 +13,7 @@ mod chores;
 mod family;
 mod form;
 mod history;
+mod samples;
 mod verify;
 
 use std::ffi::CStr;

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use urox_core::abi::{UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE, UR_RESULT_ERROR_UNKNOWN};
+use urox_core::abi::UR_RESULT_ERROR_UNKNOWN;
 use urox_core::backend::Queue as _;
 use urox_core::{Pointer, Result, Waits, ensure};
 use urox_tuning::{Input, Kind, Side, Snapshot};
 
 use super::family::{Chosen, Family, Stage};
 use super::history::History;
+use super::samples::Samples;
 use super::{Tuner, pointer};
 use crate::driver::{Arguments, Bound, Dispatch, Handle};
 use crate::objects::queue::Queue;
@@ -30,25 +31,25 @@ pub(super) fn form_for<D: Driver>(
 ) -> Result<Option<Chosen>> {
     let families = history.families.get_or_insert_default();
     if let Some(family) = families.iter().find(|family| family.fits(launch)) {
-        return Ok(family.form(family.candidate.trial.favourite()));
+        return Ok(family.form(family.favourite()));
     }
     let Some(kernel) = tuner.read_kernel().filter(|_| !queue.scheduler.is_exposed()) else { return Ok(None) };
-    let Some(mut family) = tuner.candidates(kernel, &[launch], 1, families).pop().map(Family::new) else {
+    let mut samples = Samples::default();
+    samples.offer(launch, 1, Some(kernel));
+    let Some(mut family) = samples.candidates(tuner, kernel, families, 1.0).pop().map(Family::new) else {
         return Ok(None);
     };
     queue.flush()?;
     if !tuner.gpu.becomes_idle(PATIENCE) {
         return Ok(None);
     }
-    family.stage = Stage::compile(&*tuner.specializer, &family.candidate, Effort::Compile);
     let (assumptions, rivals) = (family.candidate.assumptions.clone(), family.candidate.rivals.clone());
-    let code = UR_RESULT_ERROR_PROGRAM_BUILD_FAILURE;
-    ensure!(family.is_compiled(), code, "its form for {assumptions} does not compile");
-    while family.is_compiled() {
-        family.load_next(tuner);
+    for rival in 0..rivals.len() {
+        family.stages[rival] = Stage::compile(&*tuner.specializer, &family.candidate, rival, Effort::Compile)?;
     }
+    (0..rivals.len()).for_each(|rival| family.load(tuner, rival));
     let forms: Vec<_> = (0..rivals.len()).map(|index| family.form(Side::Form(index))).collect();
-    let favourite = family.form(family.candidate.trial.favourite());
+    let favourite = family.form(family.favourite());
     families.push(family);
 
     let is_written = |input: &&Input| matches!(input.kind, Kind::Pointer(access) if access.is_written);
