@@ -20,16 +20,17 @@ class Sums;
 int main(int argc, char **argv) {
   const std::string mode = argv[1];
   sycl::queue q(sycl::property::queue::in_order{}), beside(q.get_context(), q.get_device());
-  constexpr int kItems = 64, kMost = 4000;
-  float *from = sycl::malloc_shared<float>(kMost, q), *to = sycl::malloc_shared<float>(kItems, q);
+  constexpr int kItems = 64, kMost = 4000, kOddShapes = 40;
+  float *from = sycl::malloc_shared<float>(kMost, q), *to = sycl::malloc_shared<float>(kItems + 32 * kOddShapes, q);
   std::fill_n(from, kMost, 1.f);
   int *flag = sycl::malloc_host<int>(1, q), rounds = 0;
   const auto launch = [&] {
     // The quotient is slow unless the divisor is a constant.
-    const int count = mode == "creeping" ? 1000 + rounds++ % 3000 : 2000, divisor = 7 + (mode == "creeping");
+    const int more = mode == "settling" ? std::max(kOddShapes - rounds++, 0) : 0, divisor = 7 + (mode == "creeping");
+    const int count = mode == "creeping" ? 1000 + rounds++ % 3000 : 2000 / (1 + more);
     // A form is loaded only at a launch that finds the GPU idle.
     q.fill(to, 0.f, kItems).wait();
-    q.parallel_for<Sums>(sycl::nd_range<1>(kItems, 32), [=](sycl::nd_item<1> item) {
+    q.parallel_for<Sums>(sycl::nd_range<1>(kItems + 32 * more, 32), [=](sycl::nd_item<1> item) {
        for (int i = 0; i < count; ++i) to[item.get_global_id(0)] += from[i / divisor];
      }).wait();
     if (to[kItems - 1] != count)

@@ -144,6 +144,12 @@ fn an_argument_that_never_repeats_is_left_free() {
     assert!(modules(&printed, IN_BACKGROUND) <= 2 * RIVALS + OTHER_KERNELS, "{printed}");
 }
 
+#[test]
+fn a_kind_that_a_general_form_takes_still_gets_its_own() {
+    let (log, _) = run_until(&HOT, &machine(WHOLE), &[], "settling", has_decided(ASSUMED));
+    assert!(log.contains("specialized for ? groups") && log.contains(ASSUMED), "{log}");
+}
+
 /// The other kernel ends only when the program has done its launches, and a load would wait for it.
 #[test]
 fn no_form_is_loaded_beside_other_work() {

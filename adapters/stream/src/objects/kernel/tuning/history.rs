@@ -12,7 +12,7 @@ use crate::driver::Arguments;
 use crate::submit::Event;
 use crate::{Driver, Effort};
 
-/// A kernel gets no more once this many have lost their trials, and none has won.
+/// A kernel gets no more once this many have lost their trials, and none has won. General ones do not count.
 const MOST_LOSSES: usize = 2;
 /// A kernel is hot once its strays come to this much of the GPU's time.
 const HOT: Duration = Duration::from_micros(500);
@@ -97,7 +97,7 @@ impl<D: Driver> History<D> {
 
     fn wants_more(&self) -> bool {
         let families = self.families.as_deref().unwrap_or_default();
-        let count = |has_won| families.iter().filter(|family| family.has_won() == Some(has_won)).count();
+        let count = |has_won| families.iter().filter(|it| !it.is_general && it.has_won() == Some(has_won)).count();
         families.len() < MOST_FAMILIES && (count(true) > 0 || count(false) < MOST_LOSSES)
     }
 
