@@ -42,8 +42,8 @@ void failedAssertion(sycl::queue &q) {
 }
 
 void shortFloats(sycl::queue &q) {
-  // The last two lie exactly between two bfloat16 values.
-  const std::vector<float> values{0.1f, -3.14159f, 1000.5f, 1 + 0x1p-8f, 1 + 0x3p-8f};
+  // One is denormal, and the last two lie exactly between two bfloat16 values.
+  const std::vector<float> values{0.1f, -3.14159f, 1000.5f, 0x1.234p-128f, 1 + 0x1p-8f, 1 + 0x3p-8f};
   Memory<float> cells(q, values), results(q, 2 * values.size());
   q.parallel_for(values.size(), [cells = cells.get(), results = results.get()](size_t i) {
     results[2 * i] = bfloat16(cells[i]);

@@ -51,8 +51,10 @@ impl Function<'_> {
 
     /// bfloat16 is the upper half of a float.
     pub fn float_to_bfloat16(&self, x: &Value) -> Value {
-        let (b, rounded) = (&self.b, self.round_bits(x, 16));
-        b.resize(&b.binary("lshr", &rounded, &rounded.like(16)), &x.ty.of(I16), false)
+        let b = &self.b;
+        let by_hand = |x: &Value| b.resize(&b.binary("lshr", &self.round_bits(x, 16), &16_u32.into()), &I16, false);
+        b.require(*x.ty.scalar() == F32);
+        b.map([x], |[x]| self.target.round_to_bfloat16(b, x).unwrap_or_else(|| by_hand(x)))
     }
 
     pub fn bfloat16_to_float(&self, x: &Value) -> Value {

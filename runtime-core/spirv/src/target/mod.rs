@@ -182,6 +182,8 @@ pub(crate) trait Target {
     /// `add`, `sub`, `mul`, `div`, `fma` or `sqrt` of floats or doubles.
     fn rounded(&self, b: &Builder, name: &str, mode: FPRoundingMode, operands: &[&Value]) -> Value;
     fn widen_half(&self, b: &Builder, x: &Value) -> Value;
+    /// The bits of the nearest. `None` if there is no instruction for it.
+    fn round_to_bfloat16(&self, b: &Builder, x: &Value) -> Option<Value>;
     /// `add`, `sub`, `mul` or `fma` of halves, or of pairs of them in an `i32`. `None` if there is no such instruction.
     fn half_arithmetic(&self, b: &Builder, name: &str, operands: &[&Value]) -> Option<Value>;
 

@@ -21,7 +21,7 @@ const MATH_PREFIX: &str = "__nv_";
 const REDUCES_ANGLES: [&str; 3] = ["__nv_sinf", "__nv_cosf", "__nv_tanf"];
 
 /// The first architectures with arithmetic on halves, with atomics that have a scope, with a memory model, and with
-/// `redux` and 16x8 `mma`.
+/// `redux`, bfloat16 and 16x8 `mma`.
 const HALVES: u32 = 53;
 const PASCAL: u32 = 60;
 const VOLTA: u32 = 70;
@@ -390,6 +390,10 @@ impl Target for Nvidia {
 
     fn widen_half(&self, b: &Builder, x: &Value) -> Value {
         ptx(b, "cvt.f32.f16 $0, $1", &F32, &[x], Effect::None)
+    }
+
+    fn round_to_bfloat16(&self, b: &Builder, x: &Value) -> Option<Value> {
+        (self.sm >= AMPERE).then(|| ptx(b, "cvt.rn.bf16.f32 $0, $1", &I16, &[x], Effect::None))
     }
 
     fn half_arithmetic(&self, b: &Builder, name: &str, operands: &[&Value]) -> Option<Value> {
