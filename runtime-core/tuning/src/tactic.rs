@@ -28,7 +28,8 @@ pub enum Grouping {
     /// Each of a block's threads runs this many neighbours at once, an instruction of each in turn. There are then fewer
     /// blocks to start, and more loads under way. Each has its own local memory.
     Woven { count: u32, axis: usize },
-    /// A block has this many neighbours along x, stacked along z. Each has its own local memory, and its own part of a warp for barriers.
+    /// A block has this many neighbours along x, stacked along z. Each has its own local memory, and its own part of a
+    /// warp for barriers.
     Layers(u32),
     /// This many neighbours along x share a work-group, which is cut across its last axis. A few large work-groups would
     /// leave most compute units idle.
