@@ -39,6 +39,13 @@ impl<'a> Definitions<'a> {
         self.sum(pointer, |it| !matches!(it.op, Op::Cast("zext" | "trunc")) && !matches!(it.ty, Type::Int(..32)))
     }
 
+    /// The one register that `pointer` lies a constant number of bytes from, if there is one, and that number.
+    pub fn base_and_offset(&self, pointer: &Value) -> Option<(Register, i64)> {
+        let Address { terms, constant } = self.exact_address(pointer);
+        let (&base, _) = terms.first_key_value().filter(|&(_, &times)| terms.len() == 1 && times == 1)?;
+        Some((base, constant))
+    }
+
     fn sum(&self, pointer: &Value, follows: impl Fn(&Instruction) -> bool) -> Address {
         let (mut address, mut pending, mut budget) = (Address::default(), vec![(pointer, 1_i64)], BUDGET);
         while let Some((x, factor)) = pending.pop() {

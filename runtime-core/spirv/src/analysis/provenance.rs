@@ -281,11 +281,9 @@ fn reads(function: &Function, sizes: &[usize]) -> Vec<Read> {
         let load =
             if matches!(it.op, Op::Cast("inttoptr")) { definitions.of(it.operands[0].as_register()?)? } else { it };
         let is_whole = matches!(load.op, Op::Load(_)) && load.ty.size() == it.ty.size();
-        let address = is_whole.then(|| definitions.exact_address(&load.operands[0]))?;
-        let (&index, _) =
-            address.terms.first_key_value().filter(|&(_, &times)| address.terms.len() == 1 && times == 1)?;
+        let (index, offset) = is_whole.then(|| definitions.base_and_offset(&load.operands[0]))??;
         let is_struct = matches!(function.parameters.get(index)?.passing, Passing::Copied(_));
-        read(it.result, &it.ty, index, address.constant.try_into().ok().filter(|_| is_struct)?)
+        read(it.result, &it.ty, index, offset.try_into().ok().filter(|_| is_struct)?)
     };
     let parameters = function.parameters.iter().enumerate().filter_map(|(index, it)| read(index, &it.ty, index, 0));
     parameters.chain(function.instructions().filter_map(field)).collect()

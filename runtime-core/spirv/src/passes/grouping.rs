@@ -1,13 +1,11 @@
 //! Has a block of the hardware's stand for several work-groups, or for a part of one, as [`Grouping`] says.
 
-use std::collections::HashMap;
-
 use urox_tuning::{Assumptions, Grouping, Place, last_axis};
 
 use super::weaving::{self, Strands};
-use super::{Kernel, repair, sub_group_barrier};
-use crate::ir::types::{I8, I32};
-use crate::ir::{Block, BlockId, Builder, Effect, Exit, Instruction, Op, Operand, Space, Unroll, Value};
+use super::{Kernel, local_memory, repair, sub_group_barrier};
+use crate::ir::types::I32;
+use crate::ir::{Block, BlockId, Builder, Effect, Exit, Instruction, Op, Unroll, Value};
 use crate::target::Register;
 
 /// A round's number is in a register of the entry function, which no other can see.
@@ -30,7 +28,7 @@ pub(super) fn run(kernel: &Kernel, b: &Builder, assumptions: &Assumptions, reser
             let round = Value::register(&I32, number);
             let work = merge(kernel, b, assumptions, (count, axis), |_| round.clone());
             let asked = assumptions.known(Place::DYNAMIC_LOCAL).bits as u32;
-            share_out_local_memory(b, work.start, &round, Grouping::layer_bytes(reserved_local, asked));
+            local_memory::share_out(b, work.start, &round, Grouping::layer_bytes(reserved_local, asked));
             let mut strand = b.function().clone();
             let unknown = Instruction { result: number, ty: I32, op: Op::Copy(None), operands: vec![0_u32.into()] };
             strand.blocks[work.start].instructions.insert(0, unknown);
@@ -143,27 +141,4 @@ fn repeat(b: &Builder, work: Work, round: &Value, count: u32, between: impl Fn()
     let phi = Instruction { result, ty: I32, op, operands: vec![0_u32.into(), following] };
     b.function().blocks[work.start].instructions.insert(0, phi);
     first
-}
-
-/// Gives each round its own `bytes` of local memory, which is all dynamic by now. `start` dominates every use.
-fn share_out_local_memory(b: &Builder, start: BlockId, round: &Value, bytes: u32) {
-    let offset = |x: &Value| match &x.operand {
-        Operand::Address(variable, offset) if variable.space == Space::Local => Some(*offset),
-        _ => None,
-    };
-    let mut used = Vec::new();
-    used.extend(
-        b.function().blocks.iter_mut().flat_map(Block::operands_mut).filter(|x| offset(x).is_some()).map(|x| x.clone()),
-    );
-    used.sort_by_key(offset);
-    used.dedup();
-    let before = std::mem::take(&mut b.function().blocks[start].instructions);
-    b.enter(start);
-    let own = |x: &Value| (offset(x), b.step(x, &I8, &b.binary("mul nuw nsw", round, &bytes.into()), true));
-    let addresses: HashMap<_, _> = used.iter().map(own).collect();
-    let added = std::mem::replace(&mut b.function().blocks[start].instructions, before);
-    for x in b.function().blocks.iter_mut().flat_map(Block::operands_mut) {
-        addresses.get(&offset(x)).into_iter().for_each(|own| *x = own.clone());
-    }
-    b.function().blocks[start].instructions.extend(added);
 }

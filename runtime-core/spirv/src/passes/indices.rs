@@ -100,23 +100,17 @@ impl Indices<'_> {
         };
         for it in Graph::new(function).order.iter().flat_map(|&block| &function.blocks[block].instructions) {
             if let (Op::Store(_), [pointer, x]) = (&it.op, &it.operands[..]) {
-                self.built_ins.extend(self.cell(pointer).zip(self.of(x)));
+                self.built_ins.extend(self.definitions.base_and_offset(pointer).zip(self.of(x)));
             }
             let index = kernel.target.register_read_by(&it.op).map_or_else(|| self.result(it), position);
             self.registers.extend(index.and_then(|index| index.fitting(&it.ty)).map(|index| (it.result, index)));
         }
     }
 
-    fn cell(&self, pointer: &Value) -> Option<(Register, i64)> {
-        let address = self.definitions.exact_address(pointer);
-        let (&base, _) =
-            address.terms.first_key_value().filter(|&(_, &times)| address.terms.len() == 1 && times == 1)?;
-        Some((base, address.constant))
-    }
-
     /// What `load` reads `offset` bytes into its result, if that is an element of a built-in.
     fn built_in(&self, load: &Instruction, offset: u64) -> Option<Index> {
-        let (base, at) = self.cell(load.operands.first().filter(|_| matches!(load.op, Op::Load(_)))?)?;
+        let (base, at) =
+            self.definitions.base_and_offset(load.operands.first().filter(|_| matches!(load.op, Op::Load(_)))?)?;
         let mark = self.definitions.of(base).filter(|it| it.op == Op::Copy(Some(Mark::BuiltIn)))?;
         self.built_ins.get(&(mark.operands[0].as_register()?, at.checked_add_unsigned(offset)?)).copied()
     }

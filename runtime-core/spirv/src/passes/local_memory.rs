@@ -1,7 +1,7 @@
 //! Moves a kernel's local variables into dynamic local memory, if they are more than it may declare, or if each of
 //! several work-groups in a block needs its own.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use urox_tuning::{Grouping, Place};
@@ -10,7 +10,7 @@ use super::Kernel;
 use crate::LOCAL_ALIGNMENT;
 use crate::error::{Result, unsupported};
 use crate::ir::types::{I8, Type};
-use crate::ir::{Block, Contents, Operand, Space, Value, Variable};
+use crate::ir::{Block, BlockId, Builder, Contents, Operand, Space, Value, Variable};
 use crate::target::Register;
 
 /// About how many bytes a kernel's own variables take. `None` if it has no local memory at all.
@@ -26,7 +26,7 @@ pub(super) fn run(kernel: &Kernel) -> Result<u32> {
     let align = variables.iter().map(|variable| variable.align).fold(LOCAL_ALIGNMENT.into(), u64::max);
     let worst_case = variables.iter().fold(align, |sum, it| sum.saturating_add(it.ty.size() + it.align));
     let is_stacked = matches!(kernel.tactic.grouping, Grouping::Layers(_));
-    let has_layers = is_stacked || matches!(kernel.tactic.grouping, Grouping::Woven { .. });
+    let has_layers = is_stacked || kernel.is_woven();
     if worst_case <= kernel.target.max_static_local() && !has_layers {
         return Ok(0);
     }
@@ -49,26 +49,49 @@ pub(super) fn run(kernel: &Kernel) -> Result<u32> {
             Operand::Address(variable, within) => Some(offsets.get(&variable.name)? + within),
             _ => None,
         };
-        let used: BTreeSet<_> =
-            b.function().blocks.iter_mut().flat_map(Block::operands_mut).filter_map(|x| offset(x)).collect();
-        let first = std::mem::take(&mut b.function().blocks[0].instructions);
-        let address = |offset| {
+        let address = |offset, _: &Value| {
             let address = Value { ty: Type::Pointer, operand: Operand::Address(dynamic.clone(), offset) };
             if !is_stacked {
-                return (offset, address);
+                return address;
             }
-            let (layer, bytes) =
-                (kernel.target.register(b, Register::LocalId, 2), Grouping::layer_bytes(end as u32, asked));
-            (offset, b.step(&address, &I8, &b.binary("mul nuw nsw", &layer, &bytes.into()), true))
+            let layer = kernel.target.register(b, Register::LocalId, 2);
+            in_layer(b, &address, &layer, Grouping::layer_bytes(end as u32, asked))
         };
-        let addresses: HashMap<_, _> = used.into_iter().map(address).collect();
-        let added = std::mem::replace(&mut b.function().blocks[0].instructions, first);
-        for x in b.function().blocks.iter_mut().flat_map(Block::operands_mut) {
-            if let Some(offset) = offset(x) {
-                *x = addresses[&offset].clone();
-            }
-        }
-        b.function().blocks[0].instructions.splice(0..0, added);
+        replace_addresses(b, 0, offset, address);
     });
     Ok(end as u32)
+}
+
+/// Gives each of a thread's work-groups its own `bytes` of what `run` has laid out. `start` dominates every use.
+pub(super) fn share_out(b: &Builder, start: BlockId, round: &Value, bytes: u32) {
+    let offset = |x: &Value| match &x.operand {
+        Operand::Address(variable, offset) if variable.space == Space::Local => Some(*offset),
+        _ => None,
+    };
+    replace_addresses(b, start, offset, |_, address| in_layer(b, address, round, bytes));
+}
+
+fn in_layer(b: &Builder, address: &Value, layer: &Value, bytes: u32) -> Value {
+    b.step(address, &I8, &b.binary("mul nuw nsw", layer, &bytes.into()), true)
+}
+
+/// Replaces each operand that has an `offset`. `new` is given that and one such operand, and writes at the start of `block`.
+fn replace_addresses(
+    b: &Builder,
+    block: BlockId,
+    offset: impl Fn(&Value) -> Option<u64>,
+    new: impl Fn(u64, &Value) -> Value,
+) {
+    let keyed = |x: &mut Value| Some((offset(x)?, x.clone()));
+    let used: BTreeMap<_, _> = b.function().blocks.iter_mut().flat_map(Block::operands_mut).filter_map(keyed).collect();
+    let rest = std::mem::take(&mut b.function().blocks[block].instructions);
+    b.enter(block);
+    let addresses: HashMap<_, _> = used.iter().map(|(&offset, x)| (offset, new(offset, x))).collect();
+    let added = std::mem::replace(&mut b.function().blocks[block].instructions, rest);
+    for x in b.function().blocks.iter_mut().flat_map(Block::operands_mut) {
+        if let Some(offset) = offset(x) {
+            *x = addresses[&offset].clone();
+        }
+    }
+    b.function().blocks[block].instructions.splice(0..0, added);
 }

@@ -23,7 +23,7 @@ use urox_tuning::{Assumptions, Grouping, Tactic, Tunable};
 use crate::analysis::{Across, Facts, Graph, Provenance};
 use crate::error::Result;
 use crate::ir::types::Type;
-use crate::ir::{Builder, Collective, Function, Op, Space, Unit, Value};
+use crate::ir::{Builder, Collective, Function, Op, Unit, Value};
 use crate::target::Target;
 
 pub(crate) struct Kernel<'a> {
@@ -48,6 +48,10 @@ pub(crate) struct Kernel<'a> {
 }
 
 impl Kernel<'_> {
+    fn is_woven(&self) -> bool {
+        matches!(self.tactic.grouping, Grouping::Woven { .. })
+    }
+
     fn take_entry(&self) -> Function {
         let entry = self.unit.functions.borrow_mut().remove(self.name);
         entry.unwrap_or_else(|| unreachable!("lowering writes the entry"))
@@ -72,8 +76,9 @@ pub(crate) struct Outcome {
 
 pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
     let mut outcome = Outcome::default();
-    let (lanes_cooperate, is_tunable) = (lanes_cooperate(kernel), kernel.is_plain && inline::is_cheap(kernel));
     let own_local = local_memory::own_bytes(kernel);
+    let lanes_cooperate = own_local.is_some() || lanes_work_together(kernel);
+    let is_tunable = kernel.is_plain && inline::is_cheap(kernel);
     let mut assumed = None;
     if kernel.contracts {
         contraction::run(kernel);
@@ -91,8 +96,7 @@ pub(crate) fn run(kernel: &Kernel) -> Result<Outcome> {
         }
         if let Some((provenance, tunable)) = provenance.zip(outcome.tunable.as_mut()) {
             // What parts the generic kernel's work-items may not part a form's, so only a form is asked about that.
-            let is_woven = matches!(kernel.tactic.grouping, Grouping::Woven { .. });
-            if is_woven && (has_early_departure || weaving::has_partial_barrier(&b.function())) {
+            if kernel.is_woven() && (has_early_departure || weaving::has_partial_barrier(&b.function())) {
                 tunable.most_strands = 1;
             }
             undefined::run(kernel, &b);
@@ -147,8 +151,8 @@ fn prepare_for_forms(
     tunable
 }
 
-/// Adds lockstep and drops null accesses. Says whether there were any of those, and whether some lanes may end ahead of a
-/// collective.
+/// Adds lockstep and drops null accesses. Says whether there were any of those, and whether some of a woven form's lanes may
+/// end ahead of a collective.
 fn behave_as_on_intel(kernel: &Kernel, b: &Builder, lanes_cooperate: bool) -> (bool, bool) {
     let graph = Graph::new(&b.function());
     let facts = Facts::new(&b.function(), &graph, Across::Lanes);
@@ -157,19 +161,18 @@ fn behave_as_on_intel(kernel: &Kernel, b: &Builder, lanes_cooperate: bool) -> (b
     }
     // After `hazards`, which would not see into the call that clears a copy's destination.
     let touches_null = null_pointers::run(kernel, b, &facts);
-    let has_early_departure = facts.divergence.departs_before_collective(&b.function(), &graph);
+    let has_early_departure = kernel.is_woven() && facts.divergence.departs_before_collective(&b.function(), &graph);
     if lanes_cooperate {
         lockstep::run(kernel, b, &facts.divergence);
     }
     (touches_null, has_early_departure)
 }
 
-/// Whether it could matter to the kernel that lanes run together.
-fn lanes_cooperate(kernel: &Kernel) -> bool {
+/// Whether it could matter to the kernel that lanes run together, local memory aside.
+fn lanes_work_together(kernel: &Kernel) -> bool {
     let is_joint = |op: &Op| matches!(op, Op::Collective(..));
     kernel.knows_sub_group
         || kernel.unit.functions.borrow().values().any(|function| function.instructions().any(|it| is_joint(&it.op)))
-        || kernel.unit.variables().iter().any(|variable| variable.space == Space::Local)
 }
 
 pub(crate) fn sub_group_barrier(b: &Builder, target: &dyn Target, width: u32) {

@@ -85,7 +85,13 @@ impl<D: Driver> Tuner<D> {
 
 #[inline]
 fn block_at(address: u64) -> Option<u64> {
-    urox_core::block_at(pointer(address)).map(|(start, _)| start.address() as u64)
+    Some(present_block(address)?.0)
+}
+
+/// The start and size of the allocation that holds an address.
+#[inline]
+fn present_block(address: u64) -> Option<(u64, usize)> {
+    urox_core::block_at(pointer(address)).map(|(start, size)| (start.address() as u64, size))
 }
 
 #[allow(unsafe_code)]

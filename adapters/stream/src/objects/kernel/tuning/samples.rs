@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use urox_tuning::{Assumptions, Candidate, Input, Kind, PARTICULAR_FORMS, Setting, Snapshot, Tunable, infer};
 
 use super::family::Family;
-use super::{Tuner, pointer};
+use super::{Tuner, present_block};
 use crate::Driver;
 use crate::driver::Attribute;
 
@@ -25,10 +25,6 @@ pub(super) struct Samples {
 fn pointers<'a>(inputs: impl IntoIterator<Item = &'a Input>, launch: &Snapshot) -> impl Iterator<Item = u64> {
     let pointers = inputs.into_iter().filter(|input| matches!(input.kind, Kind::Pointer(_)));
     pointers.map(|input| launch.read(input.place)).filter(|&address| address != 0)
-}
-
-fn present_block(address: u64) -> Option<(u64, usize)> {
-    urox_core::block_at(pointer(address)).map(|(start, size)| (start.address() as u64, size))
 }
 
 impl Samples {
